@@ -18,11 +18,11 @@ import uvloop
 from adapters.indigo.adapter import IndigoAdapter
 from adapters.indigo.feeds import Feed
 from adapters.indigo.settings import IndigoSettings
-from hub.access import Caller, Door, Scope
+from hub.access import Caller, Scope, Source
 from hub.core import ControllerSetup, Hub, Setup
 from hub.settings import HubSettings
 
-OWNER = Caller(name="benchmark", door=Door.CLI, scope=Scope.READ)
+OWNER = Caller(name="benchmark", source=Source.CLI, scope=Scope.READ)
 
 
 async def simulate(size, patches, pipe):

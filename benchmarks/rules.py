@@ -23,7 +23,7 @@ from benchmarks.larnitech import event_cost, until
 from bridge.app import running
 from bridge.config.loading import load_config
 from bridge.notify.channel import Channel
-from bridge.notify.part import Alerting
+from bridge.notify.part import Notifications
 from bridge.notify.settings import AlertSettings
 from hub.rules.rule import Rule
 from tests.support.mqtt import Mosquitto
@@ -52,11 +52,12 @@ def household_rules(hub):
     return [Rule(name=f"Rule {number}", targets=target, when=when) for number, (target, when) in enumerate(chosen)]
 
 
-async def hand_over(desk, sim, far_loop, rules):
+async def hand_over(service, sim, far_loop, rules):
     """Return the milliseconds from the controller's event to the channel's `send`, for a hundred leaks."""
     stopwatch, waits = Stopwatch(), []
-    desk.outbox.configure({"stopwatch": stopwatch}, AlertSettings(fold=0))
-    desk.engine.configure([*rules, Rule(name="Leak", when="leak", notify="stopwatch")], settle=0)
+    service.outbox.configure({"stopwatch": stopwatch}, AlertSettings(fold=0))
+    service.hub.notifier.channels = service.outbox.channels
+    service.hub.rules.configure([*rules, Rule(name="Leak", when="leak", notify="stopwatch")], settle=0)
     await asyncio.sleep(1)
     sensor = next(addr for addr, record in sim.records.items() if record["type"] == "leak-sensor")
     for state in ("leakage", "ok") * 100:
@@ -73,17 +74,17 @@ async def measure(size, events, far_loop, folder, mqtt):
     tables = {"hub": {"listen": "127.0.0.1:0", "data_dir": "data"}, "mqtt": mqtt}
     (folder / "config.toml").write_text(tomlkit.dumps(tables | {"larnitech": {"villa": sim.table()}}))
     async with running(load_config(folder / "config.toml")) as app:
-        hub, desk = app.wiring.hub, next(part.desk for part in app.parts if isinstance(part, Alerting))
+        hub, service = app.wiring.hub, next(part.service for part in app.parts if isinstance(part, Notifications))
         await until(lambda: hub.registry.controllers["villa"].online)
         await asyncio.sleep(2 + size / 4000)
         rules, costs, loads = household_rules(hub), {0: [], RULES: []}, []
         for count in (0, RULES) * ROUNDS:
             started = time.thread_time()
-            desk.configure(replace(desk.settings, rules=rules[:count]))
+            service.configure(replace(service.settings, rules=rules[:count]))
             loads.append(time.thread_time() - started)
             await asyncio.sleep(0.3)
             costs[count].append(await event_cost(hub, sim, far_loop, events))
-        waits = await hand_over(desk, sim, far_loop, rules)
+        waits = await hand_over(service, sim, far_loop, rules)
     await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(sim.stop(), far_loop))
     without, with_rules = map(statistics.median, costs.values())
     return {

@@ -20,7 +20,7 @@ from tests.support.house import spawned_house
 from tests.web.browser import PHONE, chromium
 
 TICK = 0.02
-MOST_DRAWN = 2000
+MAX_DRAWN = 2000
 _MOMENT_OF = """([selector, count]) => new Promise((done) => {
   const look = () => (document.querySelectorAll(selector).length >= count ? done(performance.now()) : again());
   const again = () => requestAnimationFrame(look);
@@ -79,7 +79,7 @@ async def measure(browser, size, folder, options):
         await page.reload()
         await page.evaluate(_MOMENT_OF, ["option", math.ceil(size / 20) + 1])
         figures["storm"] = await frames(page, sim, options)
-        while await page.locator(".tile").count() < min(size, MOST_DRAWN):
+        while await page.locator(".tile").count() < min(size, MAX_DRAWN):
             await page.evaluate("scrollTo(0, document.body.scrollHeight)")
         figures["storm_scrolled"] = await frames(page, sim, options)
         await page.close()

@@ -10,27 +10,26 @@ from pathlib import Path
 from bridge.config.loading import Config, load_config
 from bridge.config.paths import config_files
 from bridge.http.api import Api
-from bridge.http.gate import Gate
+from bridge.http.authentication import Authenticator
 from bridge.http.server import bind, local_url, serving
 from bridge.instance import Running, claim
-from bridge.mcp.part import McpDoor
+from bridge.mcp.part import McpEndpoint
 from bridge.metrics import Prometheus
 from bridge.mqtt.part import MqttBridge
-from bridge.notify.part import Alerting
+from bridge.notify.part import Notifications
 from bridge.part import Part, Wiring
 from bridge.tools.part import CoreTools
 from bridge.tools.toolbox import Toolbox
 from bridge.web.part import Page
 from hub.access import Caller, Scope
-from hub.commands.orders import Reply
 from hub.core import SET_AT_START, Hub
 from hub.errors import SetupError
-from hub.operations import Operations
+from hub.operations import Operations, Reply
 from hub.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
-PARTS: Sequence[type[Part]] = (CoreTools, Alerting, MqttBridge, Api, Prometheus, McpDoor, Page)
+PARTS: Sequence[type[Part]] = (CoreTools, Notifications, MqttBridge, Api, Prometheus, McpEndpoint, Page)
 CONFIG_CHECK = 0.5
 
 
@@ -55,18 +54,14 @@ class Application:
                 for part in self.parts:
                     await part.reconfigure(config)
             except Exception as error:  # Whatever it is, the next edit must still be taken up.
-                fault = hub.metrics.faults["config"] = f"The old config stays in force. {error}"
-                log.error("%s", fault, exc_info=not isinstance(error, SetupError))
+                if not isinstance(error, SetupError):
+                    log.exception("Reloading the config failed")
+                hub.problems.update("config", fault := f"The old config stays in force. {error}")
                 raise SetupError(fault) from None
             self.config = config
-            hub.metrics.faults.pop("config", None)
-            if waiting := [
-                name for name in SET_AT_START if getattr(config.setup.home, name) != getattr(hub.home, name)
-            ]:
-                hub.metrics.faults["config"] = (
-                    f"The new {' and '.join(waiting)} takes effect when the hub is restarted."
-                )
-                log.warning("%s", hub.metrics.faults["config"])
+            waiting = [name for name in SET_AT_START if getattr(config.setup.home, name) != getattr(hub.home, name)]
+            later = f"The new {' and '.join(waiting)} takes effect when the hub is restarted."
+            hub.problems.update("config", later if waiting else None)
             log.info("The config was reloaded")
 
     async def follow_config(self) -> None:
@@ -98,7 +93,7 @@ async def running(config: Config) -> AsyncIterator[Application]:
         listener = stack.enter_context(bind(config.setup.home.listen))
         hub = Hub(config.setup, config.data_dir)
         stack.push_async_callback(hub.close)
-        wiring = Wiring(hub, Toolbox(hub), Gate(hub.road.tokens))
+        wiring = Wiring(hub, Toolbox(hub), Authenticator(hub.tokens))
         app = Application(local_url(listener), config, wiring)
         hub.start()
         for part in app.parts:
@@ -109,7 +104,7 @@ async def running(config: Config) -> AsyncIterator[Application]:
         for part in app.parts:
             stack.callback(part.hang_up)
         with suppress(OSError):  # On a full disk the command line cannot find us, but the house still works.
-            announce(Running(app.url, wiring.gate.owner_token, os.getpid()))
+            announce(Running(app.url, wiring.authenticator.owner_token, os.getpid()))
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
         tasks.spawn(app.follow_config())

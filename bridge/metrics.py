@@ -11,7 +11,7 @@ from starlette.routing import Route
 from bridge.config.loading import Config
 from bridge.http.api import unauthorised
 from bridge.part import Part, Wiring
-from hub.access import Door
+from hub.access import Source
 from hub.metrics import BUCKETS
 
 
@@ -23,7 +23,7 @@ class Prometheus(Part):
     async def _scrape(self, request: Request) -> Response:
         from prometheus_client import CONTENT_TYPE_LATEST, generate_latest  # Most hubs are never scraped.
 
-        caller = self.wiring.gate.bearer(request, Door.CLI)
+        caller = self.wiring.authenticator.bearer(request, Source.CLI)
         if not caller or caller.limited:
             return unauthorised()
         return Response(generate_latest(self), media_type=CONTENT_TYPE_LATEST)

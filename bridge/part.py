@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from starlette.routing import BaseRoute
 
 from bridge.config.loading import Config
-from bridge.http.gate import Gate
+from bridge.http.authentication import Authenticator
 from bridge.tools.toolbox import Toolbox
 from hub.core import Hub
 
@@ -15,7 +15,7 @@ from hub.core import Hub
 class Wiring:
     hub: Hub
     toolbox: Toolbox
-    gate: Gate
+    authenticator: Authenticator
 
 
 class Part:

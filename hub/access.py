@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from hub.errors import Forbidden
 from hub.model import Cause, Entity, Kind
@@ -20,7 +20,9 @@ class Scope(StrEnum):
 _RANK = {scope: rank for rank, scope in enumerate(Scope)}
 
 
-class Door(StrEnum):
+class Source(StrEnum):
+    """The interface through which a request came."""
+
     MCP = "mcp"
     WEB = "web"
     CLI = "cli"
@@ -31,7 +33,8 @@ class Door(StrEnum):
 class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     """A token's name, a rule's name, or `mqtt`."""
-    door: Door
+    source: Source = field(name="door")
+    """Stored documents have it under this other name."""
     scope: Scope
     token_id: int | None = None
     """The token whose rights these are. Whatever acts later looks it up again, so that revoking it works."""
@@ -52,14 +55,14 @@ class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def label(self) -> str:
         """How the audit log and history name this caller."""
-        if self.door is Door.RULES:
+        if self.source is Source.RULES:
             return f"rule:{self.name}"
         return self.name if self.token_id is None else f"token:{self.name}"
 
     @property
     def attended(self) -> bool:
         """Whether there is someone to ask for a second yes."""
-        return self.door not in (Door.MQTT, Door.RULES)
+        return self.source not in (Source.MQTT, Source.RULES)
 
     @property
     def limited(self) -> bool:

@@ -1,64 +1,124 @@
 """The contract between the hub and a platform."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from hub.access import Caller
+from hub.entities.guards import Guards
+from hub.entities.registry import Registry
+from hub.event_log import EventLog
 from hub.metrics import Metrics
 from hub.model import Entity, Intent, Move, Report, State, Value
 from hub.operations import Bound, Operations
-from hub.registry import Registry
+from hub.problems import Problems
 from hub.settings import ControllerSettings, HubSettings
-from hub.store import Store
-from hub.writes import Verdict, Write
+from hub.store import Documents, Store
+from hub.writes import Reach, Verdict, Write
 
+__all__ = ["Adapter", "Documents", "Link", "Reading"]
+T = TypeVar("T")
+_KEY = re.compile(r"[a-z0-9_-]{1,200}")
 SettingsT = TypeVar("SettingsT", bound=ControllerSettings)
 Reading = tuple[float, str, Value]
 """When, which field, what value."""
 
 
-@dataclass(frozen=True)
 class Link:
     """An adapter's way into the hub, for one controller. Everything is named by the device's key."""
 
-    name: str
-    home: HubSettings
-    registry: Registry
-    store: Store
-    metrics: Metrics
+    def __init__(
+        self,
+        name: str,
+        home: HubSettings,
+        *,
+        registry: Registry,
+        guards: Guards,
+        store: Store,
+        problems: Problems,
+        metrics: Metrics,
+    ) -> None:
+        self.name = name
+        self.home = home
+        self.hub_id = registry.hub_id
+        self.event_log = EventLog(name, store, metrics)
+        self._registry = registry
+        self._guards = guards
+        self._store = store
+        self._problems = problems
+        self._metrics = metrics
 
     def snapshot(self, reports: Iterable[Report]) -> None:
         """Say what there is, whole. The first one after connecting brings the controller online.
 
         Devices that are missing are removed, unless the snapshot is empty.
         """
-        self.registry.snapshot(self.name, reports)
+        self._registry.snapshot(self.name, filter(self._has_valid_key, reports))
 
     def report(self, report: Report, resync: bool = False) -> None:
         """Add one device, or replace its description and its whole state. `resync`: it was not seen happening."""
-        self.registry.report(self.name, report, resync)
+        if self._has_valid_key(report):
+            self._registry.report(self.name, report, resync)
 
     def update(self, key: str, state: State, available: bool = True) -> None:
         """Replace the whole state of a known device. The hub keeps the mapping, so do not change it afterwards."""
-        self.registry.update(f"{self.name}.{key}", state, available)
+        self._registry.update(f"{self.name}.{key}", state, available)
 
     def event(self, key: str, name: str, data: State | None = None) -> None:
-        self.registry.announce(self.entity_id(key), name, data or {})
+        self._registry.announce(self.entity_id(key), name, data or {})
 
     def remove(self, key: str) -> None:
-        self.registry.remove(self.entity_id(key))
+        self._registry.remove(self.entity_id(key))
 
     def entity_id(self, key: str) -> str:
         return f"{self.name}.{key}"
 
     def entity(self, key: str) -> Entity | None:
         """Return the entity, even a hidden one. An operation must leave those out of its reply."""
-        return self.registry.everything.get(self.entity_id(key))
+        return self._registry.everything.get(self.entity_id(key))
+
+    def entities(self) -> list[Entity]:
+        """Return all of this controller's, hidden ones too. Before the first snapshot, they are as last known."""
+        return self._registry.of(self.name)
+
+    @property
+    def offline_reason(self) -> str | None:
+        return self._registry.controllers[self.name].reason
+
+    def republish(self, key: str) -> None:
+        """Say that what can be done with a device has changed, though its description has not."""
+        if (entity := self.entity(key)) and not entity.hidden:
+            self._registry.described.emit(entity)
+
+    def is_guarded(self, move: Move) -> bool:
+        return any(self._guards.on_reach(self.name, None, Reach((move,))))
+
+    def is_vouched_for(self, key: str) -> bool:
+        """Say whether the owner has lifted every guard from a device."""
+        return self._registry.naming.settings_of(self.entity_id(key)).guarded is False
+
+    def documents(self, collection: str, shape: type[T]) -> Documents[T]:
+        """Return a stored mapping of structs or plain JSON. Begin its name with the platform's."""
+        return self._store.documents(collection, shape)
+
+    def problem(self, subject: str, text: str | None) -> None:
+        """Show the owner what is wrong while the controller stays online. None says that it is over."""
+        self._problems.update(f"{self.name}_{subject}", text)
+
+    def count(self, counter: str) -> None:
+        """Add one to a metric, such as `acme_frames_dropped_total`."""
+        self._metrics.counters[counter] += 1
+
+    def _has_valid_key(self, report: Report) -> bool:
+        """A key becomes part of an id and of a topic, so one odd key must not reach either."""
+        if not (valid := bool(_KEY.fullmatch(key := report.device.key))):
+            fix = "A key holds 1 to 200 of a-z, 0-9, _ and -. Report this to the adapter's author."
+            self.problem("keys", f"{self.name} has a device with the key {key[:100]!r}, which was left out. {fix}")
+        return valid
 
 
 class Adapter(ABC, Generic[SettingsT]):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from hub.errors import Refused, suggest
 
-MOST_ITEMS = 1000
+MAX_ITEMS = 1000
 DEEPEST = 12
 _STRICTNESS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, protected_namespaces=())
 _NOISE = {"title", "$defs", "$ref", "anyOf", "allOf", "additionalProperties", "propertyNames"}
@@ -79,8 +79,8 @@ def check_size(data: object, depth: int = 0) -> None:
     if isinstance(data, dict | list):
         if depth > DEEPEST:
             raise Refused(f"The arguments are nested more than {DEEPEST} deep.")
-        if len(data) > MOST_ITEMS:
-            raise Refused(f"A list or table holds {len(data)} items; the limit is {MOST_ITEMS}. Send it in parts.")
+        if len(data) > MAX_ITEMS:
+            raise Refused(f"A list or table holds {len(data)} items; the limit is {MAX_ITEMS}. Send it in parts.")
         for item in data.values() if isinstance(data, dict) else data:
             check_size(item, depth + 1)
 

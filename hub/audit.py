@@ -49,7 +49,7 @@ class Audit:
         if len(text) > LONGEST_ARGUMENTS:
             text = _encode({"cut": text[:LONGEST_ARGUMENTS]})
         command: int = next(self._ids)
-        row = command, time.time(), caller.label, caller.door, tool[:100], text
+        row = command, time.time(), caller.label, caller.source, tool[:100], text
         self._tasks.spawn(self._append("INSERT INTO commands VALUES (?, ?, ?, ?, ?, ?)", row))
         return command
 
@@ -61,7 +61,7 @@ class Audit:
     async def conclude(self, command: int, outcome: str, details: Mapping[str, Any]) -> bool:
         """Append, and say whether that is safely stored. A broken store must not hold up the house."""
         task = self.append(command, outcome, details)
-        await asyncio.wait([task], timeout=0.1 if "store" in self._metrics.faults else PATIENCE)
+        await asyncio.wait([task], timeout=0.1 if self._store.failing else PATIENCE)
         return task.done() and task.result()
 
     async def entries(self, test: str, parameters: Mapping[str, Any], limit: int) -> list[Entry]:

@@ -1,36 +1,39 @@
 """The hub's parts, put together."""
 
 import asyncio
-import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hub.adapter import Adapter, Link
-from hub.commands.road import Road
+from hub.audit import Audit
+from hub.commands.service import CommandService
+from hub.entities.guards import Guards
+from hub.entities.labels import LabelRepository
+from hub.entities.last_known import LastKnown
+from hub.entities.naming import Naming
+from hub.entities.registry import Registry
+from hub.entities.selection import Selection
+from hub.entities.unit_change import adopt_unit
 from hub.errors import StoreError
 from hub.history.recorder import Recorder
 from hub.history.retention import Retention
-from hub.labels import LabelBook
-from hub.last_known import LastKnown
 from hub.metrics import Metrics
-from hub.naming import Naming
-from hub.registry import Registry
+from hub.model import OWN
+from hub.notices import Notifier
+from hub.problems import Problems
+from hub.rules.context import RuleContext
+from hub.rules.engine import Engine
+from hub.scenes.controller import Scenes
 from hub.search import Search
-from hub.selection import Selection
 from hub.settings import AreaSettings, ControllerSettings, EntitySettings, HubSettings
-from hub.shows.adapter import Shows
 from hub.signals import Bulletins
 from hub.store import Store
 from hub.supervisor import CONNECTING, Controller, supervise
 from hub.tasks import Tasks, end
-from hub.unit_change import adopt_unit
+from hub.tokens import Tokens
 
-log = logging.getLogger(__name__)
-
-OWN = "hub"
-"""The controller that holds the hub's own groups, scenes, sequences and operations."""
 SET_AT_START = ("listen", "data_dir", "temperature_unit")
 
 
@@ -56,9 +59,14 @@ class Hub:
         self.home = setup.home
         self.metrics = Metrics()
         self.bulletins = Bulletins()
-        self.store = self._open_store(data_dir)
+        self.notifier = Notifier()
+        self.store, unusable = _open_store(data_dir, self.metrics)
+        self.problems = Problems(self.store)
+        self.problems.update("store_file", unusable, tell_after=0)
+        self.tokens = Tokens(self.store)
+        self.audit = Audit(self.store, self.metrics)
         self.registry = Registry(Naming())
-        self.labels = LabelBook(self.registry, self.store)
+        self.labels = LabelRepository(self.registry, self.store)
         self.labels.configure(setup.entities, setup.areas)
         self._last_known = LastKnown(self.registry, self.store)
         self._last_known.restore({*setup.controllers, OWN})
@@ -66,24 +74,50 @@ class Hub:
         for name in setup.controllers:
             self.registry.disconnect(name, CONNECTING)
         self.controllers: dict[str, Controller] = {}
+        self.guards = Guards(self.registry)
         self.search = Search(self.registry, self.store)
         self.selection = Selection(self.registry, self.search)
         self.recorder = Recorder(self.registry, self.store, self.metrics)
-        self.road = Road(
-            self.registry, self.controllers, self.selection, self.store, self.metrics, lambda: self.home.confirm_within
+        self.commands = CommandService(
+            self.registry,
+            self.controllers,
+            self.selection,
+            guards=self.guards,
+            tokens=self.tokens,
+            audit=self.audit,
+            store=self.store,
+            problems=self.problems,
+            metrics=self.metrics,
+            settings=lambda: self.home,
         )
-        self.shows = Shows(self.link(OWN), self.road)
+        self.scenes = Scenes(self.link(OWN), self.registry, self.commands, self.audit)
+        self.rules = Engine(
+            RuleContext(
+                registry=self.registry,
+                selection=self.selection,
+                commands=self.commands,
+                tokens=self.tokens,
+                store=self.store,
+                recorder=self.recorder,
+                notifier=self.notifier,
+                problems=self.problems,
+                bulletins=self.bulletins,
+                metrics=self.metrics,
+                settings=lambda: self.home,
+            )
+        )
         self._setups = setup.controllers
         self._tasks = Tasks()
 
     def start(self) -> None:
         for name, setup in self._setups.items():
             self.attach(setup.platform, setup.adapter(setup.settings, self.link(name)))
-        self.attach(OWN, self.shows)
+        self.attach(OWN, self.scenes)
         retention = Retention(self.store, lambda: self.home)
-        for work in (self._last_known.run(), self.search.run(), self.recorder.run(), retention.run()):
+        for work in (self.search.run(), self.recorder.run(), retention.run()):
             self._tasks.spawn(work)
-        self.road.timers.start()
+        self.commands.timers.start()
+        self.rules.start()
 
     async def reconfigure(self, setup: Setup) -> None:
         """Take up a new config. Only controllers whose connection it changes are reconnected."""
@@ -91,7 +125,7 @@ class Hub:
         self.home = setup.home.model_copy(update={name: getattr(self.home, name) for name in SET_AT_START})
         self.labels.configure(setup.entities, setup.areas)
         for name in before.keys() - self._setups.keys():
-            await end(self.controllers[name].task)
+            await self._detach(name)
             self.registry.forget(name)
             del self.controllers[name]
         for name, new in self._setups.items():
@@ -99,35 +133,52 @@ class Hub:
                 self.controllers[name].adapter.settings = new.settings
                 continue
             if name in before:
-                await end(self.controllers[name].task)
+                await self._detach(name)
             self.attach(new.platform, new.adapter(new.settings, self.link(name)))
 
     async def close(self) -> None:
-        await self.shows.close()
-        await self.road.close()
+        await self.rules.close()
+        await self.scenes.close()
+        await self.commands.close()
+        for name in self.controllers:
+            await self._detach(name)
         await self._tasks.close()
+        await self.audit.close()
         with suppress(StoreError):
             await self.recorder.flush()
-        await self._last_known.save()
+        await self._last_known.close()
+        self.problems.close()
+        await self.store.finish()
         await asyncio.to_thread(self.store.close)
 
     def link(self, name: str) -> Link:
-        return Link(name, self.home, self.registry, self.store, self.metrics)
+        return Link(
+            name,
+            self.home,
+            registry=self.registry,
+            guards=self.guards,
+            store=self.store,
+            problems=self.problems,
+            metrics=self.metrics,
+        )
 
     def attach(self, platform: str, adapter: Adapter[Any]) -> None:
         self.registry.disconnect(adapter.link.name, CONNECTING)
-        self.controllers[adapter.link.name] = Controller(platform, adapter, self._tasks.spawn(supervise(adapter)))
+        task = self._tasks.spawn(supervise(adapter, self.registry, self.metrics))
+        self.controllers[adapter.link.name] = Controller(platform, adapter, task)
 
-    def _open_store(self, data_dir: Path) -> Store:
-        try:
-            return Store(data_dir, self.metrics)
-        except StoreError as error:
-            fault = (
-                f"{error} The file is left as it is, and nothing is kept until it is restored and the hub restarted."
-            )
-            log.error("%s", fault)
-            self.metrics.faults["store_file"] = fault
-            return Store(None, self.metrics)
+    async def _detach(self, name: str) -> None:
+        await end(self.controllers[name].task)
+        await self.controllers[name].adapter.link.event_log.close()
+
+
+def _open_store(data_dir: Path, metrics: Metrics) -> tuple[Store, str | None]:
+    """Return the store, or one in memory with the reason. The house must run without it."""
+    try:
+        return Store(data_dir, metrics), None
+    except StoreError as error:
+        advice = "The file is left as it is, and nothing is kept until it is restored and the hub restarted."
+        return Store(None, metrics), f"{error} {advice}"
 
 
 def _connection(setup: ControllerSetup) -> object:

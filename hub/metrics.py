@@ -1,4 +1,4 @@
-"""Counters and present faults, so that whatever is dropped or broken is shown."""
+"""Counters, gauges and timings, so that whatever is dropped or slow is shown."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -19,8 +19,6 @@ class Metrics:
     def __init__(self) -> None:
         self.counters: Counter[str] = Counter()
         self.gauges: dict[str, Callable[[], float]] = {}
-        self.faults: dict[str, str] = {}
-        """What is wrong with the hub's own parts now, by part: `store`, `mqtt`, `config`…"""
         self.timings: dict[str, Timing] = {}
 
     def observe(self, name: str, seconds: float) -> None:

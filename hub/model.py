@@ -10,6 +10,9 @@ Value = bool | int | float | str | None
 """One reading. Unknown is None, never 0 or off."""
 State = Mapping[str, Value]
 
+OWN = "hub"
+"""The controller that holds the hub's own groups, scenes, sequences and operations."""
+
 
 class Kind(StrEnum):
     LIGHT = "light"
@@ -203,3 +206,25 @@ class Event(Struct, frozen=True, gc=False):
     name: str
     at: float
     data: State = {}
+
+
+class Result(Struct):
+    """What a command did to one entity."""
+
+    id: str
+    name: str
+    outcome: Outcome
+    state: State = {}
+    side_effects: list[dict[str, Any]] = []
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, entity: Entity, outcome: Outcome, reason: str | None = None) -> "Result":
+        return cls(entity.id, entity.name, outcome, entity.state, reason=reason)
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.outcome in (Outcome.FAILED, Outcome.UNCONFIRMED)
+
+    def note(self, sentence: str | None) -> None:
+        self.reason = " ".join(filter(None, (self.reason, sentence))) or None

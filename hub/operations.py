@@ -19,6 +19,7 @@ from hub.writes import Reach
 SubjectT = TypeVar("SubjectT")
 P = ParamSpec("P")
 R = TypeVar("R")
+Reply = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +40,8 @@ class Operation(Generic[SubjectT]):
     """False for a read that needs more than the read scope."""
     secrets: tuple[str, ...] = ()
     """Arguments that may hold a secret under an innocent name, to be kept out of previews and the audit log."""
-    on_road: bool = False
-    """It hands a command to the road itself, which then keeps the record."""
+    self_recording: bool = False
+    """It hands a command to the command service, which then keeps the record."""
 
     def __post_init__(self) -> None:
         if self.switch and self.scope is not Scope.ADMIN:

@@ -1,4 +1,4 @@
-"""Keeps every controller connected. Reconnecting and its back-off are written here and nowhere else."""
+"""Keeps every controller connected. No adapter reconnects by itself."""
 
 import asyncio
 import logging
@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from hub.adapter import Adapter
+from hub.entities.registry import Registry
 from hub.errors import KeyRefused, LintelError
+from hub.metrics import Metrics
+from hub.scheduler import backoff
 from hub.secrets import blank_text
 
 log = logging.getLogger(__name__)
@@ -19,13 +22,15 @@ CONNECTING = "connecting"
 
 @dataclass
 class Controller:
+    """An adapter, and the task that keeps it connected."""
+
     platform: str
     adapter: Adapter[Any]
     task: asyncio.Task[None]
 
 
-async def supervise(adapter: Adapter[Any]) -> None:
-    link, wait, told = adapter.link, FIRST_WAIT, None
+async def supervise(adapter: Adapter[Any], registry: Registry, metrics: Metrics) -> None:
+    link, waits, told = adapter.link, backoff(FIRST_WAIT, LONGEST_WAIT), None
     loop = asyncio.get_running_loop()
     while True:
         started = loop.time()
@@ -37,17 +42,16 @@ async def supervise(adapter: Adapter[Any]) -> None:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
         reason = blank_text(_reason(error))
-        if link.registry.controllers[link.name].online:
+        if registry.controllers[link.name].online:
             told = None
-            wait = FIRST_WAIT if loop.time() - started > STEADY_AFTER else wait
+            waits = backoff(FIRST_WAIT, LONGEST_WAIT) if loop.time() - started > STEADY_AFTER else waits
         if reason != told:
             expected = error is None or isinstance(error, LintelError | OSError)
             log.warning("%s is offline: %s", link.name, reason, exc_info=None if expected else error)
             told = reason
-        link.registry.disconnect(link.name, reason)
-        link.metrics.counters["controller_reconnects_total"] += 1
-        await asyncio.sleep(REFUSED_KEY_WAIT if isinstance(error, KeyRefused) else wait)
-        wait = min(wait * 2, LONGEST_WAIT)
+        registry.disconnect(link.name, reason)
+        metrics.counters["controller_reconnects_total"] += 1
+        await asyncio.sleep(REFUSED_KEY_WAIT if isinstance(error, KeyRefused) else next(waits))
 
 
 def _reason(error: BaseException | None) -> str:

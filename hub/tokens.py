@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from hub.access import Caller, Door, Scope
+from hub.access import Caller, Scope, Source
 from hub.errors import Refused, suggest
 from hub.store import Store
 from hub.text import fold
@@ -123,26 +123,26 @@ class Tokens:
             for name, scope, areas, controllers, created, expires in rows
         ]
 
-    def authenticate(self, secret: str, door: Door) -> Caller | None:
+    def authenticate(self, secret: str, source: Source) -> Caller | None:
         # A grant is for MCP alone. At another door it could answer other callers' confirmations, or approve clients.
-        fits = "client IS NULL OR hash_expires > :now" if door is Door.MCP else "client IS NULL"
-        return self._caller(f"hash = :value AND ({fits})", digest(secret), door)
+        fits = "client IS NULL OR hash_expires > :now" if source is Source.MCP else "client IS NULL"
+        return self._caller(f"hash = :value AND ({fits})", digest(secret), source)
 
     def renew(self, caller: Caller) -> Caller | None:
         """Return a remembered caller with no more rights than its token has now, or None if the token is gone."""
         if caller.token_id is None:
             return caller
-        if (current := self._caller("id = :value", caller.token_id, caller.door)) is None:
+        if (current := self._caller("id = :value", caller.token_id, caller.source)) is None:
             return None
         return caller if current.scope.covers(caller.scope) else replace(caller, scope=current.scope)
 
-    def _caller(self, test: str, value: object, door: Door) -> Caller | None:
+    def _caller(self, test: str, value: object, source: Source) -> Caller | None:
         for token_id, name, scope, areas, controllers in self._store.read(
             _LIVE + test, {"now": time.time(), "value": value}
         ):
             limits = frozenset(json.loads(areas)), frozenset(json.loads(controllers))
             return Caller(
-                name=name, door=door, scope=Scope(scope), token_id=token_id, areas=limits[0], controllers=limits[1]
+                name=name, source=source, scope=Scope(scope), token_id=token_id, areas=limits[0], controllers=limits[1]
             )
         return None
 

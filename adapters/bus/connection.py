@@ -24,7 +24,7 @@ Shortcut = Callable[[str, bytes, bool], None]
 PATIENCE = 5.0
 PER_TURN = 100
 """Messages read or written before the loop serves others."""
-MOST_WAITING = 10_000
+MAX_WAITING = 10_000
 _SUBSCRIBED_WITHIN = 2.0
 _UNACKNOWLEDGED = 20  # What Mosquitto takes at once, and MQTT 3.1.1 has no way to ask.
 _SEND_BUFFER = 128 * 1024  # What the kernel holds can no longer collapse, and delays answers behind it.
@@ -81,7 +81,7 @@ class Connection:
             self.shortcut(topic, payload.encode(), retain)
         elif not self.waiting and self._clear_to_send():
             self._send(topic, payload, qos, retain, properties)
-        elif self._open and len(self.waiting) < MOST_WAITING:
+        elif self._open and len(self.waiting) < MAX_WAITING:
             self.waiting.append((topic, payload, qos, retain, properties))
             self._watch_writes()
         else:

@@ -1,15 +1,12 @@
 """What is said on the bus. The published schema is generated from these, docstrings included."""
 
-import secrets
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from hub.commands.orders import Result
-from hub.model import Action, Field, Kind, Outcome, Role, Value
-from hub.registry import Registry
+from hub.model import Action, Field, Kind, Outcome, Result, Role, Value
 from hub.secrets import blank_json
 from hub.units import TemperatureUnit
 
@@ -20,7 +17,6 @@ EntityId = Annotated[str, Meta(pattern=r"^[a-z0-9_-]+\.[a-z0-9_-]+$(?!\n)", max_
 RequestId = Annotated[str, Meta(max_length=200)] | int
 Span = Annotated[float | str, Meta(description="Seconds, or a form such as `10m`.")]
 
-_PROCESS = secrets.token_hex(6)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -94,11 +90,6 @@ class Claim(Struct, frozen=True):
     hub: str
     host: str
     holding: Annotated[bool, Meta(description="False while it only asks whether the prefix is free.")]
-
-
-def hub_id(registry: Registry) -> str:
-    """Name this run of the hub, alike for its bridge and its mounts. Even a copied data folder gives another."""
-    return f"{_PROCESS}{id(registry) & 0xFFFFFFFF:x}"
 
 
 def to_json(payload: object) -> str:

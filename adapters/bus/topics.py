@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from hub.core import OWN
+from hub.model import OWN
 
 ONLINE, OFFLINE = "online", "offline"
 Leaf = Literal["info", "state", "event", "set", "result"]

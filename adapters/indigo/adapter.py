@@ -16,17 +16,18 @@ import msgspec
 from adapters.indigo.automations import CAUSE_AFTER, CAUSE_BEFORE, LOG_SOURCES, key_of, run_by
 from adapters.indigo.details import ZWAVE, details_of
 from adapters.indigo.devices.catalogue import encode
+from adapters.indigo.event_log import follow_log
 from adapters.indigo.families import DEVICE, FAMILIES, Raw
 from adapters.indigo.feeds import Feed, read_one, read_undisplayed
-from adapters.indigo.journal import Line
 from adapters.indigo.logged import logged_readings
 from adapters.indigo.operations import OPERATIONS
-from adapters.indigo.operations.provided import MOST_TOOLS, provided_operation
+from adapters.indigo.operations.provided import MAX_TOOLS, provided_operation
 from adapters.indigo.server import Server
 from adapters.indigo.settings import IndigoSettings
 from hub.access import Caller
 from hub.adapter import Link, Reading
-from hub.errors import ControllerError, Offline, Rejected, StoreError, Unanswered
+from hub.errors import ControllerError, Offline, Rejected, Unanswered
+from hub.event_log import Line
 from hub.model import Entity, Intent
 from hub.operations import Bound, Operations
 from hub.writes import Reach, Step, Write
@@ -54,22 +55,17 @@ class IndigoAdapter(Server):
         try:
             async with self.web.opened(), asyncio.TaskGroup() as tasks:
                 await self._read_undisplayed()
-                feeds = [
-                    Feed(each, self.web, self.mirror, self.link.metrics, tasks.create_task)
-                    for each in FAMILIES.values()
-                ]
+                feeds = [Feed(each, self.web, self.mirror, self.link, tasks.create_task) for each in FAMILIES.values()]
                 for feed in feeds:
                     tasks.create_task(feed.run())
                 for feed in feeds:
                     await feed.loading()
                 self.mirror.publish()
-                for work in (self.journal.listen(self.web), self.journal.keep(), self._survey(), self._poll(feeds)):
+                for work in (follow_log(self.web, self.link, self.zone), self._survey(), self._poll(feeds)):
                     tasks.create_task(work)
         finally:
             self.mirror.published = False
-            self.link.metrics.faults.pop(f"{self.link.name}_companion", None)
-            with suppress(StoreError):
-                await self.journal.flush()
+            self.link.problem("companion", None)
 
     async def _read_undisplayed(self) -> None:
         for family in FAMILIES.values():
@@ -90,15 +86,14 @@ class IndigoAdapter(Server):
                         await self.refresh(thing.key)
 
     async def _survey(self) -> None:
-        faults, part = self.link.metrics.faults, f"{self.link.name}_companion"
         while self.remote.configured:
             try:
                 await self.automations.load()
-                tools = (await self.remote.call("provided_tools", {}))["tools"][:MOST_TOOLS]
+                tools = (await self.remote.call("provided_tools", {}))["tools"][:MAX_TOOLS]
             except ControllerError as error:
-                faults[part] = str(error)
+                self.link.problem("companion", str(error))
             else:
-                faults.pop(part, None)
+                self.link.problem("companion", None)
                 if tools != self._tools:
                     self._tools = tools
                     self._provided = Operations({tool["name"]: provided_operation(tool) for tool in tools})
@@ -171,7 +166,7 @@ class IndigoAdapter(Server):
             after = bisect_left(ordered, line.at - CAUSE_AFTER)
             return line.source in LOG_SOURCES and after < len(ordered) and ordered[after] <= line.at + CAUSE_BEFORE
 
-        lines = await self.journal.search(ordered[0] - CAUSE_BEFORE, ordered[-1] + CAUSE_AFTER, ran_then, 2000)
+        lines = await self.link.event_log.search(ordered[0] - CAUSE_BEFORE, ordered[-1] + CAUSE_AFTER, ran_then, 2000)
         return self.automations.likely_causes(key, moments, lines)
 
     @classmethod

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from adapters.indigo.devices.catalogue import VIRTUAL_DEVICES
 from adapters.indigo.devices.channels import number, owner_props
 from adapters.indigo.families import ACTION_GROUP, AUTOMATIONS, FAMILIES, SCHEDULE, TRIGGER, Raw
-from adapters.indigo.journal import Line
 from adapters.indigo.mirror import Mirror, Thing
 from adapters.indigo.remote import Remote
 from hub.adapter import Link
-from hub.commands.guards import Guards
 from hub.errors import ControllerError
+from hub.event_log import Line
 from hub.model import Intent, Move, State
 from hub.writes import Reach
 
@@ -55,7 +54,6 @@ class Automations:
         self.stale: set[int] = set()
         """The ids of those that may have been edited since Indigo last saved its database."""
         self._unsaved_trigger = False
-        self._guards = Guards(link.registry)
         self._users: dict[str, list[tuple[str, str]]] = {}
 
     async def load(self) -> None:
@@ -95,8 +93,7 @@ class Automations:
 
     def guarded_by_triggers(self, thing: Thing, intent: Intent) -> tuple[Move, ...]:
         """Return the guarded moves that known triggers may make when an object is written to."""
-        registry = self._link.registry
-        if registry.naming.settings_of(self._link.entity_id(thing.key)).guarded is False:
+        if self._link.is_vouched_for(thing.key):
             return ()
         on = intent.state.get("on", intent.state.get("locked"))
         ruled_out = {"state": "onOffState", "change": "becomes_false" if on else "becomes_true"}.items()
@@ -104,11 +101,7 @@ class Automations:
             key for key in self._watchers(thing) if on is None or not ruled_out <= self.contents[key]["when"][0].items()
         ]
         # Only these, or a token for one room could not switch a lamp whose trigger sets a variable.
-        return tuple(
-            move
-            for move in self._follow(triggers, certain=False).moves
-            if any(self._guards.on_reach(self._link.name, None, Reach((move,))))
-        )
+        return tuple(filter(self._link.is_guarded, self._follow(triggers, certain=False).moves))
 
     def _follow(self, keys: list[str], certain: bool) -> Reach:
         moves, opaque, queue = [], bool(keys) and not self._triggers_known(), list(keys)

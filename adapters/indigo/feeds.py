@@ -12,10 +12,10 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from adapters.indigo.families import Family, Raw
 from adapters.indigo.mirror import Mirror, is_object
 from adapters.indigo.web import KEY_REFUSED, PATIENCE, Declined, Web
+from hub.adapter import Link
 from hub.errors import KeyRefused, Offline
-from hub.metrics import Metrics
 
-MOST_REFRESHES = 50
+MAX_REFRESHES = 50
 """With more objects than this in doubt, the whole list is asked for."""
 OPTIONAL_PATIENCE = 2.0
 
@@ -78,11 +78,11 @@ async def read_one(web: Web, mirror: Mirror, key: str) -> None:
 
 
 class Feed:
-    def __init__(self, family: Family, web: Web, mirror: Mirror, metrics: Metrics, spawn: Callable[..., Any]) -> None:
+    def __init__(self, family: Family, web: Web, mirror: Mirror, link: Link, spawn: Callable[..., Any]) -> None:
         self.family = family
         self._web = web
         self._mirror = mirror
-        self._metrics = metrics
+        self._link = link
         self._spawn = spawn
         self._socket: ClientConnection | None = None
         self._in_doubt: set[int | None] = set()
@@ -172,8 +172,8 @@ class Feed:
             self._spawn(read_one(self._web, self._mirror, thing.key))
 
     async def _doubt(self, object_id: int | None) -> None:
-        self._metrics.counters["indigo_refreshes_total"] += 1
-        if object_id is None or len(self._in_doubt) >= MOST_REFRESHES:
+        self._link.count("indigo_refreshes_total")
+        if object_id is None or len(self._in_doubt) >= MAX_REFRESHES:
             self._in_doubt = {None}
             await self._ask("list")
         else:

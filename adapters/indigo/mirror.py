@@ -66,7 +66,7 @@ class Mirror:
 
     def put(self, family: Family, raw: Any, live: bool) -> str | None:
         if not is_object(raw):
-            self._link.metrics.counters["indigo_objects_dropped_total"] += 1
+            self._link.count("indigo_objects_dropped_total")
             return None
         key, live = family.key(raw["id"]), live and not (family.basic and raw.get("remoteDisplay") is False)
         self.things[key] = thing = Thing(family, key, raw, live)

@@ -6,11 +6,10 @@ from typing import Any
 from adapters.indigo.automations import Automations
 from adapters.indigo.devices.channels import Locale
 from adapters.indigo.families import Family, Raw
-from adapters.indigo.journal import Journal
 from adapters.indigo.mirror import Mirror, Thing
+from adapters.indigo.redaction import Redactor
 from adapters.indigo.remote import Remote
 from adapters.indigo.settings import IndigoSettings
-from adapters.indigo.veil import Veil
 from adapters.indigo.web import Web
 from hub.adapter import Adapter, Link
 from hub.errors import Offline, Refused, Rejected
@@ -23,7 +22,6 @@ class Server(Adapter[IndigoSettings]):
         locale = Locale(link.home.temperature_unit, settings.temperature_unit, settings.temperature_units, self.zone)
         self.web = Web(settings)
         self.mirror = Mirror(link, locale, settings.show_undisplayed)
-        self.journal = Journal(link, self.zone)
         self.remote = Remote(self.web, settings.companion_secret)
         self.automations = Automations(link, self.mirror, self.remote)
 
@@ -38,24 +36,24 @@ class Server(Adapter[IndigoSettings]):
 
     def visible(self, *families: Family) -> list[Thing]:
         if not self.mirror.published:
-            raise Offline(f"{self.link.name} is offline: {self.link.registry.controllers[self.link.name].reason}.")
+            raise Offline(f"{self.link.name} is offline: {self.link.offline_reason}.")
         return [
             thing for thing in self.mirror.of(*families) if not ((each := self.link.entity(thing.key)) and each.hidden)
         ]
 
-    def veil(self) -> Veil:
-        return Veil(self.link)
+    def redactor(self) -> Redactor:
+        return Redactor(self.link)
 
     async def ask(self, call: str, /, **arguments: Any) -> Raw:
         """Call the companion, and return its answer fit for a reply. A `target` goes as its kind and id."""
         if target := arguments.pop("target", None):
             arguments |= self.thing(target).reference
-        return await self.veiled(self.remote.call(call, arguments))
+        return await self.redacted(self.remote.call(call, arguments))
 
-    async def veiled(self, answer: Awaitable[Raw]) -> Raw:
+    async def redacted(self, answer: Awaitable[Raw]) -> Raw:
         """Make an answer from the Mac fit for a reply, and a refusal too."""
         try:
             reply = await answer
         except Rejected as error:
-            raise Rejected(self.veil().text(str(error))) from None
-        return self.veil().reply(reply)
+            raise Rejected(self.redactor().text(str(error))) from None
+        return self.redactor().reply(reply)

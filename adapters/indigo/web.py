@@ -17,7 +17,7 @@ from adapters.indigo.trust import distrust, tls_context
 from hub.errors import KeyRefused, Offline, Rejected, Unanswered
 
 PATIENCE = 25.0  # A plugin may hold up the whole web server for 20 s.
-MOST_AT_ONCE = 6
+MAX_AT_ONCE = 6
 LARGEST_FRAME = 2**28
 KEY_REFUSED = (
     "it refuses the key. Check `key`, and that 'Enable OAuth and API Key authentication' is on in Indigo's "
@@ -49,7 +49,7 @@ class Web:
     def __init__(self, settings: IndigoSettings) -> None:
         self._settings = settings
         self._headers = {"Authorization": f"Bearer {settings.key.get_secret_value()}"}
-        self._turns = asyncio.Semaphore(MOST_AT_ONCE)
+        self._turns = asyncio.Semaphore(MAX_AT_ONCE)
         self._tls: ssl.SSLContext | None = None
         self._client: httpx2.AsyncClient | None = None
 

@@ -16,10 +16,9 @@ from adapters.larnitech.project import read_project
 from adapters.larnitech.settings import LarnitechSettings
 from adapters.larnitech.widget import ADDRESS, Site, Widget
 from hub.access import Caller
-from hub.adapter import Adapter, Link
+from hub.adapter import Adapter, Documents, Link
 from hub.errors import Offline, Refused, Rejected, StoreError, Unanswered
 from hub.model import Entity, Intent
-from hub.store import Documents
 from hub.writes import Write
 
 SNAPSHOT_GAP = 1.0
@@ -41,7 +40,7 @@ class LarnitechAdapter(Adapter[LarnitechSettings]):
 
     @cached_property
     def _paused(self) -> Documents[str]:
-        return Documents(self.link.store, f"larnitech.{self.link.name}.paused", str)
+        return self.link.documents(f"larnitech.{self.link.name}.paused", str)
 
     async def run(self) -> None:
         self._site.paused = self._paused

@@ -11,7 +11,7 @@ from adapters.larnitech.widget import ADDRESS, Site, Status, Widget
 from hub.adapter import Link
 from hub.model import Report
 
-MOST_STRANGERS = 1000
+MAX_STRANGERS = 1000
 
 
 class Inventory:
@@ -51,7 +51,7 @@ class Inventory:
                 self._merge(widget, news)
 
     def on_damage(self) -> None:
-        self._link.metrics.counters["larnitech_frames_dropped_total"] += 1
+        self._link.count("larnitech_frames_dropped_total")
         if self._overtaking is None:  # Or a snapshot that is always damaged would be asked for without end.
             self._want_snapshot()
 
@@ -87,7 +87,7 @@ class Inventory:
     def _missing(self, present: Mapping[str, Report]) -> list[Report]:
         """Keep what a damaged snapshot left out, as unavailable."""
         keys = {report.device.key for report in present.values()}
-        known = self._link.registry.of(self._link.name)
+        known = self._link.entities()
         return [Report(each.device, each.state, available=False) for each in known if each.device.key not in keys]
 
     def _take(self, record: dict[str, Any], newer: Status | None, settled: bool) -> Report:
@@ -143,7 +143,7 @@ class Inventory:
 
     def _meet(self, addr: str) -> None:
         """Ask for a snapshot, but only once for an address that snapshots never explain."""
-        if addr not in self._strangers and len(self._strangers) < MOST_STRANGERS:
+        if addr not in self._strangers and len(self._strangers) < MAX_STRANGERS:
             self._strangers.add(addr)
             self._want_snapshot()
 

@@ -12,11 +12,11 @@ from paho.mqtt.client import MQTTMessage
 
 from adapters.bus.connecting import connected
 from adapters.bus.connection import Connection
-from adapters.bus.payloads import Answer, Command, hub_id
+from adapters.bus.payloads import Answer, Command
 from adapters.bus.topics import Topics
 from adapters.mount.mirror import Mirror
 from adapters.mount.settings import MountSettings
-from hub.access import Caller, Door
+from hub.access import Caller, Source
 from hub.adapter import Adapter, Link
 from hub.errors import Forbidden, KeyRefused, Offline, Rejected, Unanswered
 from hub.model import Entity, Intent, Outcome
@@ -67,7 +67,7 @@ class MountAdapter(Adapter[MountSettings]):
 
     async def send(self, frame: _Frame, caller: Caller) -> Verdict:
         request_id = secrets.token_hex(8)
-        via = (*(caller.chain if caller.door is Door.MQTT else ()), hub_id(self.link.registry))
+        via = (*(caller.chain if caller.source is Source.MQTT else ()), self.link.hub_id)
         command = msgspec.structs.replace(frame.command, request_id=request_id, via=via)
         if not self._current().connection.publish(frame.topic, msgspec.json.encode(command).decode()):
             raise Offline("The broker takes no more messages now.")

@@ -12,14 +12,14 @@ import msgspec
 from paho.mqtt.client import MQTTMessage
 
 from adapters.bus.connection import PATIENCE, Connection, Handler
-from adapters.bus.payloads import Happening, Info, Site, hub_id
+from adapters.bus.payloads import Happening, Info, Site
 from adapters.bus.topics import ONLINE, Leaf, Topics
 from adapters.mount.translation import Translation, local_key
 from hub.adapter import Link
 from hub.errors import KeyRefused, Offline
 from hub.model import Device, Report, Value
 
-MOST_ENTITIES = 100_000
+MAX_ENTITIES = 100_000
 LARGEST_PAYLOAD = 256 * 1024
 BURST, BURST_WITHIN = 1000, 2.0  # Mosquitto queues this many for a client.
 LONGEST_DOUBT = 60.0
@@ -103,14 +103,11 @@ class Mirror:
         def careful(message: MQTTMessage) -> None:
             self._heard += message.retain or self._live
             try:
-                if (
-                    len(message.payload) > LARGEST_PAYLOAD
-                    or len(self.described) + len(self._states) > 2 * MOST_ENTITIES
-                ):
+                if len(message.payload) > LARGEST_PAYLOAD or len(self.described) + len(self._states) > 2 * MAX_ENTITIES:
                     raise ValueError("past a limit")
                 handler(self._topics.entity_id(message.topic), message)
             except (ValueError, RecursionError):  # One undecodable entity loses no other.
-                self._link.metrics.counters["mount_messages_dropped_total"] += 1
+                self._link.count("mount_messages_dropped_total")
 
         await self._listen(self._topics.every(leaf), careful)
         await self._until_quiet()
@@ -134,13 +131,13 @@ class Mirror:
         except (ValueError, RecursionError):
             self._connection.fail(Offline(f"{self._topics.site} is not from a Lintel hub. Check `prefix`"))
             return
-        if site.hub == hub_id(self._link.registry):
+        if site.hub == self._link.hub_id:
             self._connection.fail(KeyRefused("a hub cannot mount itself. Give the other hub's `prefix`"))
         elif self._site_known.is_set() and site.temperature_unit != self.translation.theirs:
             self._connection.fail(Offline("the other hub changed its unit of temperature"))
         else:
             self.translation = Translation(site.temperature_unit, self._link.home.temperature_unit)
-            self._listed = site.entities[:MOST_ENTITIES]
+            self._listed = site.entities[:MAX_ENTITIES]
             self._site_known.set()
             if self._live and not message.retain:
                 self._snapshot()
@@ -152,9 +149,8 @@ class Mirror:
             before = self.described.get(entity_id)
             self.described[entity_id] = info, self.translation.device(info)
             self._pass_on(entity_id, message)
-            entity = self._link.entity(local_key(entity_id))
-            if before and before[0].writes != info.writes and entity and not entity.hidden:
-                self._link.registry.described.emit(entity)  # What it may be offered as has changed.
+            if before and before[0].writes != info.writes:
+                self._link.republish(local_key(entity_id))
         elif self.described.pop(entity_id, None) and self._live:
             self._link.remove(local_key(entity_id))
 

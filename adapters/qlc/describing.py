@@ -18,8 +18,8 @@ OPERATIONS = Operations[Parts]()
 FixtureName = Annotated[str, about("A fixture.")]
 FunctionName = Annotated[str, about("A scene, a chaser or another function.")]
 UniverseNumber = Annotated[int, about("Counted from 1.", ge=1, le=10_000)]
-_MOST_LISTED = 200
-_MOST_RANGES = 400
+_MAX_LISTED = 200
+_MAX_RANGES = 400
 
 
 @OPERATIONS.add(Scope.READ)
@@ -28,9 +28,9 @@ async def get_workspace(parts: Parts, offset: Annotated[int, about("To page on."
     session, rig = parts.session, parts.session.rig
     sections = {"fixtures": list(rig.units), "functions": [each.key for each in rig.functions.values()]}
     sections["widgets"] = [each.key for each in rig.widgets.values()]
-    status = parts.link.registry.controllers[parts.link.name]
+    offline = parts.link.offline_reason
     reply: dict[str, Any] = {
-        "online": status.online,
+        "online": not offline,
         "version": ".".join(map(str, session.program.version)) or None,
         "universes": session.program.universes,
         "file": parts.settings.workspace and parts.settings.workspace.name,
@@ -41,10 +41,10 @@ async def get_workspace(parts: Parts, offset: Annotated[int, about("To page on."
             each.brief()
             | {"model": each.device.model, "state": each.state}
             | ({"address": each.device.address} if each.device.address else {})
-            for each in entities[offset : offset + _MOST_LISTED]
+            for each in entities[offset : offset + _MAX_LISTED]
         ]
-        if len(entities) > offset + _MOST_LISTED:
-            reply["next_offset"] = offset + _MOST_LISTED
+        if len(entities) > offset + _MAX_LISTED:
+            reply["next_offset"] = offset + _MAX_LISTED
     return reply
 
 
@@ -53,9 +53,9 @@ async def get_fixture_channels(parts: Parts, target: FixtureName) -> dict[str, A
     """A fixture's channels: name, role, present value, and what each range of values does."""
     unit, hidden = parts.unit(target), parts.hidden_addresses()
     channels = [_channel(parts, unit, address) for address in unit.fixture.span if address not in hidden]
-    if sum(len(each.get("ranges", ())) for each in channels) > _MOST_RANGES:
+    if sum(len(each.get("ranges", ())) for each in channels) > _MAX_RANGES:
         for each in channels:
-            each["ranges"] = each.get("ranges", [])[: max(1, _MOST_RANGES // len(channels))]
+            each["ranges"] = each.get("ranges", [])[: max(1, _MAX_RANGES // len(channels))]
     return {**parts.brief([target])[0], **details(parts, target), "channels": channels}
 
 

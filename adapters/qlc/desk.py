@@ -12,7 +12,7 @@ from hub.errors import ControllerError, Offline, Rejected
 
 Changes = Mapping[int, int | None]
 """New values by address. None releases the channel."""
-_MOST_JOBS = 10_000
+_MAX_JOBS = 10_000
 
 
 @dataclass(slots=True)
@@ -50,8 +50,8 @@ class Desk:
     def queue(self, changes: Changes, messages: Sequence[str] = (), read: range = range(0)) -> Job:
         if not self.open:
             raise Offline("QLC+ is not connected.")
-        if len(self.jobs) >= _MOST_JOBS:
-            raise Rejected(f"{_MOST_JOBS} writes to QLC+ are already waiting. Send fewer.")
+        if len(self.jobs) >= _MAX_JOBS:
+            raise Rejected(f"{_MAX_JOBS} writes to QLC+ are already waiting. Send fewer.")
         self.jobs.append(job := Job(changes, messages, read, asyncio.get_running_loop().create_future()))
         self._expect(changes)
         self._wake.set()

@@ -19,8 +19,8 @@ from adapters.qlc.lights import Light
 from adapters.qlc.parts import Parts
 from adapters.qlc.workspace import Function
 from hub.arguments import about
-from hub.commands.intents import settle, translate
 from hub.errors import Refused
+from hub.intents import settle, translate
 from hub.model import Intent
 from hub.operations import Operations
 from hub.text import fold

@@ -9,8 +9,8 @@ from adapters.qlc.desk import Changes
 from adapters.qlc.dials import Values
 from adapters.qlc.lights import Look
 from adapters.qlc.workspace import UNIVERSE
+from hub.adapter import Link
 from hub.errors import StoreError
-from hub.store import Documents, Store
 
 log = logging.getLogger(__name__)
 _QUIET = 1.0
@@ -24,10 +24,10 @@ class _Saved(Struct):
 
 
 class Memory:
-    def __init__(self, store: Store, controller: str) -> None:
-        self._documents = Documents(store, "qlc", _Saved)
-        self._controller = controller
-        saved = self._documents.get(controller, _Saved())
+    def __init__(self, link: Link) -> None:
+        self._documents = link.documents("qlc", _Saved)
+        self._controller = link.name
+        saved = self._documents.get(link.name, _Saved())
         self.held, self.looks, self._settled = saved.held, saved.looks, saved.settled
         self.changed = asyncio.Event()
         self.proven: set[int] = set()

@@ -36,7 +36,7 @@ class Session:
     def __init__(self, settings: QlcSettings, link: Link) -> None:
         self._settings, self._link = settings, link
         self.desk = Desk()
-        self.memory = Memory(link.store, link.name)
+        self.memory = Memory(link)
         self.rig = Rig()
         self.program = Program((), 0)
         self.source: Source | None = None
@@ -68,7 +68,7 @@ class Session:
                 finally:
                     self.desk.open = False
                     self.desk.drop(Offline("The connection to QLC+ was lost before it was sent."))
-                    self._link.metrics.faults.pop(self._link.name, None)
+                    self._link.problem("workspace", None)
                     await self.tasks.close()
 
     async def survey(self) -> None:
@@ -110,11 +110,11 @@ class Session:
         stamp = stamp_of(self._settings.workspace)
         try:
             self.source = await asyncio.to_thread(Source, self._settings)
-            self._link.metrics.faults.pop(self._link.name, None)
+            self._link.problem("workspace", None)
         except BadFile as error:
             if self.source is None:
                 raise Offline(f"{error} Mend the file, or `workspace` in the config") from None
-            self._link.metrics.faults[self._link.name] = f"{error} The last good workspace is still in use."
+            self._link.problem("workspace", f"{error} The last good workspace is still in use.")
         self._stamp = stamp
         return self.source
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hub.entities.naming import Naming
+from hub.entities.registry import Registry
 from hub.fields import FLAG, NUMBER, SWITCHABLE
 from hub.model import Device, Kind, Report, Role, Value
-from hub.naming import Naming
-from hub.registry import Registry
 from hub.settings import AreaSettings
 
 HALVES = ("tuning", "held_out")

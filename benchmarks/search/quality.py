@@ -8,9 +8,9 @@ from contextlib import closing
 from typing import NamedTuple
 
 from benchmarks.search.homes import Home, furnish
+from hub.entities.registry import Registry
 from hub.errors import Refused
 from hub.model import Entity
-from hub.registry import Registry
 from hub.search import Search
 from hub.store import Store
 

@@ -24,7 +24,8 @@ from bridge.config.paths import SECRETS, config_files
 from bridge.config.saving import replacing
 from bridge.instance import find_running, pausing_hub, wait_until
 from hub.errors import SetupError, StoreError
-from hub.store.database import FILE_NAME, Store
+from hub.store import Store
+from hub.store.database import FILE_NAME
 
 MAIN = "config.toml"
 # Only these are ever unpacked, so a name in a doctored file cannot lead out of the config's folder.

@@ -76,7 +76,7 @@ async def _run(folder: Path, listen: str, broker: str) -> None:
     from bridge.cli.probing import first_answers
     from bridge.config.loading import load_config
     from bridge.config.platforms import adapter_of, platforms
-    from hub.access import Caller, Door, Scope
+    from hub.access import Caller, Scope, Source
     from hub.settings import split_address
 
     # A place on this time zone's meridian, so that the sun sets at a likely hour.
@@ -89,9 +89,9 @@ async def _run(folder: Path, listen: str, broker: str) -> None:
         save_text(path := folder / "config.toml", tomlkit.dumps(tables))
         app = await stack.enter_async_context(running(load_config(path)))
         hub = app.wiring.hub
-        token = await hub.road.tokens.add("demo", Scope.ADMIN)
+        token = await hub.tokens.add("demo", Scope.ADMIN)
         await first_answers(hub, CONNECT_WITHIN)
-        owner = Caller(name="demo", door=Door.CLI, scope=Scope.READ)
+        owner = Caller(name="demo", source=Source.CLI, scope=Scope.READ)
         say("Lintel is running on a simulated house.\n")
         show_table((await app.wiring.toolbox.call(owner, "get_overview", {}))["controllers"])
         server = {"type": "http", "url": f"{app.url}/mcp", "headers": {"Authorization": f"Bearer {token}"}}

@@ -17,7 +17,7 @@ from bridge.config.files import ConfigFiles
 from bridge.config.in_use import data_dir_in_use
 from bridge.config.platforms import controller_platforms
 from bridge.instance import open_private
-from hub.access import Door, Scope
+from hub.access import Scope, Source
 from hub.errors import Refused, look_up
 from hub.store import Store
 from hub.times import parse_duration
@@ -84,7 +84,7 @@ def kept_token(data_dir: Path, purpose: str, scope: Scope) -> str:
     with open_private(data_dir, f"{name}.token") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         with stored_tokens(data_dir) as tokens:
-            if not tokens.authenticate(secret := file.read().decode(errors="replace"), Door.CLI):
+            if not tokens.authenticate(secret := file.read().decode(errors="replace"), Source.CLI):
                 if any(each["name"] == name for each in tokens.all()):
                     asyncio.run(tokens.revoke(name))
                 secret = asyncio.run(tokens.add(name, scope))

@@ -10,8 +10,9 @@ from bridge.config.files import ConfigFiles, data_dir_of
 from bridge.config.platforms import adapter_of, platforms
 from bridge.mqtt.settings import MqttSettings
 from bridge.notify.settings import AlertingSettings, check_alerting
-from hub.core import OWN, ControllerSetup, Setup
+from hub.core import ControllerSetup, Setup
 from hub.errors import suggest
+from hub.model import OWN
 from hub.settings import AreaSettings, EntitySettings, HubSettings
 
 T = TypeVar("T")

@@ -7,13 +7,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from bridge.config.brake import stop_writes
+from bridge.config.emergency_stop import stop_writes
 from bridge.config.loading import Config
-from bridge.http.gate import UNAUTHORISED
+from bridge.http.authentication import UNAUTHORISED
 from bridge.part import Part, Wiring
 from bridge.tools.rates import TooOften
 from bridge.tools.toolbox import Answer, Toolbox, failure
-from hub.access import Caller, Door
+from hub.access import Caller, Source
 from hub.errors import Forbidden, Refused
 
 
@@ -30,12 +30,12 @@ class Api(Part):
         return JSONResponse({"status": "ok"})
 
     async def _tool(self, request: Request) -> Response:
-        if caller := self.wiring.gate.bearer(request, Door.CLI):
+        if caller := self.wiring.authenticator.bearer(request, Source.CLI):
             return await call_tool(self.wiring.toolbox, caller, request)
         return unauthorised()
 
     async def _stop_writes(self, request: Request) -> Response:
-        if not (caller := self.wiring.gate.bearer(request, Door.CLI)):
+        if not (caller := self.wiring.authenticator.bearer(request, Source.CLI)):
             return unauthorised()
         try:
             await stop_writes(self.wiring.hub, caller, request.query_params.get("controller", ""))

@@ -19,7 +19,7 @@ from hub.errors import SetupError
 from hub.settings import HubSettings, split_address
 
 LARGEST_BODY = 2**20
-MOST_CONNECTIONS = 500
+MAX_CONNECTIONS = 500
 
 
 class _Server(uvicorn.Server):
@@ -76,7 +76,7 @@ async def serving(
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        limit_concurrency=MOST_CONNECTIONS,
+        limit_concurrency=MAX_CONNECTIONS,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=1,
     )

@@ -1,5 +1,1 @@
-"""The MCP door: one endpoint over HTTP, a relay for stdio, and OAuth."""
-
-from bridge.mcp.lean_import import import_sdk
-
-import_sdk()
+"""MCP: one endpoint over HTTP, a relay for stdio, and OAuth."""

@@ -10,7 +10,7 @@ from hub.commands.confirmations import Pending
 from hub.secrets import blank_text
 
 KEY = "confirm"
-MOST_LINES = 15
+MAX_LINES = 15
 LONGEST_LINE = 2000
 # Some clients accept a form with no fields without showing it.
 _FORM = {
@@ -49,6 +49,6 @@ def _describe(step: Mapping[str, Any]) -> str:
 
 def _listed(items: list[str]) -> list[str]:
     """One line each, so that a name with a line break in it cannot pose as another item."""
-    texts = (" ".join(blank_text(item).split()) for item in items[:MOST_LINES])
+    texts = (" ".join(blank_text(item).split()) for item in items[:MAX_LINES])
     lines = [f"- {text[:LONGEST_LINE]}{'…' if len(text) > LONGEST_LINE else ''}" for text in texts]
-    return lines + ([f"- and {len(items) - MOST_LINES} more"] if len(items) > MOST_LINES else [])
+    return lines + ([f"- and {len(items) - MAX_LINES} more"] if len(items) > MAX_LINES else [])

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from bridge.config.loading import Config
-from bridge.http.gate import UNAUTHORISED
+from bridge.http.authentication import UNAUTHORISED
 from bridge.mcp.oauth import OAuthSwitch
 from bridge.mcp.prompts import INSTRUCTIONS, Prompts
 from bridge.mcp.resources import Resources
@@ -21,10 +21,10 @@ from bridge.mcp.sessions import Sessions, refusal
 from bridge.mcp.tools import CALLER, Tools
 from bridge.part import Part, Wiring
 from bridge.tools.toolbox import Toolbox
-from hub.access import Door
+from hub.access import Source
 
 
-class McpDoor(Part):
+class McpEndpoint(Part):
     def __init__(self, wiring: Wiring, config: Config) -> None:
         super().__init__(wiring, config)
         server = _server(wiring.toolbox)
@@ -45,7 +45,7 @@ class McpDoor(Part):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        scope[CALLER] = caller = self.wiring.gate.bearer(request, Door.MCP)
+        scope[CALLER] = caller = self.wiring.authenticator.bearer(request, Source.MCP)
         if not caller:
             await refusal(401, UNAUTHORISED, {"WWW-Authenticate": self._oauth.challenge})(scope, receive, send)
         elif request.headers.get(MCP_PROTOCOL_VERSION_HEADER) in (None, *HANDSHAKE_PROTOCOL_VERSIONS):

@@ -30,7 +30,7 @@ from bridge.tools.toolbox import Toolbox
 from hub.access import Caller
 from hub.tasks import Tasks
 
-MOST_KEPT = 50
+MAX_KEPT = 50
 _ID = re.compile(r"(?P<token>\d+)-(?P<manner>asks|plain)-[0-9a-f]{32}")
 _MALFORMED = ValueError, LookupError, TypeError, RecursionError
 
@@ -108,7 +108,7 @@ class Sessions:
         return session
 
     async def _trim(self) -> None:
-        while len(self._kept) > MOST_KEPT:
+        while len(self._kept) > MAX_KEPT:
             if not (idle := next((key for key, session in self._kept.items() if not session.requests), None)):
                 return
             await self._kept.pop(idle).transport.terminate()

@@ -55,7 +55,7 @@ class Tools:
 
     def _to_ask(self, context: Context, answer: Answer) -> Pending | None:
         if (token := answer.body.get("confirm_token")) and elicitation.shows_forms(context.session.client_capabilities):
-            waiting = self._toolbox.hub.road.confirmations.waiting_for(caller_of(context))
+            waiting = self._toolbox.hub.commands.confirmations.waiting_for(caller_of(context))
             return next((pending for pending in waiting if pending.token == token), None)
         return None
 

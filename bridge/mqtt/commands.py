@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.payloads import Answer, RequestId, hub_id
+from adapters.bus.payloads import Answer, RequestId
 from adapters.bus.topics import Topics
 from bridge.mqtt.requests import read_command, read_payload, read_request_id, to_order
 from hub.access import Caller
-from hub.commands.orders import Order, Result, worst
+from hub.commands.orders import Order, worst
 from hub.core import Hub
 from hub.errors import LintelError, Refused
-from hub.model import Outcome
+from hub.model import Outcome, Result
 from hub.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
-MOST_IN_FLIGHT = 1000
+MAX_IN_FLIGHT = 1000
 REMEMBERED, REMEMBERED_FOR = 2000, 300.0
 FINISH_WITHIN = 3.0
 _RETAINED = "A retained command is never run, because it would come back at every start. Send it without retain."
@@ -59,9 +59,9 @@ class Commands:
         if message.retain:
             log.warning("Ignored the retained command on %s. Publish commands without retain", message.topic[:200])
             request = Refused(_RETAINED)
-        if self._closing or len(self._tasks) >= MOST_IN_FLIGHT:
+        if self._closing or len(self._tasks) >= MAX_IN_FLIGHT:
             self._hub.metrics.counters["mqtt_commands_dropped_total"] += 1
-            busy = f"{MOST_IN_FLIGHT} commands are under way, which is the limit. Send fewer."
+            busy = f"{MAX_IN_FLIGHT} commands are under way, which is the limit. Send fewer."
             why = "The hub is leaving the bus." if self._closing else busy
             self._reply(message, replace(_refusal(entity_id, why), request_id=request_id))
         else:
@@ -102,14 +102,14 @@ class Commands:
             self._recent.popitem(last=False)
 
     async def _answer(self, entity_id: str, request: dict[str, Any] | Refused) -> Answer:
-        road = self._hub.road
+        commands = self._hub.commands
         try:
             caller, order = self._understand(entity_id, request)
         except Refused as refusal:
-            await road.record_refusal(self._caller, "mqtt", {"target": entity_id[:200]}, refusal)
+            await commands.record_refusal(self._caller, "mqtt", {"target": entity_id[:200]}, refusal)
             return _refusal(entity_id, str(refusal))
         try:
-            reply = await road.command(caller, [order], tool="mqtt")
+            reply = await commands.command(caller, [order], tool="mqtt")
         except LintelError as error:
             return _refusal(entity_id, str(error))
         results: list[Result] = reply["results"]
@@ -137,7 +137,7 @@ class Commands:
         if not (entity := self._hub.registry.entities.get(entity_id)):
             raise Refused(f"There is no entity '{entity_id[:200]}'. {self._topics.every('info')} lists them.")
         command = read_command(entity, request)
-        if hub_id(self._hub.registry) in command.via:
+        if self._hub.registry.hub_id in command.via:
             raise Refused("This command has come back to a hub that passed it on, so it would loop.")
         return replace(self._caller, chain=command.via), to_order(entity, command)
 

@@ -31,11 +31,11 @@ from bridge.mqtt.settings import MqttSettings
 from hub.tasks import Tasks
 
 LARGEST_PACKET = 4 * 2**20
-MOST_UNREAD = 32 * 2**20
+MAX_UNREAD = 32 * 2**20
 """Bytes that a client may fall behind before it is cut off."""
 FAR_BEHIND, STALLED_AFTER = 2**20, 5.0
 """One that is this far behind is cut off sooner if it has stopped reading: small messages cost thrice their size."""
-MOST_CLIENTS = 200
+MAX_CLIENTS = 200
 _RECEIVE_BUFFER = 32 * 1024
 _DISCONNECT = b"\xe0"
 _LOGIN_WITHIN = 10.0
@@ -93,7 +93,7 @@ class _Writer(StreamWriterAdapter):
         if unread < max(self._unread, FAR_BEHIND):
             self._last_read = now
         self._unread = unread + len(data)
-        if unread > MOST_UNREAD or now - self._last_read > STALLED_AFTER:
+        if unread > MAX_UNREAD or now - self._last_read > STALLED_AFTER:
             self.cut_off()
         elif not self._writer.is_closing():
             super().write(data)
@@ -218,7 +218,7 @@ async def embedded_broker(listener: socket.socket, settings: MqttSettings) -> As
         )
         try:
             with suppress(OSError):
-                if len(clients) <= MOST_CLIENTS:
+                if len(clients) <= MAX_CLIENTS:
                     await broker.external_connected(reader, _Writer(writer), "default")
         except _OtherVersion:
             writer.write(_UNACCEPTABLE_VERSION)

@@ -1,24 +1,21 @@
 """Opens the MQTT door, with its broker if that is embedded, and opens it anew when its settings change."""
 
-import logging
 from contextlib import AsyncExitStack
 
 from adapters.bus.connection import Shortcut
 from bridge.config.loading import Config
 from bridge.http.server import bind, local_url
-from bridge.mqtt.door import MqttDoor
+from bridge.mqtt.client import MqttClient
 from bridge.mqtt.settings import MqttSettings
 from bridge.part import Part, Wiring
 from hub.errors import SetupError
 from hub.tasks import Tasks
 
-log = logging.getLogger(__name__)
-
 
 class MqttBridge(Part):
     def __init__(self, wiring: Wiring, config: Config) -> None:
         super().__init__(wiring, config)
-        self._door: MqttDoor | None = None
+        self._client: MqttClient | None = None
         self._running = AsyncExitStack()
 
     async def start(self) -> None:
@@ -31,8 +28,8 @@ class MqttBridge(Part):
 
     async def reconfigure(self, config: Config) -> None:
         before, self.config = self.config.mqtt, config
-        if self._door and config.mqtt == before:
-            self._door.refresh()
+        if self._client and config.mqtt == before:
+            self._client.refresh()
             return
         await self.stop()
         try:
@@ -41,20 +38,20 @@ class MqttBridge(Part):
             self._report(error)
 
     async def stop(self) -> None:
-        self._door = None
+        self._client = None
         await self._running.aclose()
-        self.wiring.hub.metrics.faults.pop("mqtt", None)
+        self.wiring.hub.problems.settle("mqtt")
 
     async def _open(self) -> None:
         settings = self.config.mqtt
         if not settings.enabled:
             return
         settings, shortcut = (settings, None) if settings.url else await self._embed(settings)
-        self._door = door = MqttDoor(self.wiring.hub, settings, shortcut)
+        self._client = client = MqttClient(self.wiring.hub, settings, shortcut)
         tasks = Tasks()
         self._running.push_async_callback(tasks.close)
-        self._running.push_async_callback(door.commands.close)
-        tasks.spawn(door.run())
+        self._running.push_async_callback(client.commands.close)
+        tasks.spawn(client.run())
 
     async def _embed(self, settings: MqttSettings) -> tuple[MqttSettings, Shortcut]:
         """Start the embedded broker, and return the settings that reach it, and the way round its socket."""
@@ -66,5 +63,4 @@ class MqttBridge(Part):
         return settings.model_copy(update={"url": local_url(listener, "mqtt"), "protocol": "3.1.1"}), shortcut
 
     def _report(self, error: SetupError) -> None:
-        self.wiring.hub.metrics.faults["mqtt"] = fault = f"MQTT is off. {error}"
-        log.warning("%s", fault)
+        self.wiring.hub.problems.update("mqtt", f"MQTT is off. {error}")

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
-from adapters.bus.connection import MOST_WAITING, Connection
-from adapters.bus.payloads import MOUNT, Info, Site, hub_id, to_json
+from adapters.bus.connection import MAX_WAITING, Connection
+from adapters.bus.payloads import MOUNT, Info, Site, to_json
 from adapters.bus.topics import OFFLINE, ONLINE, Topics
 from bridge.mqtt.outbox import Outbox
 from hub.core import Hub
+from hub.entities.registry import Status
 from hub.model import Change, Entity
-from hub.registry import Status
 
-COLLAPSE_FROM = MOST_WAITING // 2
+COLLAPSE_FROM = MAX_WAITING // 2
 """With this many messages waiting, state collapses to the latest. The other half is for events and results."""
 
 
@@ -93,7 +93,7 @@ class Publisher:
         mounts = {name for name, controller in self._hub.controllers.items() if controller.platform == MOUNT}
         own = sorted(entity.id for entity in self._registry.entities.values() if entity.controller not in mounts)
         self._publish_if_new(
-            self._topics.site, to_json(Site(hub_id(self._registry), self._hub.home.temperature_unit, own))
+            self._topics.site, to_json(Site(self._registry.hub_id, self._hub.home.temperature_unit, own))
         )
 
     def _publish_if_new(self, topic: str, payload: str) -> None:
@@ -118,6 +118,6 @@ class Publisher:
             events=device.events,
             aliases=entity.aliases,
             model=device.model,
-            guarded=self._hub.road.guarded(entity),
+            guarded=self._hub.commands.guarded(entity),
             mounted=controller.platform == MOUNT,
         )

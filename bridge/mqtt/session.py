@@ -12,11 +12,11 @@ from paho.mqtt.properties import Properties
 from adapters.bus.connection import Connection, Handler
 from adapters.bus.payloads import Answer, Happening, to_json
 from adapters.bus.topics import Topics
-from bridge.mqtt.claim import ANSWER_WITHIN, Claimant
 from bridge.mqtt.discovery.announcer import Announcer
-from bridge.mqtt.ghosts import Sweeper
 from bridge.mqtt.outbox import Outbox
+from bridge.mqtt.prefix_lock import ANSWER_WITHIN, PrefixLock
 from bridge.mqtt.publisher import Publisher
+from bridge.mqtt.retained_cleanup import RetainedCleanup
 from bridge.mqtt.settings import MqttSettings
 from hub.core import Hub
 from hub.errors import Offline
@@ -37,9 +37,9 @@ class Session:
         self._outbox = outbox = Outbox(connection)
         self._publisher = Publisher(hub, topics, connection, outbox)
         self._announcer = Announcer(hub, settings, connection, outbox)
-        self._sweeper = Sweeper(hub, settings, connection, outbox, self._announcer)
+        self._sweeper = RetainedCleanup(hub, settings, connection, outbox, self._announcer)
 
-    async def run(self, claimant: Claimant, on_command: Handler, on_ready: Callable[[], object]) -> NoReturn:
+    async def run(self, prefix_lock: PrefixLock, on_command: Handler, on_ready: Callable[[], object]) -> NoReturn:
         every_set, tasks = self._topics.every("set"), Tasks()
         try:
             with ExitStack() as following:
@@ -53,12 +53,12 @@ class Session:
                     raise Offline(f"the broker refuses a subscription. Let this user read {every_set}")
                 await self._announcer.listen()
                 while True:
-                    await self._publish_everything(claimant)
+                    await self._publish_everything(prefix_lock)
                     sweeping = tasks.spawn(self._sweeper.run())
-                    await claimant.overwritten.wait()
+                    await prefix_lock.overwritten.wait()
                     await end(sweeping)
                     await asyncio.sleep(ANSWER_WITHIN)
-                    claimant.overwritten.clear()
+                    prefix_lock.overwritten.clear()
         finally:
             await tasks.close()
 
@@ -87,10 +87,10 @@ class Session:
             self._connection.publish(response, payload, properties=properties)
         return self._connection.publish(topic, payload, properties=properties)
 
-    async def _publish_everything(self, claimant: Claimant) -> None:
+    async def _publish_everything(self, prefix_lock: PrefixLock) -> None:
         self._publisher.publish_all()
         await self._outbox.reached()
-        claimant.say_online()
+        prefix_lock.say_online()
         self._announcer.announce_all(again=True)
         await self._outbox.reached()
 

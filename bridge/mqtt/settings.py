@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from adapters.bus.settings import BrokerSettings, Prefix
-from hub.access import Caller, Door, Scope
+from hub.access import Caller, Scope, Source
 from hub.settings import Address, split_address
 
 
@@ -23,7 +23,7 @@ class MqttSettings(BrokerSettings):
 
     @property
     def caller(self) -> Caller:
-        return Caller(name="mqtt", door=Door.MQTT, scope=self.scope)
+        return Caller(name="mqtt", source=Source.MQTT, scope=self.scope)
 
     @model_validator(mode="after")
     def _safe_to_embed(self) -> Self:

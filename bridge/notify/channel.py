@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hub.errors import LintelError
-from hub.rules.notices import Notice
+from hub.notices import Notice
 from hub.secrets import blank_text
 
 
@@ -17,7 +17,7 @@ class Undelivered(LintelError):
         self.wait = wait
 
 
-class Parcel(NamedTuple):
+class Delivery(NamedTuple):
     id: str
     """The same for each try."""
     notice: Notice
@@ -39,8 +39,8 @@ class Channel(ABC):
     """When to offer an alert again that was turned down."""
 
     @abstractmethod
-    async def send(self, parcel: Parcel) -> None:
+    async def send(self, delivery: Delivery) -> None:
         """Return once the service has accepted it, or raise `Undelivered`."""
 
-    async def silence(self, parcel_id: str) -> None:  # noqa: B027
+    async def silence(self, delivery_id: str) -> None:  # noqa: B027
         """Stop the repeats of a parcel that rings, or raise `Undelivered`."""

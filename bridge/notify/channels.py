@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bridge.notify.channel import Channel, Parcel, Undelivered
+from bridge.notify.channel import Channel, Delivery, Undelivered
 from bridge.notify.settings import AppriseSettings, ChannelSettings, EmailSettings, PushoverSettings
-from hub.rules.notices import Notice, Occasion
+from hub.notices import Notice, Occasion
 
 LONGEST_SEND = 120.0
 EMERGENCY, HIGH, NORMAL = 2, 1, 0
@@ -26,12 +26,12 @@ class Pushover(Channel):
         self._settings = settings
         self.rings_for = settings.expire if settings.priority == EMERGENCY else 0
 
-    async def send(self, parcel: Parcel) -> None:
-        settings, notice = self._settings, parcel.notice
+    async def send(self, delivery: Delivery) -> None:
+        settings, notice = self._settings, delivery.notice
         fields: dict[str, object] = {"sound": settings.sound, "device": ",".join(settings.device) or None}
-        if parcel.rings:
+        if delivery.rings:
             fields |= {"priority": EMERGENCY, "retry": int(settings.retry), "expire": int(settings.expire)}
-            fields["tags"] = parcel.id
+            fields["tags"] = delivery.id
         elif notice.occasion is Occasion.ALL_CLEAR:
             fields |= {"priority": min(settings.priority, NORMAL), "sound": None}
         else:
@@ -39,10 +39,10 @@ class Pushover(Channel):
         title = _cut(": ".join(filter(None, (settings.title, notice.title))), self.longest_title)
         await self._post("messages", replace(notice, title=title, body=_cut(notice.body, self.longest_body)), fields)
 
-    async def silence(self, parcel_id: str) -> None:
+    async def silence(self, delivery_id: str) -> None:
         nothing = dict.fromkeys(("title", "message", "priority", "sound", "device"))
         notice = Notice(occasion=Occasion.MESSAGE, title="", body="cancel", at=0)
-        await self._post(f"receipts/cancel_by_tag/{parcel_id}", notice, nothing)
+        await self._post(f"receipts/cancel_by_tag/{delivery_id}", notice, nothing)
 
     async def _post(self, path: str, notice: Notice, fields: Mapping[str, object]) -> None:
         def post() -> None:
@@ -60,11 +60,11 @@ class Email(Channel):
         self._settings = settings
         self.recipients = list(dict.fromkeys(settings.to))
 
-    async def send(self, parcel: Parcel) -> None:
+    async def send(self, delivery: Delivery) -> None:
         def send() -> None:
             from bridge.notify.services import send_mail
 
-            send_mail(self._settings, parcel.to, parcel.notice)
+            send_mail(self._settings, delivery.to, delivery.notice)
 
         await _on_a_thread(send)
 
@@ -75,11 +75,11 @@ class AppriseAddress(Channel):
     def __init__(self, settings: AppriseSettings) -> None:
         self._url = settings.url
 
-    async def send(self, parcel: Parcel) -> None:
+    async def send(self, delivery: Delivery) -> None:
         def send() -> None:
             from bridge.notify.services import send_to_url
 
-            send_to_url(self._url.get_secret_value(), parcel.notice)
+            send_to_url(self._url.get_secret_value(), delivery.notice)
 
         await _on_a_thread(send)
 

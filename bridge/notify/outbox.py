@@ -4,28 +4,27 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from bridge.notify.channel import Channel, Parcel, Undelivered
-from bridge.notify.letters import Letter, gather, summarise
+from bridge.notify.channel import Channel, Delivery, Undelivered
+from bridge.notify.messages import QueuedMessage, gather, summarise
 from bridge.notify.ringing import Ringing
 from bridge.notify.settings import AlertSettings
 from hub.core import Hub
-from hub.rules.agenda import Agenda
+from hub.notices import Notice, Occasion
 from hub.rules.calendar import parse_window
-from hub.rules.ledger import Kept, Ledger
-from hub.rules.notices import Notice, Occasion
+from hub.scheduler import Scheduler, backoff
 from hub.tasks import Tasks
 from hub.times import stamp
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING = 1000
+MAX_WAITING = 1000
 """For each recipient."""
 KEPT_FOR = 3 * 86400.0
 FIRST_WAIT, LONGEST_WAIT = 1.0, 300.0
@@ -38,11 +37,11 @@ class _Lane:
 
     channel: str
     to: str
-    waiting: dict[str, Letter] = field(default_factory=dict)
+    waiting: dict[str, QueuedMessage] = field(default_factory=dict)
     refused: dict[str, float] = field(default_factory=dict)
     """When to offer each letter again that was turned down."""
     sending: asyncio.Task[None] | None = None
-    failures: int = 0
+    retries: Iterator[float] | None = None
     retry_at: float = 0
     error: str | None = None
     last_sent: float | None = None
@@ -51,20 +50,21 @@ class _Lane:
 
 
 class Outbox:
-    def __init__(self, hub: Hub, ledger: Ledger) -> None:
+    def __init__(self, hub: Hub) -> None:
         self.channels: Mapping[str, Channel] = {}
         self._hub = hub
         self._settings = AlertSettings()
-        self._letters = Kept(ledger, "outbox", Letter)
-        self._ringing = Ringing(ledger, self._now)
+        self._messages = hub.store.documents("outbox", QueuedMessage)
+        self._ringing = Ringing(hub.store, self._now)
         self._lanes: dict[tuple[str, str], _Lane] = {}
         self._verdicts: dict[str, asyncio.Future[Undelivered | None]] = {}
-        self._last_number = max((int(key, 16) for key in self._letters), default=0)
-        self._agenda = Agenda(self._now)
+        self._last_number = max((int(key, 16) for key in self._messages), default=0)
+        self._scheduler = Scheduler(self._now)
+        self._scheduler.when_clock_is_set(self._wake_all)
         self._tasks = Tasks()
-        for _, letter in sorted(self._letters.items()):
-            self._lane(letter).waiting[letter.id] = letter
-        hub.metrics.gauges["outbox_queue"] = lambda: len(self._letters)
+        for _, message in sorted(self._messages.items()):
+            self._lane(message).waiting[message.id] = message
+        hub.metrics.gauges["outbox_queue"] = lambda: len(self._messages)
 
     def configure(self, channels: Mapping[str, Channel], settings: AlertSettings) -> None:
         """Take up new settings, and try everything that waits, since they may be the cure."""
@@ -85,11 +85,11 @@ class Outbox:
 
     async def close(self) -> None:
         """A send that is under way may finish, so that the next start does not repeat it."""
-        self._agenda.close()
+        self._scheduler.close()
         await self._tasks.finish(STOP_WITHIN)
 
-    def send(self, notice: Notice, channels: Iterable[str], to: Sequence[str] = ()) -> list[Letter]:
-        letters = []
+    def send(self, notice: Notice, channels: Iterable[str], to: Sequence[str] = ()) -> list[QueuedMessage]:
+        messages = []
         for name in dict.fromkeys(channels):
             if (channel := self.channels.get(name)) is None:
                 self._hub.metrics.counters["messages_dropped_total"] += 1
@@ -97,35 +97,35 @@ class Outbox:
                 continue
             beside = () if to else tuple(channel.recipients)
             for each in to or channel.recipients:
-                letter = Letter(id=self._new_id(), channel=name, to=each, notice=notice, beside=beside)
-                letters.append(self._add(letter))
-        return letters
+                message = QueuedMessage(id=self._new_id(), channel=name, to=each, notice=notice, beside=beside)
+                messages.append(self._add(message))
+        return messages
 
-    async def outcome(self, letter: Letter, patience: float) -> dict[str, str]:
+    async def outcome(self, message: QueuedMessage, patience: float) -> dict[str, str]:
         """Wait for the first try of a letter that was just written, and say how it stands."""
-        verdict = self._verdicts[letter.id] = asyncio.get_running_loop().create_future()
-        lane = self._lane(letter)
+        verdict = self._verdicts[message.id] = asyncio.get_running_loop().create_future()
+        lane = self._lane(message)
         try:
             await asyncio.wait([verdict], timeout=patience if lane.retry_at - time.monotonic() < patience else 0)
         finally:
-            del self._verdicts[letter.id]
+            del self._verdicts[message.id]
         if not verdict.done():
             return {"outcome": "queued", "reason": lane.error or "It has not been accepted yet."}
         if (error := verdict.result()) is None:
             return {"outcome": "sent"}
         return {"outcome": "failed" if error.final else "queued", "reason": str(error)}
 
-    def hush(self, alert: str) -> None:
+    def silence(self, alert: str) -> None:
         for lane in self._lanes.values():
-            for letter in [each for each in lane.waiting.values() if each.notice.alert == alert]:
-                if letter.notice.occasion is Occasion.REMINDER:
-                    self._remove(lane, [letter])
-                elif letter.pressing:
-                    lane.waiting[letter.id] = self._letters[letter.id] = replace(letter, hushed=True)
-        for parcel_id, channel in self._ringing.end(alert).items():
+            for message in [each for each in lane.waiting.values() if each.notice.alert == alert]:
+                if message.notice.occasion is Occasion.REMINDER:
+                    self._remove(lane, [message])
+                elif message.pressing:
+                    lane.waiting[message.id] = self._messages[message.id] = replace(message, hushed=True)
+        for delivery_id, channel in self._ringing.end(alert).items():
             if channel in self.channels:
                 notice = Notice(occasion=Occasion.MESSAGE, title="Stop ringing", body="", at=self._now())
-                self._add(Letter(id=self._new_id(), channel=channel, notice=notice, silences=parcel_id))
+                self._add(QueuedMessage(id=self._new_id(), channel=channel, notice=notice, silences=delivery_id))
 
     def health(self, name: str) -> dict[str, Any]:
         lanes, zone = [lane for lane in self._lanes.values() if lane.channel == name], self._hub.home.timezone
@@ -146,34 +146,39 @@ class Outbox:
         }
         return core | {key: value for key, value in details.items() if value}
 
-    def _add(self, letter: Letter) -> Letter:
-        lane, notice = self._lane(letter), letter.notice
+    def _add(self, message: QueuedMessage) -> QueuedMessage:
+        lane, notice = self._lane(message), message.notice
         self._wake(lane)
         for earlier in [each for each in lane.waiting.values() if notice.alert and each.notice.alert == notice.alert]:
             lane.refused.pop(earlier.id, None)  # An all-clear must not overtake its alert.
             if notice.occasion is Occasion.REMINDER and earlier.pressing:
                 return earlier
-        lane.waiting[letter.id] = self._letters[letter.id] = letter
-        if len(lane.waiting) > MOST_WAITING:
+        lane.waiting[message.id] = self._messages[message.id] = message
+        if len(lane.waiting) > MAX_WAITING:
             oldest = min(lane.waiting.values(), key=lambda each: each.notice.urgent)
-            self._discard(lane, [oldest], f"{MOST_WAITING} others are waiting")
-        return letter
+            self._discard(lane, [oldest], f"{MAX_WAITING} others are waiting")
+        return message
 
     def _readdress(self, lane: _Lane, channel: Channel) -> None:
         """Pass on what waits for an address that has left the config, to those that came in its place."""
-        for letter in [each for each in lane.waiting.values() if each.beside]:
-            if heirs := [each for each in channel.recipients if each not in letter.beside]:
-                self._remove(lane, [letter])
+        for message in [each for each in lane.waiting.values() if each.beside]:
+            if heirs := [each for each in channel.recipients if each not in message.beside]:
+                self._remove(lane, [message])
             else:
-                self._discard(lane, [letter], "its recipient is gone")
+                self._discard(lane, [message], "its recipient is gone")
             for heir in heirs:
-                moved = replace(letter, id=self._new_id(), to=heir, beside=tuple(channel.recipients))
-                if all(each.notice != letter.notice for each in self._lane(moved).waiting.values()):
+                moved = replace(message, id=self._new_id(), to=heir, beside=tuple(channel.recipients))
+                if all(each.notice != message.notice for each in self._lane(moved).waiting.values()):
                     self._add(moved)
 
     def _wake(self, lane: _Lane, wait: float = 0) -> None:
         """In the next turn of the loop, so that all that one snapshot raises is here by then."""
-        self._agenda.within(id(lane), wait, partial(self._dispatch, lane))
+        self._scheduler.after(id(lane), wait, partial(self._dispatch, lane))
+
+    def _wake_all(self, _: float) -> None:
+        """Quiet hours go by the wall clock."""
+        for lane in self._lanes.values():
+            self._wake(lane)
 
     def _dispatch(self, lane: _Lane) -> None:
         if lane.sending or (channel := self.channels.get(lane.channel)) is None:
@@ -189,21 +194,21 @@ class Outbox:
         morning = ticks + quiet.next_edge(now, home) - now if quiet and quiet.holds(now, home) else 0
         lane.told = {rule: at for rule, at in lane.told.items() if rule and ticks < at + self._settings.fold}
 
-        def held_until(letter: Letter) -> float:
-            notice, holds = letter.notice, [lane.retry_at, lane.refused.get(letter.id, 0)]
+        def held_until(message: QueuedMessage) -> float:
+            notice, holds = message.notice, [lane.retry_at, lane.refused.get(message.id, 0)]
             if channel.for_people and notice.occasion is not Occasion.MESSAGE:
                 folded = lane.told.get(notice.rule, -math.inf) + self._settings.fold
                 holds += [folded, 0 if notice.urgent else morning]
             return max(holds)
 
-        times = [(held_until(letter), letter) for letter in lane.waiting.values()]
-        if due := [letter for at, letter in times if at <= ticks]:
+        times = [(held_until(message), message) for message in lane.waiting.values()]
+        if due := [message for at, message in times if at <= ticks]:
             batch = gather(due) if channel.for_people else due[:1]
             lane.sending = self._tasks.spawn(self._deliver(lane, channel, batch))
         elif times:
             self._wake(lane, min(at for at, _ in times) - ticks)
 
-    async def _deliver(self, lane: _Lane, channel: Channel, batch: list[Letter]) -> None:
+    async def _deliver(self, lane: _Lane, channel: Channel, batch: list[QueuedMessage]) -> None:
         error = None
         try:
             await (
@@ -218,36 +223,35 @@ class Outbox:
         self._conclude(lane, channel, batch, error)
         self._wake(lane)
 
-    def _pack(self, channel: Channel, batch: list[Letter]) -> Parcel:
+    def _pack(self, channel: Channel, batch: list[QueuedMessage]) -> Delivery:
         first, now = batch[0], self._now()
         ringing = [
-            letter
-            for letter in batch
-            if channel.rings_for and letter.pressing and letter == self._letters.get(letter.id)
+            message
+            for message in batch
+            if channel.rings_for and message.pressing and message == self._messages.get(message.id)
         ]
         # Noted before it leaves, so that an alert which ends meanwhile is silenced right after.
-        if alerts := frozenset(letter.notice.alert for letter in ringing if letter.notice.alert):
+        if alerts := frozenset(message.notice.alert for message in ringing if message.notice.alert):
             self._ringing.start(first.id, first.channel, alerts, channel.rings_for + LONGEST_WAIT)
         zone = self._hub.home.timezone
         notice = summarise(batch, channel.longest_body, now, zone) if channel.for_people else first.notice
-        return Parcel(first.id, notice, first.to, rings=bool(ringing))
+        return Delivery(first.id, notice, first.to, rings=bool(ringing))
 
-    def _conclude(self, lane: _Lane, channel: Channel, batch: list[Letter], error: Undelivered | None) -> None:
+    def _conclude(self, lane: _Lane, channel: Channel, batch: list[QueuedMessage], error: Undelivered | None) -> None:
         ticks, metrics = time.monotonic(), self._hub.metrics
         if error and str(error) != lane.error:
             log.warning("The channel %r could not deliver: %s", lane.channel, error)
         if error is None:
-            lane.failures, lane.retry_at, lane.last_sent = 0, 0, self._now()
-            lane.told |= {letter.notice.rule: ticks for letter in batch}
+            lane.retries, lane.retry_at, lane.last_sent = None, 0, self._now()
+            lane.told |= {message.notice.rule: ticks for message in batch}
             metrics.counters["messages_sent_total"] += 1
             self._remove(lane, batch)
-            alerts = {letter.notice.alert for letter in batch} - {None}
+            alerts = {message.notice.alert for message in batch} - {None}
             overtaken = [lane.waiting[each] for each in lane.refused if lane.waiting[each].notice.alert in alerts]
             self._discard(lane, overtaken, "later news of its alert has arrived")
         else:
-            back_off = 0 if error.final else min(FIRST_WAIT * 2 ** min(lane.failures, 20), LONGEST_WAIT)
-            lane.retry_at = ticks + max(error.wait, back_off)
-            lane.failures = 0 if error.final else lane.failures + 1
+            lane.retries = None if error.final else lane.retries or backoff(FIRST_WAIT, LONGEST_WAIT)
+            lane.retry_at = ticks + max(error.wait, next(lane.retries) if lane.retries else 0)
             metrics.counters["message_failures_total"] += 1
             # Whoever sent a message is told that it failed. Nobody waits on an alert, so that one is kept.
             if error.final and batch[0].notice.occasion is Occasion.MESSAGE:
@@ -257,34 +261,32 @@ class Outbox:
         if error or not lane.refused:
             lane.error = str(error) if error else None
         self._review(lane)
-        for letter in batch:
-            if (verdict := self._verdicts.get(letter.id)) and not verdict.done():
+        for message in batch:
+            if (verdict := self._verdicts.get(message.id)) and not verdict.done():
                 verdict.set_result(error)
 
     def _review(self, lane: _Lane) -> None:
         """Forget an idle lane that the config does not have, and show how its channel stands."""
-        channel, faults = self.channels.get(lane.channel), self._hub.metrics.faults
+        channel = self.channels.get(lane.channel)
         if not (lane.waiting or (channel and lane.to in channel.recipients)):
             self._lanes.pop((lane.channel, lane.to), None)
-        if channel and (fault := self.health(lane.channel).get("error")):
-            faults[f"notify:{lane.channel}"] = fault
-        else:
-            faults.pop(f"notify:{lane.channel}", None)
+        error = self.health(lane.channel).get("error") if channel else None
+        self._hub.problems.update(f"notify:{lane.channel}", error and f"The channel '{lane.channel}' fails: {error}")
 
-    def _discard(self, lane: _Lane, letters: Sequence[Letter], why: str) -> None:
-        if letters:
-            self._hub.metrics.counters["messages_dropped_total"] += len(letters)
-            log.warning("%r was dropped from the channel %r: %s", letters[0].notice.title, lane.channel, why)
-            self._remove(lane, letters)
+    def _discard(self, lane: _Lane, messages: Sequence[QueuedMessage], why: str) -> None:
+        if messages:
+            self._hub.metrics.counters["messages_dropped_total"] += len(messages)
+            log.warning("%r was dropped from the channel %r: %s", messages[0].notice.title, lane.channel, why)
+            self._remove(lane, messages)
 
-    def _remove(self, lane: _Lane, letters: Iterable[Letter]) -> None:
-        for letter in letters:
-            lane.waiting.pop(letter.id, None)
-            lane.refused.pop(letter.id, None)
-            self._letters.pop(letter.id, None)
+    def _remove(self, lane: _Lane, messages: Iterable[QueuedMessage]) -> None:
+        for message in messages:
+            lane.waiting.pop(message.id, None)
+            lane.refused.pop(message.id, None)
+            self._messages.pop(message.id, None)
 
-    def _lane(self, letter: Letter) -> _Lane:
-        return self._lanes.setdefault((letter.channel, letter.to), _Lane(letter.channel, letter.to))
+    def _lane(self, message: QueuedMessage) -> _Lane:
+        return self._lanes.setdefault((message.channel, message.to), _Lane(message.channel, message.to))
 
     def _new_id(self) -> str:
         self._last_number = max(self._last_number + 1, time.time_ns())

@@ -12,7 +12,7 @@ from apprise.plugins.pushover import NotifyPushover
 
 from bridge.notify.channel import Undelivered
 from bridge.notify.settings import EmailSettings, PushoverSettings
-from hub.rules.notices import Notice, Occasion
+from hub.notices import Notice, Occasion
 
 PATIENCE = 15.0
 PUSHOVER_RETRY, PUSHOVER_QUOTA_RETRY = 5.0, 3600.0

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from bridge.config.files import ConfigFiles
 from bridge.notify.policy import WebhookSettings
 from hub.errors import Refused, suggest
-from hub.rules.book import MOST_RULES
 from hub.rules.calendar import check_place, parse_window
+from hub.rules.repository import MAX_RULES
 from hub.rules.rule import Rule, WindowText
 from hub.settings import HubSettings, OneOrMany, Secret, Settings, Words
 from hub.times import Seconds
@@ -114,6 +114,9 @@ class AlertSettings(Settings):
     settle: Seconds = Field(
         600, description="An alert that returns within this time must stay away as long before its next all-clear."
     )
+    problems: Words | None = Field(
+        None, description="The channels that are told of the hub's own problems. Default: all but webhooks."
+    )
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,9 @@ def check_alerting(files: ConfigFiles, home: HubSettings) -> AlertingSettings:
     except Refused as refusal:
         raise files.mistake(("alerts", "quiet_hours"), str(refusal)) from None
     webhooks = files.check(WebhookSettings, files.table("webhooks"), "webhooks")
+    for name in () if webhooks.enabled else alerts.problems or ():
+        if name not in channels:
+            raise files.mistake(("alerts", "problems"), f"there is no channel '{name}'. {suggest(name, channels)}")
     return AlertingSettings(channels, _rules(files, home, channels, webhooks), alerts, webhooks)
 
 
@@ -152,8 +158,8 @@ def _rules(
 ) -> list[Rule]:
     if not isinstance(tables := files.tables.get("rules", []), list):
         raise files.mistake(("rules",), "start each rule with a line [[rules]], in double brackets")
-    if len(tables) > MOST_RULES:
-        raise files.mistake(("rules",), f"there are {len(tables)} rules, and the limit is {MOST_RULES}")
+    if len(tables) > MAX_RULES:
+        raise files.mistake(("rules",), f"there are {len(tables)} rules, and the limit is {MAX_RULES}")
     rules: dict[str, Rule] = {}
     for number, rule in enumerate(files.check(list[Rule], tables, "rules") if tables else ()):
         if rules.setdefault(rule.name, rule) is not rule:

@@ -6,9 +6,9 @@ import time
 from collections.abc import Mapping
 
 from bridge.config.loading import Config
-from bridge.notify.channel import Channel, Parcel, Undelivered
+from bridge.notify.channel import Channel, Delivery, Undelivered
 from bridge.notify.channels import open_channels
-from hub.rules.notices import Notice, Occasion
+from hub.notices import Notice, Occasion
 
 
 async def try_channels(config: Config) -> dict[str, str | None]:
@@ -25,7 +25,7 @@ async def _try(name: str, channel: Channel) -> str | None:
     notice, errors = Notice(occasion=Occasion.MESSAGE, title="Lintel test", body=body, at=time.time()), []
     for recipient in channel.recipients:
         try:
-            await channel.send(Parcel(secrets.token_hex(8), notice, recipient))
+            await channel.send(Delivery(secrets.token_hex(8), notice, recipient))
         except Undelivered as error:
             errors.append(str(error))
     return " ".join(dict.fromkeys(errors)) or None

@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from bridge.notify.channel import Channel, Parcel, Undelivered
+from bridge.notify.channel import Channel, Delivery, Undelivered
 from bridge.notify.policy import Destination, WebhookSettings, check_addresses, check_url
 from hub.errors import Refused
 
 PATIENCE = 10.0
-MOST_ADDRESSES = 4
+MAX_ADDRESSES = 4
 _WORTH_REPEATING = (408, 425, 429)
 
 
@@ -38,14 +38,14 @@ class Webhook(Channel):
         self._hook = hook
         self._settings = settings
 
-    async def send(self, parcel: Parcel) -> None:
+    async def send(self, delivery: Delivery) -> None:
         import httpx2
 
         try:
             destination, addresses = await vet(self._hook.url, self._settings)
         except Refused as refusal:
             raise Undelivered(str(refusal)) from None
-        body = msgspec.json.encode({"id": parcel.id} | msgspec.structs.asdict(parcel.notice))
+        body = msgspec.json.encode({"id": delivery.id} | msgspec.structs.asdict(delivery.notice))
         url, now = httpx2.URL(self._hook.url), str(int(time.time()))
         signature = hmac.new(self._hook.key.encode(), f"{now}.".encode() + body, "sha256").hexdigest()
         headers = {
@@ -80,7 +80,7 @@ async def vet(url: str, settings: WebhookSettings) -> tuple[Destination, list[st
     except (OSError, UnicodeError):
         raise Refused(f"The name {destination.host} cannot be looked up. Check its spelling.") from None
     check_addresses(destination, addresses, settings)
-    return destination, addresses[:MOST_ADDRESSES]
+    return destination, addresses[:MAX_ADDRESSES]
 
 
 def _accept(status: int) -> None:

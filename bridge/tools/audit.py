@@ -10,13 +10,12 @@ from bridge.tools.history import Since, window
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.audit import Entry
-from hub.commands.orders import Reply
 from hub.core import Hub
-from hub.operations import Operations
+from hub.operations import Operations, Reply
 from hub.times import stamp
 
 TOOLS = Operations[Hub]()
-MOST_RESULTS = 3
+MAX_RESULTS = 3
 LONGEST_ARGUMENTS = 1000
 _ID = re.compile(r"[a-z0-9_-]+\.[a-z0-9_-]+")
 _ITS_OUTCOMES = "SELECT 1 FROM outcomes WHERE command = commands.id"
@@ -58,7 +57,7 @@ async def get_audit_log(
     given |= {"before": before, "by": by, "tool": tool, "outcome": outcome, "text": text}
     given["own"] = caller.label if caller.limited else None
     wanted = {name: value for name, value in given.items() if value is not None}
-    entries = await hub.road.audit.entries(" AND ".join(_TESTS[name] for name in wanted) or "1", wanted, limit + 1)
+    entries = await hub.audit.entries(" AND ".join(_TESTS[name] for name in wanted) or "1", wanted, limit + 1)
     shown = [_show(hub, entry, whole=command is not None) for entry in entries[:limit] if _may_see(hub, caller, entry)]
     return {"entries": shown} | ({"more": f"Ask again with before={entries[limit - 1].id}."} if entries[limit:] else {})
 
@@ -82,7 +81,7 @@ def _show(hub: Hub, entry: Entry, whole: bool) -> dict[str, Any]:
     if rows:
         shown |= _outcome(rows[0][1], rows[0][2], whole)
     ends = [{"at": stamp(at, zone)} | _outcome(word, details, whole) for at, word, details in rows[1:]]
-    return shown | ({"later": ends if whole else ends[:MOST_RESULTS]} if ends else {})
+    return shown | ({"later": ends if whole else ends[:MAX_RESULTS]} if ends else {})
 
 
 def _outcome(word: str, details: dict[str, Any], whole: bool) -> dict[str, Any]:
@@ -91,7 +90,7 @@ def _outcome(word: str, details: dict[str, Any], whole: bool) -> dict[str, Any]:
         shown["undoable"] = True
     if (results := details.get("results")) and not whole:
         brief = ("id", "name", "outcome", "reason")
-        telling = sorted(results, key=lambda each: each["outcome"] not in ("failed", "unconfirmed"))[:MOST_RESULTS]
+        telling = sorted(results, key=lambda each: each["outcome"] not in ("failed", "unconfirmed"))[:MAX_RESULTS]
         shown["results"] = [{name: each[name] for name in brief if each[name]} for each in telling]
-        shown |= {"more_results": len(results) - MOST_RESULTS} if results[MOST_RESULTS:] else {}
+        shown |= {"more_results": len(results) - MAX_RESULTS} if results[MAX_RESULTS:] else {}
     return shown

@@ -6,10 +6,10 @@ from pydantic import AfterValidator
 
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.orders import Order, Reply, Transition
+from hub.commands.orders import Order, Transition
 from hub.core import Hub
-from hub.operations import Operations
-from hub.selection import AnyKind
+from hub.entities.selection import AnyKind
+from hub.operations import Operations, Reply
 from hub.times import Seconds
 
 TOOLS = Operations[Hub]()
@@ -26,7 +26,7 @@ Delay = Annotated[Seconds | None, about("Start later, e.g. '10m'.")]
 Duration = Annotated[Seconds | None, about("Put back after this long.")]
 
 
-@TOOLS.add(Scope.WRITE, on_road=True)
+@TOOLS.add(Scope.WRITE, self_recording=True)
 async def set_state(
     hub: Hub,
     caller: Caller,
@@ -52,10 +52,10 @@ async def set_state(
     """
     timing = {"transition": transition, "delay": delay, "duration": duration}
     order = Order(targets=targets, area=area, kind=kind, controller=controller, tag=tag, state=state, **timing)
-    return await hub.road.command(caller, [order], "set_state", preview=preview)
+    return await hub.commands.command(caller, [order], "set_state", preview=preview)
 
 
-@TOOLS.add(Scope.WRITE, on_road=True)
+@TOOLS.add(Scope.WRITE, self_recording=True)
 async def run_action(
     hub: Hub,
     caller: Caller,
@@ -70,10 +70,10 @@ async def run_action(
     """Run a scene, sequence or automation, or an action of a device."""
     timing = {"transition": transition, "delay": delay, "duration": duration}
     order = Order(targets=targets, action=action, arguments=arguments or {}, **timing)
-    return await hub.road.command(caller, [order], "run_action", preview=preview)
+    return await hub.commands.command(caller, [order], "run_action", preview=preview)
 
 
-@TOOLS.add(Scope.WRITE, on_road=True)
+@TOOLS.add(Scope.WRITE, self_recording=True)
 async def run_batch(
     hub: Hub,
     caller: Caller,
@@ -83,18 +83,18 @@ async def run_batch(
     preview: Preview = False,
 ) -> Reply:
     """Check several steps as a whole, then run them in order. Stops at a step that does not succeed."""
-    return await hub.road.command(caller, steps, "run_batch", preview=preview)
+    return await hub.commands.command(caller, steps, "run_batch", preview=preview)
 
 
-@TOOLS.add(Scope.WRITE, on_road=True)
+@TOOLS.add(Scope.WRITE, self_recording=True)
 async def confirm(hub: Hub, caller: Caller, token: str, decline: bool = False) -> Reply:
     """Carry out a command that answered with a confirm_token. Call it only after the person has said yes."""
-    return await (hub.road.decline if decline else hub.road.confirm)(caller, token)
+    return await (hub.commands.decline if decline else hub.commands.confirm)(caller, token)
 
 
-@TOOLS.add(Scope.WRITE, on_road=True)
+@TOOLS.add(Scope.WRITE, self_recording=True)
 async def undo(
     hub: Hub, caller: Caller, command: Annotated[CommandId | None, about("Default: your last.")] = None
 ) -> Reply:
     """Put back what a command changed, and say what cannot be put back."""
-    return await hub.road.undo(caller, command)
+    return await hub.commands.undo(caller, command)

@@ -17,10 +17,10 @@ from bridge.tools.toolbox import encode
 from hub.access import Caller, Scope
 from hub.adapter import Adapter
 from hub.arguments import about
-from hub.commands.orders import Reply
-from hub.core import OWN, Hub
+from hub.core import Hub
 from hub.errors import ControllerError, look_up
-from hub.operations import Operations
+from hub.model import OWN
+from hub.operations import Operations, Reply
 from hub.secrets import blank, blank_text
 from hub.times import stamp
 
@@ -84,7 +84,7 @@ async def host_health(hub: Hub, caller: Caller) -> Reply:
     own |= {
         "memory_mb": process.memory_info().rss // _MB,
         "tasks": len(asyncio.all_tasks()),
-        "faults": hub.metrics.faults,
+        "faults": {problem.id: problem.text for problem in hub.problems.standing()},
         **hub.metrics.counters,
     }
     if hub.store.path:

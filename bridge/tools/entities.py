@@ -6,13 +6,12 @@ from typing import Annotated, Any
 from bridge.tools.paging import Offset, page
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.orders import Reply
 from hub.conditions import parse_condition
 from hub.core import Hub
+from hub.entities.selection import AnyKind, Selector
 from hub.model import Entity
-from hub.operations import Operations
+from hub.operations import Operations, Reply
 from hub.secrets import blank
-from hub.selection import AnyKind, Selector
 from hub.times import stamp
 
 TOOLS = Operations[Hub]()
@@ -66,7 +65,7 @@ async def get_entity(hub: Hub, caller: Caller, target: Annotated[str, about("An 
         "fields": device.fields,
         "actions": device.actions,
         "events": device.events,
-        "guarded": hub.road.guarded(entity),
+        "guarded": hub.commands.guarded(entity),
         "writes": adapter.settings.writes,
         "changed": stamp(entity.changed_at, hub.home.timezone),
         "relations": {name: entities for name, entities in related.items() if entities},

@@ -7,13 +7,12 @@ from typing import Annotated, Any
 
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.orders import Reply
 from hub.core import Hub
 from hub.errors import ControllerError, Refused, look_up
 from hub.history.buckets import edges, summarise
 from hub.history.reading import Row, causes, read_changes
 from hub.model import Entity, Value
-from hub.operations import Operations
+from hub.operations import Operations, Reply
 from hub.times import Seconds, parse_moment, stamp
 
 TOOLS = Operations[Hub]()

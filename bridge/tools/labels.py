@@ -8,11 +8,10 @@ from pydantic import AfterValidator
 
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.orders import Reply
 from hub.core import Hub
 from hub.errors import Refused, suggest
 from hub.model import Entity
-from hub.operations import Operations
+from hub.operations import Operations, Reply
 from hub.secrets import blank_text
 from hub.settings import AreaSettings, Labels
 from hub.text import fold
@@ -20,7 +19,7 @@ from hub.text import fold
 TOOLS = Operations[Hub]()
 OPERATIONS = Operations[Hub]()
 
-LONGEST_LABEL, LONGEST_NOTES, MOST_LABELS = 100, 2000, 20
+LONGEST_LABEL, LONGEST_NOTES, MAX_LABELS = 100, 2000, 20
 
 
 def _label(given: str) -> str:
@@ -37,8 +36,8 @@ def _without_secrets(text: str) -> str:
 
 
 def _distinct(labels: list[str]) -> list[str]:
-    if len(labels) > MOST_LABELS:
-        raise ValueError(f"give at most {MOST_LABELS}")
+    if len(labels) > MAX_LABELS:
+        raise ValueError(f"give at most {MAX_LABELS}")
     return list({fold(label): label for label in labels}.values())
 
 
@@ -134,5 +133,5 @@ def _changes(given: Mapping[str, Any], clear: Iterable[str] | None) -> dict[str,
 
 def _check_guards(hub: Hub, caller: Caller, entities: Iterable[Entity]) -> None:
     """A guard goes by what a thing is, but a harmless name on a gate could still get an admin's yes, or a rule's."""
-    if guarded := next(filter(hub.road.guarded, entities), None):
+    if guarded := next(filter(hub.commands.guarded, entities), None):
         caller.require(Scope.ADMIN, f"{guarded.name} is guarded, so changing what it answers to")

@@ -6,19 +6,19 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Annotated, Any
 
+from bridge.tools.problems import visible_problems
 from bridge.tools.toolbox import Toolbox
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.orders import Reply
-from hub.core import OWN, Hub
-from hub.health import check_health, namesakes
-from hub.model import Entity, Kind
-from hub.operations import Operations
-from hub.registry import Registry
+from hub.core import Hub
+from hub.entities.health import check_health, namesakes
+from hub.entities.registry import Registry
+from hub.model import OWN, Entity, Kind
+from hub.operations import Operations, Reply
 from hub.times import stamp
 
 TOOLS = Operations[Toolbox]()
-MOST_AREAS = 150
+MAX_AREAS, MAX_PROBLEMS = 150, 25
 _CAN_BE_ON = {Kind.LIGHT, Kind.SWITCH, Kind.FAN, Kind.MEDIA, Kind.SCENE, Kind.SEQUENCE}
 
 
@@ -40,7 +40,7 @@ async def get_overview(
         "temperature_unit": hub.home.temperature_unit,
         "controllers": _controllers(hub, caller, Counter(map(attrgetter("controller"), entities))),
         "kinds": Counter(map(attrgetter("kind"), entities)),
-        "areas": dict(areas.most_common(max(limit, MOST_AREAS))),
+        "areas": dict(areas.most_common(max(limit, MAX_AREAS))),
         "on": _first([entity.brief() for entity in lit[:limit]], len(lit)),
         "problems": problems | _own_problems(hub, caller),
     }
@@ -88,8 +88,8 @@ def _own_problems(hub: Hub, caller: Caller) -> dict[str, Any]:
     registry = hub.registry
     offline = [name for name, status in registry.controllers.items() if not status.online]
     own: dict[str, Any] = {"offline": list(filter(caller.sees_controller, offline))}
+    own["hub"] = {problem.id: problem.text for problem in visible_problems(hub, caller)[:MAX_PROBLEMS]}
     if not caller.limited:
-        own["hub"] = dict(hub.metrics.faults)
         own["dropped"] = {name: count for name, count in hub.metrics.counters.items() if "dropped" in name and count}
         # A slip in an id would otherwise leave a guard off in silence.
         unknown = hub.labels.configured_entities.keys() - registry.everything.keys()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
 from hub.arguments import about
-from hub.commands.orders import Reply
+from hub.operations import Reply
 
 T = TypeVar("T")
 Offset = Annotated[int, about("", ge=0)]

@@ -1,8 +1,11 @@
 """Adds the tools that need nothing but the hub."""
 
+from functools import partial
+
 from bridge.config.loading import Config
 from bridge.part import Part, Wiring
 from bridge.tools import (
+    alerts,
     audit,
     commands,
     diagnostics,
@@ -12,8 +15,10 @@ from bridge.tools import (
     overview,
     pending,
     platforms,
+    problems,
     reference,
-    shows,
+    rules,
+    scenes,
     snapshots,
     watching,
 )
@@ -25,12 +30,17 @@ class CoreTools(Part):
         hub, toolbox = wiring.hub, wiring.toolbox
         pages = reference.Reference(hub)
         toolbox.add_tools(toolbox, overview.TOOLS)
-        for table in (entities.TOOLS, commands.TOOLS, history.TOOLS, audit.TOOLS, labels.TOOLS, shows.TOOLS):
+        for table in (entities.TOOLS, commands.TOOLS, history.TOOLS, audit.TOOLS, labels.TOOLS, scenes.TOOLS):
             toolbox.add_tools(hub, table)
         toolbox.add_tools(watching.Recent(hub), watching.TOOLS)
         toolbox.add_tools(pages, reference.TOOLS)
         toolbox.add_tools(toolbox, platforms.TOOLS)
-        for table in (pending.OPERATIONS, labels.OPERATIONS, shows.OPERATIONS, diagnostics.OPERATIONS):
+        for table in (pending.OPERATIONS, labels.OPERATIONS, scenes.OPERATIONS, diagnostics.OPERATIONS):
             toolbox.add_operations(hub, table)
+        for module in (rules, alerts):
+            toolbox.add_tools(hub, module.TOOLS)
+            toolbox.add_operations(hub, module.OPERATIONS)
+        toolbox.add_operations(hub, problems.OPERATIONS)
+        toolbox.overview.append(partial(alerts.overview, hub))
         toolbox.add_operations(snapshots.Snapshots(hub), snapshots.OPERATIONS)
         toolbox.add_operations(pages, reference.OPERATIONS)

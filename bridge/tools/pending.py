@@ -4,11 +4,10 @@ import time
 
 from bridge.tools.paging import Offset, page
 from hub.access import Caller, Scope
-from hub.commands.orders import Reply
 from hub.commands.timers import Timer
 from hub.core import Hub
 from hub.errors import Forbidden, look_up
-from hub.operations import Operations
+from hub.operations import Operations, Reply
 from hub.times import stamp
 
 OPERATIONS = Operations[Hub]()
@@ -29,7 +28,7 @@ async def list_timers(hub: Hub, caller: Caller, offset: Offset = 0) -> Reply:
 @OPERATIONS.add(Scope.WRITE)
 async def cancel_timer(hub: Hub, caller: Caller, timer: str) -> Reply:
     """Cancel one of your timers by its id. An admin can cancel anyone's."""
-    if not await hub.road.timers.cancel(caller, look_up(_visible(hub, caller), timer, "timer")):
+    if not await hub.commands.timers.cancel(caller, look_up(_visible(hub, caller), timer, "timer")):
         raise Forbidden("That timer is someone else's, so cancelling it needs the admin scope.")
     return {"cancelled": timer}
 
@@ -40,11 +39,13 @@ async def list_confirmations(hub: Hub, caller: Caller) -> Reply:
     listed = [
         {"token": each.token, "by": each.caller.label, "tool": each.request.tool, "reasons": each.reasons}
         | {"preview": each.prepared.preview, "expires_in": round(each.expires - time.monotonic())}
-        for each in hub.road.confirmations.waiting_for(caller)
+        for each in hub.commands.confirmations.waiting_for(caller)
     ]
     return {"confirmations": listed}
 
 
 def _visible(hub: Hub, caller: Caller) -> dict[str, Timer]:
     entities = hub.registry.entities
-    return {t.id: t for t in hub.road.timers.all() if t.entity_id in entities and caller.sees(entities[t.entity_id])}
+    return {
+        t.id: t for t in hub.commands.timers.all() if t.entity_id in entities and caller.sees(entities[t.entity_id])
+    }

@@ -6,10 +6,9 @@ from typing import Annotated, Any
 from bridge.tools.toolbox import Toolbox
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.orders import Reply
-from hub.core import OWN
 from hub.errors import Refused, look_up
-from hub.operations import Bound, Operations
+from hub.model import OWN
+from hub.operations import Bound, Operations, Reply
 
 TOOLS = Operations[Toolbox]()
 
@@ -29,7 +28,7 @@ async def query_platform(
     return await _call(toolbox, caller, controller, operation, arguments or {}, reading=True)
 
 
-@TOOLS.add(Scope.WRITE, on_road=True)
+@TOOLS.add(Scope.WRITE, self_recording=True)
 async def manage_platform(
     toolbox: Toolbox,
     caller: Caller,
@@ -55,7 +54,7 @@ async def _call(
         raise Refused(f"{name} changes something. Call it through manage_platform.")
     if controller == OWN:
         return await toolbox.run(caller, bound, given)
-    return await hub.road.operate(caller, controller, bound, given)
+    return await hub.commands.operate(caller, controller, bound, given)
 
 
 def describe(bound: Bound) -> dict[str, Any]:

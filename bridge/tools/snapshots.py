@@ -9,18 +9,17 @@ import msgspec
 from bridge.tools.paging import Offset, page
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.intents import capture
-from hub.commands.orders import Order, Reply
-from hub.commands.values import shows
+from hub.commands.orders import Order
 from hub.core import Hub
+from hub.entities.selection import AnyKind, Selector
 from hub.errors import Refused, look_up
+from hub.intents import capture
 from hub.model import Entity, Kind, State
-from hub.operations import Operations
-from hub.selection import AnyKind, Selector
-from hub.store import Documents
+from hub.operations import Operations, Reply
 from hub.times import stamp
+from hub.values import shows
 
-MOST_SNAPSHOTS = 200
+MAX_SNAPSHOTS = 200
 PAGE = 200
 Name = Annotated[str, about("", min_length=1, max_length=100)]
 
@@ -35,7 +34,7 @@ class Snapshot(msgspec.Struct, frozen=True):
 class Snapshots:
     def __init__(self, hub: Hub) -> None:
         self.hub = hub
-        self.stored = Documents(hub.store, "snapshots", Snapshot)
+        self.stored = hub.store.documents("snapshots", Snapshot)
 
     def states(self, caller: Caller, name: str, selector: Selector | None = None) -> Iterator[tuple[Entity, State]]:
         _, selected = self.hub.selection.narrow(caller, selector or Selector())
@@ -60,8 +59,8 @@ async def save_snapshot(
     """Keep the present state of the house, or of a part of it, under a new name."""
     if name in snapshots.stored:
         raise Refused(f"There is a snapshot '{name}' already. Choose another name, or delete_snapshot first.")
-    if len(snapshots.stored) >= MOST_SNAPSHOTS:
-        raise Refused(f"There are {MOST_SNAPSHOTS} snapshots, which is the limit. Delete some.")
+    if len(snapshots.stored) >= MAX_SNAPSHOTS:
+        raise Refused(f"There are {MAX_SNAPSHOTS} snapshots, which is the limit. Delete some.")
     pool, selected = snapshots.hub.selection.narrow(caller, Selector(area=area, kind=kind, controller=controller))
     states = {each.id: each.state if each.available else dict.fromkeys(each.state) for each in filter(selected, pool)}
     await snapshots.stored.put(name, Snapshot(time.time(), caller.label, msgspec.Raw(msgspec.json.encode(states))))
@@ -100,7 +99,7 @@ async def compare_snapshot(
     return page("differences", differences, offset, PAGE)
 
 
-@OPERATIONS.add(Scope.WRITE, on_road=True)
+@OPERATIONS.add(Scope.WRITE, self_recording=True)
 async def restore_snapshot(
     snapshots: Snapshots,
     caller: Caller,
@@ -115,7 +114,7 @@ async def restore_snapshot(
     saved = snapshots.states(caller, name, Selector(area=area, kind=kind, controller=controller))
     wanted = ((entity, capture(entity, state)) for entity, state in saved if kind or entity.kind is not Kind.VALVE)
     orders = [Order.of(entity.id, intent) for entity, intent in wanted if intent and not shows(entity, intent.state)]
-    return await snapshots.hub.road.command(caller, orders, "restore_snapshot", together=True, preview=preview)
+    return await snapshots.hub.commands.command(caller, orders, "restore_snapshot", together=True, preview=preview)
 
 
 @OPERATIONS.add(Scope.WRITE)

@@ -10,10 +10,9 @@ import msgspec
 from bridge.tools.rates import Rates, TooOften
 from hub.access import Caller
 from hub.arguments import plain
-from hub.commands.orders import Reply
 from hub.core import Hub
 from hub.errors import LintelError, Refused, look_up
-from hub.operations import Bound, Operations
+from hub.operations import Bound, Operations, Reply
 from hub.secrets import blank_json
 
 log = logging.getLogger(__name__)
@@ -69,15 +68,15 @@ class Toolbox:
 
     async def run(self, caller: Caller, bound: Bound, given: Mapping[str, Any]) -> Reply:
         """Run a tool, or one of the hub's own operations."""
-        operation, name, road = bound.operation, bound.operation.name, self.hub.road
-        if not operation.on_road:
-            return await road.operate(caller, None, bound, given)
+        operation, name, commands = bound.operation, bound.operation.name, self.hub.commands
+        if not operation.self_recording:
+            return await commands.operate(caller, None, bound, given)
         try:
             caller.require(operation.scope, name)
             reply: Reply = await operation.run(bound.subject, caller, operation.arguments.parse(given))
         except Refused as refusal:
             if not (refusal.recorded or operation.read_only or given.get("preview")):
-                await road.record_refusal(caller, name, _without_values(given), refusal)
+                await commands.record_refusal(caller, name, _without_values(given), refusal)
             raise
         return reply
 

@@ -7,11 +7,10 @@ from typing import Annotated, Any
 
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.orders import Reply
 from hub.core import Hub
+from hub.entities.selection import AnyKind, Selector
 from hub.model import Change, Event
-from hub.operations import Operations
-from hub.selection import AnyKind, Selector
+from hub.operations import Operations, Reply
 from hub.times import stamp
 
 KEPT = 5000

@@ -15,10 +15,10 @@ from starlette.types import ASGIApp
 from bridge.config.loading import Config
 from bridge.http.api import call_tool
 from bridge.part import Part, Wiring
+from bridge.web.security import own_page_only, with_policy
 from bridge.web.sessions import LIFETIME, Sessions
-from bridge.web.shield import own_page_only, with_policy
 from bridge.web.streams import Streams
-from hub.access import Door
+from hub.access import Source
 from hub.errors import StoreError
 
 STATIC = Path(__file__).with_name("static")
@@ -46,7 +46,7 @@ class Page(Part):
         self._streams.close()
 
     async def _sign_in(self, request: Request) -> Response:
-        caller = self.wiring.gate.bearer(request, Door.WEB)
+        caller = self.wiring.authenticator.bearer(request, Source.WEB)
         # The command line's own key cannot be revoked, so neither could a session that was made from it.
         if caller is None or caller.token_id is None:
             return JSONResponse({"error": "That token is not valid. Run `lintel open` for a new link."}, 401)

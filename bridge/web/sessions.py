@@ -6,11 +6,10 @@ from msgspec import Struct
 
 from hub.access import Caller
 from hub.core import Hub
-from hub.store import Documents
 from hub.tokens import digest, new_secret
 
 LIFETIME = 400 * 86400  # The longest that browsers keep a cookie.
-MOST_PER_TOKEN = 20
+MAX_PER_TOKEN = 20
 
 
 class Session(Struct, frozen=True):
@@ -20,15 +19,15 @@ class Session(Struct, frozen=True):
 
 class Sessions:
     def __init__(self, hub: Hub) -> None:
-        self._tokens = hub.road.tokens
-        self._kept = Documents(hub.store, "page_sessions", Session)
+        self._tokens = hub.tokens
+        self._kept = hub.store.documents("page_sessions", Session)
 
     async def open(self, caller: Caller) -> str:
         """Return the secret of a new session. It is good for the page alone, and only its hash is kept."""
         void = [key for key in self._kept if self._caller(key) is None]
         own = [key for key, session in self._kept.items() if session.caller.token_id == caller.token_id]
         own.sort(key=lambda key: self._kept[key].expires, reverse=True)
-        for key in {*void, *own[MOST_PER_TOKEN - 1 :]}:
+        for key in {*void, *own[MAX_PER_TOKEN - 1 :]}:
             await self._kept.delete(key)
         secret = new_secret()
         await self._kept.put(_key(secret), Session(caller, time.time() + LIFETIME))

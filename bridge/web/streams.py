@@ -11,11 +11,11 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bridge.tools.toolbox import Toolbox, encode
-from bridge.web.news import News
+from bridge.web.updates import News
 from hub.access import Caller
 from hub.tasks import Tasks
 
-MOST_STREAMS, MOST_PER_TOKEN = 64, 16
+MAX_STREAMS, MAX_PER_TOKEN = 64, 16
 PACE = 0.05
 """The pause between messages, in which changes to one entity collapse to the latest."""
 LOOK_EVERY = 0.5
@@ -42,8 +42,8 @@ class Streams:
     async def _serve(
         self, caller: Caller, signed_in: Callable[[], object], scope: Scope, receive: Receive, send: Send
     ) -> None:
-        if self._open.total() >= MOST_STREAMS or self._open[caller.token_id] >= MOST_PER_TOKEN:
-            limit = f"Too many pages are open: the limit is {MOST_PER_TOKEN} a token and {MOST_STREAMS} in all."
+        if self._open.total() >= MAX_STREAMS or self._open[caller.token_id] >= MAX_PER_TOKEN:
+            limit = f"Too many pages are open: the limit is {MAX_PER_TOKEN} a token and {MAX_STREAMS} in all."
             await JSONResponse({"error": f"{limit} Close one."}, 429)(scope, receive, send)
             return
         self._open[caller.token_id] += 1

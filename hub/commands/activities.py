@@ -10,11 +10,10 @@ from hub.adapter import Adapter
 from hub.audit import Audit
 from hub.commands.fades import Fade
 from hub.commands.observation import Observation
-from hub.commands.orders import Result
 from hub.commands.plan import Plan
 from hub.commands.sending import send_and_judge, send_steps
-from hub.model import Entity, Intent, Outcome, Value
-from hub.registry import Registry
+from hub.entities.registry import Registry
+from hub.model import Entity, Intent, Outcome, Result, Value
 from hub.tasks import Tasks, end
 from hub.writes import Write
 
@@ -57,7 +56,7 @@ class Activities:
 
     async def begin_effect(self, adapter: Adapter[Any], plan: Plan, write: Write, caller: Caller) -> Result:
         async def rest() -> Result:
-            with Observation(adapter, plan, caller).watching(), self._registry.holding(plan.entity):
+            with Observation(self._registry, adapter, plan, caller).watching(), self._registry.holding(plan.entity):
                 try:
                     await send_steps(adapter, write.steps[1:], caller)
                 finally:
@@ -76,13 +75,13 @@ class Activities:
             last = replace(plan, intent=Intent(fade.goal))
             write = adapter.plan(entity, last.intent)
             result = await send_and_judge(
-                adapter, write, caller, Observation(adapter, replace(last, write=write), caller)
+                adapter, write, caller, Observation(self._registry, adapter, replace(last, write=write), caller)
             )
             if not fade.goal.get("on"):
                 self._faded_out[entity.id] = plan.basis.get("brightness"), entity.changed_at
             return result
 
-        with Observation(adapter, plan, caller).watching():
+        with Observation(self._registry, adapter, plan, caller).watching():
             await send_steps(adapter, adapter.plan(entity, Intent(fade.at(0))).steps, caller)
         return self._go_on(entity, caller, rest())
 
@@ -90,7 +89,11 @@ class Activities:
         """Send the frames between the first and the last. Return False if a hand on the wall switch ended it."""
         clock, entity, interval = asyncio.get_running_loop().time, plan.entity, adapter.fade_interval
         seconds, shown, has_followed = plan.intent.transition or 0, fade.at(0), fade.passes(entity.state, 0, 0)
-        ends, next_report, observation = started + seconds, started + 1, Observation(adapter, plan, caller)
+        ends, next_report, observation = (
+            started + seconds,
+            started + 1,
+            Observation(self._registry, adapter, plan, caller),
+        )
         with observation.watching():
             while clock() < ends:
                 with self._registry.holding(entity):

@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from hub.access import Caller, Door, Scope
-from hub.commands.orders import Reply
+from hub.access import Caller, Scope, Source
 from hub.errors import Refused
+from hub.operations import Reply
 
-MOST_PER_CALLER = 20
+MAX_PER_CALLER = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class Confirmations:
 
     def open(self, caller: Caller, request: Request, prepared: Prepared, seconds: float) -> Pending:
         own = [each for each in self._live() if each.caller.label == caller.label]
-        if len(own) >= MOST_PER_CALLER:
+        if len(own) >= MAX_PER_CALLER:
             del self._pending[own[0].token]
         token, expires = secrets.token_urlsafe(12), time.monotonic() + seconds
         self._pending[token] = Pending(token=token, caller=caller, request=request, prepared=prepared, expires=expires)
@@ -60,7 +60,7 @@ class Confirmations:
 
     def waiting_for(self, caller: Caller) -> list[Pending]:
         """Return a caller's own, and for the owner at the page or the terminal everyone's."""
-        owner = caller.door in (Door.WEB, Door.CLI) and caller.scope is Scope.ADMIN and not caller.limited
+        owner = caller.source in (Source.WEB, Source.CLI) and caller.scope is Scope.ADMIN and not caller.limited
         same = caller.token_id, caller.name
         return [each for each in self._live() if owner or (each.caller.token_id, each.caller.name) == same]
 

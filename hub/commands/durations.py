@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-from hub.commands.intents import POWER_FIELDS, merge, restorer
 from hub.commands.plan import Plan
-from hub.commands.values import shows
 from hub.errors import Refused
+from hub.intents import POWER_FIELDS, merge, restorer
 from hub.model import Intent
+from hub.values import shows
 
 _BEGINNINGS = {**dict.fromkeys(POWER_FIELDS, True), "locked": False}
 

@@ -11,18 +11,17 @@ from hub.commands.activities import Activities
 from hub.commands.cues import Cues
 from hub.commands.fades import Fade
 from hub.commands.observation import Observation
-from hub.commands.orders import Result
 from hub.commands.plan import Plan
 from hub.commands.sending import send_and_judge
+from hub.entities.registry import Registry
 from hub.errors import ControllerError, LintelError
-from hub.model import Entity, Intent, Outcome
-from hub.registry import Registry
+from hub.model import Entity, Intent, Outcome, Result
 from hub.supervisor import Controller
 from hub.writes import Reach
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING = 50
+MAX_WAITING = 50
 REACH_SHOWS_WITHIN = 2.0
 Replan = Callable[[Entity, Intent], Plan]
 
@@ -75,8 +74,8 @@ class Executor:
     @asynccontextmanager
     async def _turn(self, entity: Entity) -> AsyncIterator[None]:
         turn = self.turns.setdefault(entity.id, _Turn())
-        if turn.waiting >= MOST_WAITING:
-            raise ControllerError(f"{MOST_WAITING} writes to it are already waiting. Send fewer.")
+        if turn.waiting >= MAX_WAITING:
+            raise ControllerError(f"{MAX_WAITING} writes to it are already waiting. Send fewer.")
         turn.waiting += 1
         try:
             async with turn.lock:
@@ -102,7 +101,7 @@ class Executor:
         if write.lasting:
             return await self._activities.begin_effect(adapter, plan, write, caller)
         await self._reach(write.reach, caller)
-        observation = Observation(adapter, plan, caller)
+        observation = Observation(self._registry, adapter, plan, caller)
         result = await send_and_judge(adapter, write, caller, observation)
         if result.outcome is Outcome.IN_PROGRESS and entity.state.get("moving"):
             self._activities.follow_journey(entity, observation, caller)

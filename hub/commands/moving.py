@@ -13,19 +13,20 @@ from hub.access import Caller
 from hub.commands.confirmations import Prepared
 from hub.commands.cues import Cues
 from hub.commands.execution import Executor
-from hub.commands.orders import Order, Reply, Result, worst
+from hub.commands.orders import Order, worst
 from hub.commands.plan import Plan
-from hub.commands.planning import Planner, Surroundings
+from hub.commands.planning import Planner, PlanningContext
 from hub.commands.timers import Timer, Timers
 from hub.commands.undo import WayBack
 from hub.errors import Forbidden, LintelError, Refused
-from hub.model import Entity, Intent, Move, Outcome
+from hub.model import Entity, Intent, Move, Outcome, Result
+from hub.operations import Reply
 
 Done = tuple[Plan, Result]
 
 
 class Mover:
-    def __init__(self, around: Surroundings, executor: Executor, timers: Timers) -> None:
+    def __init__(self, around: PlanningContext, executor: Executor, timers: Timers) -> None:
         self._around = around
         self._executor = executor
         self._timers = timers

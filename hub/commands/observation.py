@@ -7,21 +7,21 @@ from typing import Any
 
 from hub.access import Caller
 from hub.adapter import Adapter
-from hub.commands.orders import Result
 from hub.commands.plan import Plan
-from hub.commands.values import agrees, shows
+from hub.entities.registry import Registry, Watch
 from hub.errors import ControllerError
-from hub.model import Change, Outcome
-from hub.registry import Watch
+from hub.model import Change, Outcome, Result
+from hub.values import agrees, shows
 from hub.writes import Write
 
 LONGEST_TRAVEL = 300.0
-MOST_SIDE_EFFECTS = 20
+MAX_SIDE_EFFECTS = 20
 _GO_TOGETHER = ({"on", "brightness", "speed"}, {"color", "kelvin"}, {"open", "position"})
 
 
 class Observation:
-    def __init__(self, adapter: Adapter[Any], plan: Plan, caller: Caller) -> None:
+    def __init__(self, registry: Registry, adapter: Adapter[Any], plan: Plan, caller: Caller) -> None:
+        self._registry = registry
         self._adapter = adapter
         self._plan = plan
         self._caller = caller
@@ -35,7 +35,7 @@ class Observation:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Begin before the write leaves: an event can overtake the acknowledgement."""
-        registry, write = self._adapter.link.registry, self._plan.write
+        registry, write = self._registry, self._plan.write
         reaches_out = write and (write.reach.opaque or write.reach.moves)
         unsubscribe = registry.changed.subscribe(self._note_elsewhere) if reaches_out else None
         try:
@@ -120,7 +120,7 @@ class Observation:
             for name in other.writable
             if name in change.changed
         ]
-        del self._elsewhere[MOST_SIDE_EFFECTS:]
+        del self._elsewhere[MAX_SIDE_EFFECTS:]
 
     async def _until(self, test: Callable[[], bool], seconds: float) -> bool:
         if not test():

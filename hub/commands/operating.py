@@ -7,16 +7,15 @@ from typing import Any
 from hub.access import Caller
 from hub.commands.confirmations import Prepared
 from hub.commands.execution import Executor
-from hub.commands.guards import Guard
-from hub.commands.orders import Reply
-from hub.commands.planning import Surroundings
+from hub.commands.planning import PlanningContext
+from hub.entities.guards import Guard
 from hub.errors import Forbidden, Offline
 from hub.model import Entity
-from hub.operations import Bound, Operation
+from hub.operations import Bound, Operation, Reply
 
 
 def prepare_operation(
-    around: Surroundings,
+    around: PlanningContext,
     executor: Executor,
     controller: str | None,
     bound: Bound,
@@ -53,7 +52,7 @@ def prepare_operation(
 
 
 def _to_write(
-    around: Surroundings, controller: str, target: Entity | None, operation: Operation[Any], caller: Caller
+    around: PlanningContext, controller: str, target: Entity | None, operation: Operation[Any], caller: Caller
 ) -> dict[str, str]:
     asks = around.rights.to_write(caller, controller, target.id if target else controller)
     if operation.switch and not getattr(around.controllers[controller].adapter.settings, operation.switch):

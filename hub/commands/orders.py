@@ -3,14 +3,11 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
-from msgspec import Struct
 from pydantic import AfterValidator, Field, InstanceOf
 
-from hub.model import Entity, Intent, Outcome, State
-from hub.selection import Selector
+from hub.entities.selection import Selector
+from hub.model import Intent, Outcome, Result, State
 from hub.times import Seconds
-
-Reply = dict[str, Any]
 
 
 def _within_a_day(seconds: float) -> float:
@@ -59,26 +56,6 @@ class Look(Order):
 
     state: dict[str, Any] = Field(default_factory=lambda: {"on": True})
     states: tuple[State, ...]
-
-
-class Result(Struct):
-    id: str
-    name: str
-    outcome: Outcome
-    state: State = {}
-    side_effects: list[dict[str, Any]] = []
-    reason: str | None = None
-
-    @classmethod
-    def of(cls, entity: Entity, outcome: Outcome, reason: str | None = None) -> "Result":
-        return cls(entity.id, entity.name, outcome, entity.state, reason=reason)
-
-    @property
-    def went_wrong(self) -> bool:
-        return self.outcome in (Outcome.FAILED, Outcome.UNCONFIRMED)
-
-    def note(self, sentence: str | None) -> None:
-        self.reason = " ".join(filter(None, (self.reason, sentence))) or None
 
 
 _WORST_FIRST = ("failed", "unconfirmed", "in_progress", "sent", "scheduled", "confirmed", "unchanged")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from hub.access import Caller
-from hub.commands.intents import restorer
-from hub.commands.values import agrees
+from hub.intents import restorer
 from hub.model import Entity, Intent, State
+from hub.values import agrees
 from hub.writes import Write
 
-MOST_SHOWN = 20
+MAX_SHOWN = 20
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -82,10 +82,10 @@ class Plan:
             "delay": self.delay,
             "duration": self.duration,
             "then": {plan.entity.id: plan.intent for plan in self.reverts},
-            "steps": self.write.steps[:MOST_SHOWN] if self.write else None,
-            "cues": cues[:MOST_SHOWN],
+            "steps": self.write.steps[:MAX_SHOWN] if self.write else None,
+            "cues": cues[:MAX_SHOWN],
             # So that a confirmation is void if any cue changes, shown or not.
-            "all_cues": cues[MOST_SHOWN:] and f"{len(cues)}, {hashlib.sha256(repr(cues).encode()).hexdigest()[:16]}",
+            "all_cues": cues[MAX_SHOWN:] and f"{len(cues)}, {hashlib.sha256(repr(cues).encode()).hexdigest()[:16]}",
             "note": self.caveat,
         }
         return shown | {name: value for name, value in details.items() if value}

@@ -9,27 +9,27 @@ from typing import NamedTuple
 
 from hub.access import Caller
 from hub.commands.durations import endings
-from hub.commands.guards import Guard, Guards
-from hub.commands.intents import fit, merge, settle, translate
-from hub.commands.orders import Look, Order, Result, Resumption
+from hub.commands.orders import Look, Order, Resumption
 from hub.commands.plan import Plan
 from hub.commands.rights import Rights
-from hub.commands.sweeps import is_swept
 from hub.commands.timers import Timer
-from hub.commands.values import shows
+from hub.entities.guards import Guard, Guards
+from hub.entities.registry import Registry
+from hub.entities.selection import Selection, Selector
+from hub.entities.sweeps import is_swept
 from hub.errors import Forbidden, Refused, suggest
-from hub.model import Entity, Intent, Kind, Move, Outcome, Role, State, Value
-from hub.registry import Registry
-from hub.selection import Selection, Selector
+from hub.intents import fit, merge, settle, translate
+from hub.model import Entity, Intent, Kind, Move, Outcome, Result, Role, State, Value
 from hub.supervisor import Controller
+from hub.values import shows
 from hub.writes import Reach
 
-MOST_MOVES = 20_000
+MAX_MOVES = 20_000
 DEEPEST_NESTING = 8
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class PlanningContext:
     """What planning looks at."""
 
     registry: Registry
@@ -56,7 +56,7 @@ class _Leaf(NamedTuple):
 class Planner:
     """Plans one command for one caller, and gathers what would need a confirmation."""
 
-    def __init__(self, around: Surroundings, caller: Caller) -> None:
+    def __init__(self, around: PlanningContext, caller: Caller) -> None:
         self._around = around
         self._caller = caller
         self._projected: ChainMap[str, State] = ChainMap()
@@ -195,8 +195,8 @@ class Planner:
     def _leaves(self, entity: Entity, asked: Intent, named: bool, path: tuple[str, ...] = ()) -> Iterator[_Leaf]:
         """Open groups and scenes, down to the entities that are written to."""
         self._planned += 1
-        if self._planned > MOST_MOVES:
-            raise Refused(f"That is more than {MOST_MOVES} moves in one command. Send it in parts.")
+        if self._planned > MAX_MOVES:
+            raise Refused(f"That is more than {MAX_MOVES} moves in one command. Send it in parts.")
         asked = translate(entity, asked)
         moves = self._around.controllers[entity.controller].adapter.expand(entity, asked)
         if moves is None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from hub.access import Caller, Scope
-from hub.commands.guards import Guard
+from hub.entities.guards import Guard
+from hub.entities.registry import Registry
 from hub.errors import Forbidden
-from hub.registry import Registry
 from hub.supervisor import Controller
 from hub.writes import Reach
 
@@ -46,12 +46,12 @@ class Rights:
             return {}
         if caller.attended:
             return {guard.entity_id: guard.reason}
-        if caller.door in self._registry.naming.settings_of(guard.entity_id).unattended:
+        if caller.source in self._registry.naming.settings_of(guard.entity_id).unattended:
             return {}
         table = guard.entity_id if guard.entity_id in self._registry.entities else "ID"
         raise Forbidden(
-            f"Refused, because {guard.reason}, and nobody can confirm through {caller.door}. The owner can allow it "
-            f'with `unattended = ["{caller.door}"]` under [entities."{table}"] in the config.'
+            f"Refused, because {guard.reason}, and nobody can confirm through {caller.source}. The owner can allow it "
+            f'with `unattended = ["{caller.source}"]` under [entities."{table}"] in the config.'
         )
 
 

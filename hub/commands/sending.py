@@ -7,9 +7,8 @@ from typing import Any
 from hub.access import Caller
 from hub.adapter import Adapter
 from hub.commands.observation import Observation
-from hub.commands.orders import Result
 from hub.errors import ControllerError, Unanswered
-from hub.model import Outcome
+from hub.model import Outcome, Result
 from hub.writes import Step, Verdict, Write
 
 

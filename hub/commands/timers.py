@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from hub.access import Caller, Scope
 from hub.audit import Audit
-from hub.commands.guards import Guards
-from hub.commands.values import agrees
+from hub.entities.guards import Guards
+from hub.entities.registry import Registry
 from hub.errors import LintelError, Refused, StoreError
 from hub.model import Change, Entity, Intent, State
-from hub.registry import Registry
-from hub.store import Documents, Store
+from hub.store import Store
 from hub.tasks import Tasks
 from hub.tokens import Tokens
+from hub.values import agrees
 
-MOST_TIMERS = 5000
+MAX_TIMERS = 5000
 LATE_AFTER = 60.0
 WAIT_FOR_CONTROLLER = 600.0
 ECHOES_END_WITHIN = 2.0
@@ -58,7 +58,7 @@ class Timers:
         self._audit = audit
         self._guards = guards
         self._run = run
-        self._stored = Documents(store, "timers", Timer)
+        self._stored = store.documents("timers", Timer)
         self._tasks = Tasks()
         self._waiting: dict[str, tuple[Timer, asyncio.Task[None]]] = {}
         self._reverts: dict[str, list[Timer]] = {}
@@ -81,8 +81,8 @@ class Timers:
     async def add(self, timers: Sequence[Timer]) -> None:
         if not timers:
             return
-        if len(self._waiting) + len(timers) > MOST_TIMERS:
-            raise Refused(f"That would make more than {MOST_TIMERS} timers, which is the limit. Cancel some.")
+        if len(self._waiting) + len(timers) > MAX_TIMERS:
+            raise Refused(f"That would make more than {MAX_TIMERS} timers, which is the limit. Cancel some.")
         await self._stored.put_all({timer.id: timer for timer in timers})
         for timer in timers:
             self._arm(timer, overdue=False)

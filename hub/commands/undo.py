@@ -9,11 +9,12 @@ import msgspec
 from hub.access import Caller
 from hub.audit import Audit, Entry
 from hub.commands.confirmations import Prepared
-from hub.commands.orders import Order, Reply, Resumption
+from hub.commands.orders import Order, Resumption
 from hub.commands.timers import Timers
+from hub.entities.registry import Registry
 from hub.errors import Refused
 from hub.model import Intent
-from hub.registry import Registry
+from hub.operations import Reply
 from hub.secrets import BLANK
 
 _ITS_OUTCOMES = "SELECT 1 FROM outcomes WHERE command = commands.id"

@@ -12,17 +12,17 @@ from hub.history.reading import Row
 from hub.model import Value
 from hub.units import tidy
 
-MOST_BUCKETS = 400
+MAX_BUCKETS = 400
 DAY = 86400
 
 
 def edges(since: datetime, until: datetime, seconds: float) -> list[float]:
     """Return where buckets begin and end. Whole days run from local midnight, however long the clocks make them."""
     start, end = since.timestamp(), until.timestamp()
-    if not seconds or (end - start) / seconds > MOST_BUCKETS:
-        raise Refused(f"That makes more than {MOST_BUCKETS} buckets. Choose a longer `bucket` or a shorter time.")
+    if not seconds or (end - start) / seconds > MAX_BUCKETS:
+        raise Refused(f"That makes more than {MAX_BUCKETS} buckets. Choose a longer `bucket` or a shorter time.")
     midnight = datetime.combine(since.date(), time(), since.tzinfo)
-    steps = range(1, MOST_BUCKETS + 2)
+    steps = range(1, MAX_BUCKETS + 2)
     if seconds % DAY:
         first = start - (start - midnight.timestamp()) % seconds
         inner = (first + step * seconds for step in steps)

@@ -12,7 +12,7 @@ from hub.history.recorder import FOUND_ON_CONNECTING, Recorder
 from hub.model import Value
 from hub.store import Store
 
-MOST_ROWS = 500_000
+MAX_ROWS = 500_000
 _BEFORE = "SELECT at, value, command FROM history WHERE series = ? AND at < ? ORDER BY at DESC LIMIT 1"
 _WITHIN = "SELECT at, value, command FROM history WHERE series = ? AND at BETWEEN ? AND ? ORDER BY at DESC LIMIT ?"
 
@@ -45,12 +45,12 @@ async def read_changes(
     def query(connection: sqlite3.Connection) -> list[Row]:
         rows: list[Row] = []
         for name, number in series.items():
-            found = connection.execute(_WITHIN, (number, start, end, newest or MOST_ROWS + 1)).fetchall()
+            found = connection.execute(_WITHIN, (number, start, end, newest or MAX_ROWS + 1)).fetchall()
             if len(found) != newest:
                 found += connection.execute(_BEFORE, (number, start))
             rows += [Row(at / 1e6, name, bool(v) if type(v) is bytes else v, by) for at, v, by in reversed(found)]
-            if len(rows) > MOST_ROWS:
-                raise Refused(f"That is more than {MOST_ROWS:,} changes. Ask for one field, or a shorter time.")
+            if len(rows) > MAX_ROWS:
+                raise Refused(f"That is more than {MAX_ROWS:,} changes. Ask for one field, or a shorter time.")
         return sorted(rows, key=lambda row: row.at)
 
     return await store.scan(query)

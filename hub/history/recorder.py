@@ -7,16 +7,16 @@ from contextlib import suppress
 
 import msgspec
 
+from hub.entities.registry import Registry
 from hub.errors import StoreError
 from hub.metrics import Metrics
 from hub.model import Change, Event, Value
-from hub.registry import Registry
 from hub.store import Store
 
 FOUND_ON_CONNECTING = 0
 WRITTEN_WITHIN = 5.0
 BATCH = 20_000
-MOST_WAITING = 100_000
+MAX_WAITING = 100_000
 _FOLLOW_A_COMMAND = {"moving", "running", "open"}
 
 _Row = tuple[int, int, Value, int | None]
@@ -106,7 +106,7 @@ class Recorder:
 
     def _add(self, entity_id: str, name: str, at: float, value: Value, command: int | None) -> None:
         waiting = len(self._rows)
-        if waiting >= MOST_WAITING:
+        if waiting >= MAX_WAITING:
             self._metrics.counters["history_dropped_total"] += 1
             return
         series = self._series[entity_id]

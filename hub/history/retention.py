@@ -9,7 +9,7 @@ from functools import partial
 
 from hub.errors import StoreError
 from hub.settings import HubSettings
-from hub.store import Documents, Store
+from hub.store import Store
 
 HOUR, DAY = 3600, 86400
 FIRST_AFTER, THEN_EVERY = 600, 6 * HOUR
@@ -30,7 +30,7 @@ class Retention:
     def __init__(self, store: Store, home: Callable[[], HubSettings]) -> None:
         self._store = store
         self._home = home
-        self._marks = Documents(store, "retention", float)
+        self._marks = store.documents("retention", float)
 
     async def run(self) -> None:
         await asyncio.sleep(FIRST_AFTER)

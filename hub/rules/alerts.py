@@ -9,17 +9,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hub.access import Caller
-from hub.core import Hub
-from hub.rules.agenda import Agenda
-from hub.rules.ledger import Kept, Ledger
+from hub.notices import Notice, Occasion
+from hub.rules.bound_rule import BoundRule
+from hub.rules.context import RuleContext
 from hub.rules.matching import Match
-from hub.rules.notices import Notice, Occasion, Post
 from hub.rules.rule import Rule
-from hub.rules.watch import Watch
+from hub.scheduler import Scheduler
 from hub.supervisor import CONNECTING
 from hub.times import stamp
 
-MOST_POSTED = 500
+MAX_POSTED = 500
 _POST_WITHIN = 0.05
 _ASK_AGAIN_AFTER = 0.25
 
@@ -59,19 +58,19 @@ class Alert(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Alerts:
-    def __init__(self, hub: Hub, ledger: Ledger, post: Post, watch_of: Callable[[str], Watch | None]) -> None:
+    def __init__(self, context: RuleContext, watch_of: Callable[[str], BoundRule | None]) -> None:
         """`watch_of` returns a rule by its name, if it is still in force."""
         self.settle = 0.0
-        self._hub = hub
-        self._post = post
+        self._context = context
+        self._notifier = context.notifier
         self._watch_of = watch_of
-        self._all = Kept(ledger, "alerts", Alert)
-        self._agenda = Agenda(self._now)
+        self._all = context.store.documents("alerts", Alert)
+        self._scheduler = Scheduler(self._now)
 
     def close(self) -> None:
-        self._agenda.close()
+        self._scheduler.close()
 
-    def restore(self, watches: Iterable[Watch]) -> None:
+    def restore(self, watches: Iterable[BoundRule]) -> None:
         """Tell each rule what it had found before, and drop the alerts of rules that are gone."""
         by_name = {watch.rule.name: watch for watch in watches if watch.rule.raises_alerts}
         for alert in list(self._all.values()):
@@ -85,13 +84,13 @@ class Alerts:
             if alert.phase is not Phase.CLEARED and alert.recovered_at is None:
                 watch.matches.setdefault(alert.subject, Match(alert.since, met=alert.phase in ACTIVE))
 
-    def follow(self, watch: Watch, subject: str, match: Match | None) -> None:
+    def follow(self, watch: BoundRule, subject: str, match: Match | None) -> None:
         """Take up a match that began, was met or ended."""
         rule, now = watch.rule, self._now()
         alert = self._all.get(alert_id := _id(rule.name, subject))
         if alert and alert.phase in ACTIVE:
             if match is None:
-                self._post.hush(alert.id)
+                self._notifier.silence(alert.id)
             if match or alert.flapping:
                 self._keep(replace(alert, recovered_at=None if match else alert.recovered_at or now))
             else:
@@ -126,7 +125,7 @@ class Alerts:
     def answer(self, alert: Alert, caller: Caller, snooze: float | None) -> Alert:
         """Acknowledge an alert, or snooze it."""
         phase, until = (Phase.ACKNOWLEDGED, 0) if snooze is None else (Phase.SNOOZED, self._now() + snooze)
-        self._post.hush(alert.id)
+        self._notifier.silence(alert.id)
         return self._keep(replace(alert, phase=phase, snoozed_until=until, answered_by=caller.label))
 
     def listed(self, caller: Caller | None, phases: Iterable[Phase] = ACTIVE) -> list[Alert]:
@@ -138,7 +137,7 @@ class Alerts:
         )
 
     def describe(self, alert: Alert) -> dict[str, Any]:
-        entity = self._hub.registry.entities.get(alert.entities[0]) if alert.entities else None
+        entity = self._context.registry.entities.get(alert.entities[0]) if alert.entities else None
         about = {"entity": entity.id, "name": entity.name, "area": entity.area} if entity else {"name": alert.subject}
         times = {
             "since": alert.since,
@@ -154,33 +153,33 @@ class Alerts:
             "message": alert.notice and alert.notice.body,
             "urgent": alert.notice and alert.notice.urgent,
             "by": alert.answered_by,
-            **{name: stamp(at, self._hub.home.timezone) for name, at in times.items() if at},
+            **{name: stamp(at, self._context.home.timezone) for name, at in times.items() if at},
         }
         return {name: value for name, value in shown.items() if value}
 
     def publish(self) -> None:
-        listed = [self.describe(alert) for alert in self.listed(None)[:MOST_POSTED]]
-        if listed != self._hub.bulletins.latest.get("alerts"):
-            self._hub.bulletins.post("alerts", listed)
+        listed = [self.describe(alert) for alert in self.listed(None)[:MAX_POSTED]]
+        if listed != self._context.bulletins.latest.get("alerts"):
+            self._context.bulletins.post("alerts", listed)
 
-    def _fired(self, watch: Watch, alert: Alert, live: bool) -> Alert:
+    def _fired(self, watch: BoundRule, alert: Alert, live: bool) -> Alert:
         now = self._now()
         notice = replace(watch.notice(alert.subject, alert.since, Occasion.ALERT, live=live), alert=alert.id)
-        self._post.send(notice, watch.rule.notify)
+        self._notifier.send(notice, watch.rule.notify)
         flapping = alert.cleared_at is not None and now - alert.cleared_at < self.settle
         alert = replace(alert, phase=Phase.FIRING, notice=notice, fired_at=now, flapping=flapping)
         return replace(alert, told_at=now, told=self._existing(watch.rule.notify))
 
-    def _clear(self, watch: Watch, alert: Alert) -> None:
+    def _clear(self, watch: BoundRule, alert: Alert) -> None:
         if watch.rule.all_clear:
             notice = replace(watch.notice(alert.subject, alert.since, Occasion.ALL_CLEAR), alert=alert.id)
-            self._post.send(notice, _audience(watch.rule, alert))
+            self._notifier.send(notice, _audience(watch.rule, alert))
         self._keep(replace(alert, phase=Phase.CLEARED, cleared_at=self._now(), recovered_at=None))
 
     def _arm(self, alert: Alert) -> None:
         watch = self._watch_of(alert.rule) if alert.phase in ACTIVE else None
         due = min(self._deadlines(watch.rule, alert).values(), default=None) if watch else None
-        self._agenda.at(alert.id, due, lambda: self._attend(alert))
+        self._scheduler.at(alert.id, due, lambda: self._attend(alert))
 
     def _deadlines(self, rule: Rule, alert: Alert) -> dict[str, float]:
         if alert.recovered_at is not None:
@@ -198,10 +197,10 @@ class Alerts:
         if (watch := self._watch_of(alert.rule)) is None or (first := alert.notice) is None:
             return
         statuses = (
-            self._hub.registry.controllers.get(each.partition(".")[0]) for each in (alert.subject, *alert.entities)
+            self._context.registry.controllers.get(each.partition(".")[0]) for each in (alert.subject, *alert.entities)
         )
         if any(status and status.reason == CONNECTING for status in statuses):  # It may turn out to be over.
-            self._agenda.within(alert.id, _ASK_AGAIN_AFTER, lambda: self._attend(alert))
+            self._scheduler.after(alert.id, _ASK_AGAIN_AFTER, lambda: self._attend(alert))
             return
         now = self._now()
         due = {task for task, at in self._deadlines(watch.rule, alert).items() if at <= now}
@@ -217,8 +216,8 @@ class Alerts:
             alert = replace(alert, phase=Phase.FIRING, told_at=now, answered_by=None)
             channels = _audience(watch.rule, alert)
         if self._visible(alert, None):
-            self._post.send(again, channels)
-            self._post.send(first, [each for each in watch.rule.notify if each not in (*alert.told, *channels)])
+            self._notifier.send(again, channels)
+            self._notifier.send(first, [each for each in watch.rule.notify if each not in (*alert.told, *channels)])
         self._keep(replace(alert, told=self._existing((*alert.told, *channels, *watch.rule.notify))))
 
     def _keep(self, alert: Alert) -> Alert:
@@ -229,26 +228,26 @@ class Alerts:
 
     def _drop(self, alert: Alert) -> None:
         del self._all[alert.id]
-        self._agenda.drop(alert.id)
+        self._scheduler.cancel(alert.id)
         if alert.phase in ACTIVE:
-            self._post.hush(alert.id)
+            self._notifier.silence(alert.id)
             self._publish_soon()
 
     def _publish_soon(self) -> None:
-        if self.publish not in self._agenda:
-            self._agenda.within(self.publish, _POST_WITHIN, self.publish)
+        if self.publish not in self._scheduler:
+            self._scheduler.after(self.publish, _POST_WITHIN, self.publish)
 
     def _visible(self, alert: Alert, caller: Caller | None) -> bool:
-        entities = [self._hub.registry.entities.get(each) for each in alert.entities]
+        entities = [self._context.registry.entities.get(each) for each in alert.entities]
         if not entities:
             return caller is None or caller.sees_controller(alert.subject)
         return all(entity and (caller is None or caller.sees(entity)) for entity in entities)
 
     def _existing(self, channels: Iterable[str]) -> tuple[str, ...]:
-        return tuple(name for name in dict.fromkeys(channels) if name in self._post.channels)
+        return tuple(name for name in dict.fromkeys(channels) if name in self._notifier.channels)
 
     def _now(self) -> float:
-        return self._hub.registry.clock()
+        return self._context.registry.clock()
 
 
 def _id(rule: str, subject: str) -> str:

@@ -16,10 +16,10 @@ from pydantic import (
 
 from hub.commands.orders import Order
 from hub.conditions import SILENT, Condition, Reference, parse_condition
+from hub.entities.selection import AnyKind, Selector
 from hub.errors import Refused, look_up
 from hub.rules.calendar import Schedule, Window, check_place, parse_days, parse_schedule, parse_window
 from hub.rules.templates import check_template
-from hub.selection import AnyKind, Selector
 from hub.settings import HubSettings, Settings, Words
 from hub.times import Seconds
 

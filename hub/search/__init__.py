@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+from hub.entities.registry import Registry
 from hub.errors import Refused
 from hub.model import Entity
-from hub.registry import Registry
 from hub.search.finding import Accept, Finder
 from hub.search.index import Index
 from hub.search.phrases import read

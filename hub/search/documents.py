@@ -7,8 +7,8 @@ from collections.abc import Iterable, Set
 from functools import lru_cache
 from typing import NamedTuple
 
+from hub.entities.naming import Naming
 from hub.model import Entity, Kind, Role
-from hub.naming import Naming
 from hub.search.splitting import wording
 from hub.search.terms import pair_tokens, parse
 from hub.search.things import BROADER, likenesses, sorts

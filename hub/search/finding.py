@@ -22,7 +22,7 @@ _SYNONYM, _UNSURE, _LIKENESS, _FALLBACK = 0.95, 0.75, 0.65, 0.3
 _NAME_ALONE, _NAME_WITH_AREA = 20.0, 10.0
 _IN_STATE, _NUMBERED, _SAME_WORD, _WHOLE_NAME = 0.6, 0.5, 0.04, 0.02
 _LONGEST_NAME = 8
-_MOST_NEAR = 5
+_MAX_NEAR = 5
 _GENERAL = {"things", "places"}
 
 
@@ -74,7 +74,7 @@ class Finder:
             matches = self._matches(term, far=True)
             rarity = 1 + 1 / (1 + sum(len(entities) for _, entities in matches))
             rated.append([(weight + rarity, entities) for weight, entities in matches])
-        return list(islice(filter(accept, self._ranked(in_any(chain(*rated)), rated)), _MOST_NEAR))
+        return list(islice(filter(accept, self._ranked(in_any(chain(*rated)), rated)), _MAX_NEAR))
 
     def _addressed(self, query: str) -> Iterator[Entity]:
         chunks = {query, *(chunk for chunk in query.split() if len(chunk) > 4 and not chunk.isalpha())}

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from hub.entities.registry import Registry
 from hub.errors import StoreError
 from hub.model import Entity
-from hub.registry import Registry
 from hub.search.documents import COLUMNS, Source
 from hub.search.lexicon import LANGUAGES
 from hub.search.splitting import wording
@@ -29,7 +29,7 @@ from hub.text import fold
 
 RETRY_AFTER = 30.0
 _BATCH = 100
-_MOST_REMEMBERED = 100_000
+_MAX_REMEMBERED = 100_000
 _NOBODY: Set[Entity] = frozenset()
 _INSERT = f"""
     INSERT OR REPLACE INTO search (rowid, {", ".join(COLUMNS)})
@@ -102,7 +102,7 @@ class Index:
         if (found := self._remembered.get((column, token))) is None:
             found = frozenset(filter(None, map(self._by_row.get, self._matching(column, token))))
             self._remembered_size += len(found) + 10
-            if self._remembered_size > _MOST_REMEMBERED:
+            if self._remembered_size > _MAX_REMEMBERED:
                 self._forget_answers()
             self._remembered[column, token] = found
         return found

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hub.registry import Registry
+from hub.entities.registry import Registry
 from hub.search.lexicon import stems
 from hub.search.phrases import Word, read, unexplained, unsaid
 from hub.text import fold

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from hub.health import LOW_BATTERY
+from hub.entities.health import LOW_BATTERY
 from hub.model import Entity
 from hub.search.splitting import is_unspaced
 from hub.search.terms import Term, parse

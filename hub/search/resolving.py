@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+from hub.entities.registry import Registry
 from hub.errors import Refused
 from hub.model import Entity, Kind
-from hub.registry import Registry
 from hub.search.finding import Accept, Finder, can_move
 from hub.search.index import Index
 from hub.search.phrases import Phrase, Word, read, unexplained, unsaid
@@ -15,8 +15,8 @@ from hub.search.scoring import Matches, in_all
 from hub.search.splitting import wording
 
 _LONGEST_PLACE = 6
-_MOST_CANDIDATES = 10
-_MOST_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
+_MAX_CANDIDATES = 10
+_MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
 _GENERIC = {*Kind, "blind"}
 _SEVERAL = "fits several entities. Give an id, add the area, or use the plural or 'all' for all of them."
 
@@ -73,7 +73,7 @@ class Resolver:
         )
         raise Refused(
             f"Nothing is called '{text}', and a write does not guess. {advice}",
-            [entity.brief() for entity in candidates[:_MOST_CANDIDATES]],
+            [entity.brief() for entity in candidates[:_MAX_CANDIDATES]],
         )
 
     def _described(self, text: str, phrase: Phrase, placed: Sequence[_Reading], accept: Accept) -> Resolution:
@@ -85,7 +85,7 @@ class Resolver:
         if not phrase.says_all and not (members and generic):
             readings = [each for each in (*placed, _Reading((), phrase.words)) if each.rest]
             holders = [(each, self._holding(each, ("name", "kind"), accept)) for each in readings]
-            if not members and len(crowd := set().union(*(each for _, each in holders))) > _MOST_RIVALS:
+            if not members and len(crowd := set().union(*(each for _, each in holders))) > _MAX_RIVALS:
                 raise self.refusal(text, _SEVERAL, crowd)
             fits = self._fits(phrase.words, placed, holders)
             if not placed:
@@ -169,7 +169,7 @@ class Resolver:
         return [entity for pool in pools for entity in pool.values() if accept(entity)]
 
     def refusal(self, text: str, reason: str, candidates: Iterable[Entity]) -> Refused:
-        listed = self._index.ordered(candidates)[:_MOST_CANDIDATES]
+        listed = self._index.ordered(candidates)[:_MAX_CANDIDATES]
         return Refused(f"'{text}' {reason}", [entity.brief() for entity in listed])
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from hub.search.lexicon import lexicon, starting_with, stems
 
 _VOWELS = re.compile("[aeiouyаеиіоуыэюя]")
-_MOST_LIKE = 30
+_MAX_LIKE = 30
 
 Likeness = tuple[float, str]
 """How much a token is worth in place of the word itself, and the token."""
@@ -45,7 +45,7 @@ class Vocabulary:
         if len(word) < 3 or not word.isalpha():
             return
         if len(word) > 3:
-            yield from [(0.6, other) for other in self._words if word in other][:_MOST_LIKE]
+            yield from [(0.6, other) for other in self._words if word in other][:_MAX_LIKE]
         for other in starting_with(self._words, word[0]):
             if _abbreviates(other, word) or _abbreviates(word, other):
                 yield 0.55, other

@@ -1,7 +1,6 @@
 """Reads at once, writes on one thread, so that the loop never waits for the disk."""
 
 import asyncio
-import logging
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,18 +11,20 @@ from typing import Any, TypeVar
 
 from hub.errors import SetupError, StoreError
 from hub.metrics import Metrics
+from hub.signals import Signal
 from hub.store.schema import check_essentials, connect, migrate
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 FILE_NAME = "lintel.db"
-LOCK_PATIENCE = 2.0
-MOST_WAITING_WRITES = 5000
+LOCK_TIMEOUT = 2.0
+MAX_WAITING_WRITES = 5000
 
 
-class Store:
+class Database:
+    """The SQLite file. A failure is a `StoreError`, and is announced on `problems` until a write succeeds."""
+
     def __init__(self, folder: Path | None, metrics: Metrics | None = None) -> None:
         """Open the store in `folder`, or one in memory for None. Raise `StoreError` if the file is damaged."""
         self._metrics = metrics or Metrics()
@@ -31,13 +32,16 @@ class Store:
         self._uri = _create(self.path) if self.path else f"file:/{uuid.uuid4().hex}?vfs=memdb"
         self._waiting = 0
         self._damage: str | None = None
+        self.failing = False
+        self.problems: Signal[tuple[str, str | None]] = Signal()
+        """The id of a problem, with its text, or None once it is over."""
         self._metrics.gauges["store_queue"] = lambda: self._waiting
         with self._translated():
-            self._writer = connect(self._uri, LOCK_PATIENCE)
+            self._writer = connect(self._uri, LOCK_TIMEOUT)
             try:
                 migrate(self._writer)
                 check_essentials(self._writer)
-                self._reader = connect(self._uri, LOCK_PATIENCE)
+                self._reader = connect(self._uri, LOCK_TIMEOUT)
             except BaseException:
                 self._writer.close()
                 raise
@@ -48,16 +52,19 @@ class Store:
         try:
             return self._reader.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
-            raise self._fault(error) from error
+            raise self._announce(self._fault(error)) from error
 
     async def scan(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Run a query that may take long, on a thread and a connection of its own."""
 
         def run() -> T:
-            with self._translated(), closing(connect(self._uri, LOCK_PATIENCE)) as connection:
+            with self._translated(), closing(connect(self._uri, LOCK_TIMEOUT)) as connection:
                 return work(connection)
 
-        return await asyncio.to_thread(run)
+        try:
+            return await asyncio.to_thread(run)
+        except StoreError as error:
+            raise self._announce(error) from error.__cause__
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Run `work` in one transaction, after all earlier writes. Once this returns, a kill loses none of it.
@@ -65,13 +72,19 @@ class Store:
         Each row of an `executemany` has to win the interpreter lock back from a busy loop. For many rows, pass one
         JSON array to `json_each`.
         """
-        if self._waiting >= MOST_WAITING_WRITES:
+        if self._waiting >= MAX_WAITING_WRITES:
             raise StoreError("The store is not keeping up with writes. Check its disk.")
         self._waiting += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, self.write_now, work)
+            result = await asyncio.get_running_loop().run_in_executor(self._thread, self.write_now, work)
+        except StoreError as error:
+            raise self._announce(error) from error.__cause__
         finally:
             self._waiting -= 1
+        if self.failing:
+            self.failing = False
+            self.problems.emit(("store", None))
+        return result
 
     def write_now(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Write on this thread. Only for a command that runs no loop."""
@@ -79,9 +92,7 @@ class Store:
             raise StoreError(self._damage)
         with self._translated(), self._writer:
             self._writer.execute("BEGIN IMMEDIATE")
-            result = work(self._writer)
-        self._metrics.faults.pop("store", None)
-        return result
+            return work(self._writer)
 
     async def execute(self, sql: str, parameters: Parameters = ()) -> list[Any]:
         return await self.write(lambda connection: connection.execute(sql, parameters).fetchall())
@@ -102,11 +113,13 @@ class Store:
         fault = f"The store cannot be used: {error}. Check its disk, and run `lintel doctor`."
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             self._damage = fault  # Writing on could spoil what can still be rescued.
-        if self._metrics.faults.get("store") != fault:
-            log.error("%s", fault)
-        self._metrics.faults["store"] = fault
         self._metrics.counters["store_errors_total"] += 1
         return StoreError(fault)
+
+    def _announce(self, error: StoreError) -> StoreError:
+        self.failing = True
+        self.problems.emit(("store", str(error)))
+        return error
 
 
 def _create(path: Path) -> str:

@@ -1,23 +1,95 @@
-"""Small stored things, such as timers and scenes: read from memory, written through."""
+"""Small stored things, such as leases, rules and scenes: JSON rows that are held in memory."""
 
-from collections.abc import Iterator, Mapping
-from typing import TypeVar
+import sqlite3
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any, TypeVar
 
 import msgspec
 
-from hub.store.database import Store
+from hub.errors import StoreError
+from hub.store.database import Database
+from hub.store.delayed_writer import DelayedWriter
 
 T = TypeVar("T")
+SAVED_WITHIN = 0.05
+SET_ASIDE = "unreadable"
+"""The collection to which an unreadable row goes when its key is needed."""
+
+# As bytes, because one damaged byte in a text would fail the whole query.
+_SELECT = "SELECT CAST(key AS BLOB), CAST(body AS BLOB) FROM documents WHERE collection = ?"
+_PUT = "INSERT OR REPLACE INTO documents SELECT ?, value ->> 0, value ->> 1 FROM json_each(?)"
+_DELETE = "DELETE FROM documents WHERE collection = ? AND key IN (SELECT value FROM json_each(?))"
+_MOVE_ASIDE = f"""UPDATE documents SET collection = '{SET_ASIDE}', key = ?1 || '/' || ?2 || '/' || hex(randomblob(4))
+    WHERE collection = ?1 AND key = ?2"""
 
 
-class Documents(Mapping[str, T]):
-    """A named collection of one type: a struct, a dataclass or plain JSON. A field added later needs a default."""
+class DocumentTable:
+    """Stores all that changed in one turn of the loop in one transaction, whatever its collections.
 
-    def __init__(self, store: Store, collection: str, shape: type[T]) -> None:
-        self._store = store
+    So an alert is never on record as told without its message being in the outbox.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.writer = DelayedWriter(self._write, SAVED_WITHIN)
+        self._unsaved: dict[str, dict[str, object]] = {}
+        self._unreadable: set[tuple[str, str]] = set()
+
+    def note(self, collection: str, key: str, item: object) -> None:
+        """None deletes."""
+        self._unsaved.setdefault(collection, {})[key] = item
+        self.writer.note()
+
+    def set_aside(self, collection: str, key: str, reason: str) -> None:
+        self._unreadable.add((collection, key))
+        text = f"The stored entry '{key[:100]}' of `{collection}` cannot be read, so it is not in use: {reason[:300]}"
+        advice = "It is kept in the store. Make it anew, or restore a backup."
+        self.database.problems.emit((f"store:{collection}/{key[:100]}", f"{text.rstrip('.')}. {advice}"))
+
+    async def _write(self) -> None:
+        batch, self._unsaved = self._unsaved, {}
+        displaced = [(collection, key) for collection, key in self._unreadable if key in batch.get(collection, ())]
+        kept = [
+            (collection, _json([(key, _json(item)) for key, item in items.items() if item is not None]))
+            for collection, items in batch.items()
+        ]
+        gone = [(name, _json([key for key, item in items.items() if item is None])) for name, items in batch.items()]
+
+        def write(connection: sqlite3.Connection) -> None:
+            for statement, rows in ((_MOVE_ASIDE, displaced), (_PUT, kept), (_DELETE, gone)):
+                connection.executemany(statement, rows)
+
+        try:
+            if batch:
+                await self.database.write(write)
+        except StoreError:
+            for collection, items in batch.items():
+                self._unsaved[collection] = items | self._unsaved.get(collection, {})
+            raise
+        for collection, key in displaced:
+            self._unreadable.discard((collection, key))
+            self.database.problems.emit((f"store:{collection}/{key[:100]}", None))
+
+
+class Documents(MutableMapping[str, T]):
+    """A named collection of one type: a struct, a dataclass or plain JSON. A field added later needs a default.
+
+    Memory is the truth. Assigning and deleting never wait and never fail, and the store is written until it agrees.
+    For a change that is about to be acknowledged, await `put` or `delete`. A row that cannot be read is left out,
+    kept and reported.
+    """
+
+    def __init__(self, table: DocumentTable, collection: str, shape: Any) -> None:
+        self._table = table
         self._collection = collection
-        rows = store.read("SELECT key, body FROM documents WHERE collection = ?", (collection,))
-        self._items: dict[str, T] = {key: msgspec.json.decode(body, type=shape) for key, body in rows}
+        self._items: dict[str, T] = {}
+        decode = msgspec.json.Decoder(shape).decode
+        for raw_key, body in table.database.read(_SELECT, (collection,)):
+            key = raw_key.decode(errors="replace")
+            try:
+                self._items[key] = decode(body)
+            except (ValueError, RecursionError) as error:
+                self.set_aside(key, str(error))
 
     def __getitem__(self, key: str) -> T:
         return self._items[key]
@@ -28,16 +100,42 @@ class Documents(Mapping[str, T]):
     def __len__(self) -> int:
         return len(self._items)
 
+    def __setitem__(self, key: str, item: T) -> None:
+        self._items[key] = item
+        self._table.note(self._collection, key, item)
+
+    def __delitem__(self, key: str) -> None:
+        del self._items[key]
+        self._table.note(self._collection, key, None)
+
     async def put(self, key: str, item: T) -> None:
         await self.put_all({key: item})
 
-    async def put_all(self, items: Mapping[str, T]) -> None:
-        """Store them, or raise `StoreError` and change nothing."""
-        rows = [(key, msgspec.json.encode(item).decode()) for key, item in items.items()]
-        insert = "INSERT OR REPLACE INTO documents SELECT ?, value ->> 0, value ->> 1 FROM json_each(?)"
-        await self._store.execute(insert, (self._collection, msgspec.json.encode(rows).decode()))
-        self._items |= items
-
     async def delete(self, key: str) -> None:
-        await self._store.execute("DELETE FROM documents WHERE collection = ? AND key = ?", (self._collection, key))
+        await self.put_all({key: None})
+
+    async def put_all(self, items: Mapping[str, T | None]) -> None:
+        """Store them, or raise `StoreError` and take them back. Others see them at once. None deletes."""
+        before = {key: self._items.get(key) for key in items}
+        self._apply(items)
+        try:
+            await self._table.writer.flush()
+        except StoreError:
+            self._apply({key: old for key, old in before.items() if self._items.get(key) is items[key]})
+            raise
+
+    def set_aside(self, key: str, reason: str) -> None:
+        """Treat a row as unreadable, as when it decodes but its owner finds it invalid."""
         self._items.pop(key, None)
+        self._table.set_aside(self._collection, key, reason)
+
+    def _apply(self, items: Mapping[str, T | None]) -> None:
+        for key, item in items.items():
+            if item is None:
+                self.pop(key, None)
+            else:
+                self[key] = item
+
+
+def _json(data: object) -> str:
+    return msgspec.json.encode(data).decode()

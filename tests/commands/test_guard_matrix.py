@@ -5,7 +5,7 @@ import httpx2
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from hub.access import Door
+from hub.access import Source
 from tests.support.house import ToolError, running_house
 from tests.support.mqtt import Mosquitto, subscriber
 from tests.support.programs import eventually
@@ -93,14 +93,14 @@ async def over_http(house, assistant, door, tool, arguments):
         return (await http.post(f"/api/tools/{tool}", json=arguments, headers=headers)).json()
 
 
-@pytest.mark.parametrize("door", [Door.MCP, Door.CLI])
+@pytest.mark.parametrize("door", [Source.MCP, Source.CLI])
 async def test_no_guarded_move_passes_a_tool_without_admin_and_a_confirmation(guarded, door):
     calls = await tool_calls(guarded)
     for scope in SCOPES:
         async with guarded.assistant(f"a-{scope}", scope) as assistant:
             for route, call in calls.items():
                 reply = await (
-                    over_mcp(assistant, *call) if door is Door.MCP else over_http(guarded, assistant, door, *call)
+                    over_mcp(assistant, *call) if door is Source.MCP else over_http(guarded, assistant, door, *call)
                 )
                 if scope == "admin":
                     assert "confirm_token" in reply, (route, reply)

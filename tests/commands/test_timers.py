@@ -100,7 +100,7 @@ async def test_a_confirmed_guarded_timer_runs(home, villa):
 async def test_revoking_a_token_ends_its_timers(home, villa):
     async with home.assistant("helper") as helper:
         await helper.call("set_state", targets=[CEILING], state={"on": True}, delay=1)
-        await home.hub.road.tokens.revoke("helper")
+        await home.hub.tokens.revoke("helper")
 
     assert await eventually(lambda: timer_outcomes(home)) == ["missed"]
     assert villa.writes == []
@@ -159,7 +159,7 @@ async def test_on_for_a_while_within_off_for_a_while_ends_in_off(home, villa):
 async def test_what_was_on_for_a_while_goes_off_though_its_token_is_gone_and_it_is_hidden(home, villa):
     async with home.assistant("helper") as helper:
         await helper.call("set_state", targets=[SOCKET], state={"on": True}, duration=1)
-        await home.hub.road.tokens.revoke("helper")
+        await home.hub.tokens.revoke("helper")
     await home.reconfigure(tables(villa, entities={SOCKET: {"hidden": True}}))
 
     await eventually(lambda: villa.status("1:5")["state"] == "off")

@@ -110,12 +110,12 @@ async def test_undo_puts_back_a_delayed_command_that_has_run(home, villa):
 @pytest.mark.parametrize("then", [{"state": {"on": False}}, {"state": {"on": True}, "duration": "9h"}])
 async def test_undo_brings_back_the_duration_that_a_command_ended(home, then):
     await home.call("set_state", targets=[SOCKET], state={"on": True}, duration="1h")
-    [before] = home.hub.road.timers.all()
+    [before] = home.hub.commands.timers.all()
     await home.call("set_state", targets=[SOCKET], **then)
 
     await home.call("undo")
 
-    [after] = home.hub.road.timers.all()
+    [after] = home.hub.commands.timers.all()
     assert (after.intent, after.due) == (before.intent, pytest.approx(before.due, abs=5))
 
 
@@ -145,14 +145,14 @@ async def test_undoing_unlocked_for_good_brings_the_relock_back(home):
 
     await home.call("undo")
 
-    assert [timer.intent.state for timer in home.hub.road.timers.all()] == [{"locked": True}]
+    assert [timer.intent.state for timer in home.hub.commands.timers.all()] == [{"locked": True}]
 
 
 async def test_undo_ends_a_duration_as_it_would_have_ended_also_when_that_is_past(home, villa):
     await home.call("set_state", targets=[SPOTS], state={"brightness": 30}, duration="1h")
     await home.set(SPOTS, brightness=100)
     await home.call("undo")
-    assert [timer.intent.state for timer in home.hub.road.timers.all()] == [{"on": False}]
+    assert [timer.intent.state for timer in home.hub.commands.timers.all()] == [{"on": False}]
 
     await home.call("set_state", targets=[SOCKET], state={"on": True}, duration=1)
     await home.set(SOCKET, on=True)
@@ -166,4 +166,4 @@ async def test_undo_leaves_the_relock_of_what_it_cannot_put_back(home, villa):
     await home.reconfigure(tables(villa, entities={LOCK: {"hidden": True}}))
 
     assert "cannot_undo" in await home.call("undo")
-    assert len(home.hub.road.timers.all()) == 1
+    assert len(home.hub.commands.timers.all()) == 1

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from hub import fields
 from hub.colors import kelvin_to_rgb, parse_color, to_hex, to_rgb
-from hub.commands.values import read_value
 from hub.secrets import blank_json, names_a_secret, remember_secret
 from hub.times import parse_duration, parse_moment
 from hub.units import convert_temperature
+from hub.values import read_value
 
 NOW = datetime(2026, 3, 29, 12, tzinfo=ZoneInfo("Europe/Berlin"))  # The clocks went forward at two.
 anything = st.one_of(

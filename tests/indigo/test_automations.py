@@ -179,7 +179,7 @@ async def test_enabling_a_trigger_leaves_the_timers_of_its_lights_alone(tmp_path
     async with companion_house(tmp_path, prepare=switch_off) as (_, _, house):
         await house.call("set_state", targets=["Hall Downlights"], state={"on": True}, duration="10m")
         assert (await house.set("mac.trigger-901", enabled=True))["outcome"] == "confirmed"
-        assert [timer.entity_id for timer in house.hub.road.timers.all()] == ["mac.502"]
+        assert [timer.entity_id for timer in house.hub.commands.timers.all()] == ["mac.502"]
 
 
 async def test_a_write_that_sets_off_an_unlocking_trigger_is_guarded(tmp_path):

@@ -56,7 +56,7 @@ async def test_each_fault_of_the_web_server_says_what_to_do(tmp_path):
         async with running_house(tmp_path, tables) as house:
             with pytest.raises(ToolError, match="refuses `companion_secret`"):
                 await house.query("stranger", "server_info")
-            await eventually(lambda: "stranger_companion" in house.hub.metrics.faults)
+            await eventually(lambda: house.hub.problems.text_of("stranger_companion"))
             mac.companion.rpc = lambda action: {"status": 200, "content": ""}
             await refused(house, "broke off", "server_info")
             mac.plugins[PLUGIN_ID].enabled = False

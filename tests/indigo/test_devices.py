@@ -9,9 +9,9 @@ from adapters.indigo.devices.channels import Locale
 from adapters.indigo.families import DEVICE
 from adapters.indigo.simulator import objects as make
 from adapters.indigo.simulator.house import House, family_of
-from hub.commands.intents import settle
-from hub.commands.values import shows as reads_as
+from hub.intents import settle
 from hub.model import Device, Entity, Intent
+from hub.values import shows as reads_as
 from tests.indigo.homes import act, every_class, indigo_house, sent, shows
 from tests.support.house import ToolError
 

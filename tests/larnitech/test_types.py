@@ -11,10 +11,10 @@ from adapters.larnitech.adapter import LarnitechAdapter
 from adapters.larnitech.simulator.demo import HOUSE
 from adapters.larnitech.table import TYPES, row_for
 from adapters.larnitech.widget import Site, Widget
-from hub.commands.intents import settle, translate
-from hub.commands.values import shows
 from hub.errors import Refused
+from hub.intents import settle, translate
 from hub.model import Entity, Intent
+from hub.values import shows
 from tests.larnitech.samples import EVERY_TYPE, INTERNAL, OFF, UNDEFINED, WHOLE_HOUSE, A, device, heating, names, sent
 from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually

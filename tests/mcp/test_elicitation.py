@@ -87,7 +87,7 @@ async def test_a_call_that_is_cancelled_leaves_nothing_to_confirm(house):
 
 async def test_a_yes_after_the_token_was_revoked_unlocks_nothing(house):
     async def revoke_and_agree():
-        await house.hub.road.tokens.revoke("former")
+        await house.hub.tokens.revoke("former")
         return YES
 
     token = await new_token(house.folder, "former")

@@ -8,7 +8,7 @@ from tests.mcp.demo import running_demo
 from tests.support.house import Assistant, ToolError, connect
 from tests.support.programs import eventually
 
-MOST_CALLS, LARGEST_REPLY = 2, 4000
+MAX_CALLS, LARGEST_REPLY = 2, 4000
 
 
 class Frugal(Assistant):
@@ -18,7 +18,7 @@ class Frugal(Assistant):
 
     async def call(self, tool, /, **arguments):
         self.calls += 1
-        assert self.calls <= MOST_CALLS
+        assert self.calls <= MAX_CALLS
         body = await super().call(tool, **arguments)
         assert len(json.dumps(body, separators=(",", ":"))) <= LARGEST_REPLY
         return body

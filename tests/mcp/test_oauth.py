@@ -8,8 +8,8 @@ from mcp import Client
 from mcp.client.oauth import BrowserAuth
 from playwright.async_api import async_playwright, expect
 
-from bridge.mcp.oauth.provider import MOST_WAITING
-from hub.access import Door
+from bridge.mcp.oauth.provider import MAX_WAITING
+from hub.access import Source
 from tests.mcp.cottage import cottage, greeting, http_client
 from tests.support.house import Assistant, ToolError, new_token
 from tests.support.programs import free_port, need
@@ -61,7 +61,7 @@ def verdict(reply):
 
 
 def grants(house):
-    return {token["name"]: token["scope"] for token in house.hub.road.tokens.all() if token["name"] != "admin"}
+    return {token["name"]: token["scope"] for token in house.hub.tokens.all() if token["name"] != "admin"}
 
 
 @asynccontextmanager
@@ -167,13 +167,13 @@ async def test_codes_go_only_to_safe_registered_addresses_and_for_this_hub(visit
 async def test_a_refresh_survives_a_restart_and_keeps_the_grant_but_not_its_secrets(tmp_path):
     async with visiting(tmp_path) as visitor:
         first, client_id = await visitor.sign_in(), visitor.client_id
-        before = visitor.house.hub.road.tokens.authenticate(first["access_token"], Door.MCP)
+        before = visitor.house.hub.tokens.authenticate(first["access_token"], Source.MCP)
     async with visiting(tmp_path) as visitor:
         visitor.client_id = client_id
         assert (await visitor.refresh(first["access_token"]))["error"] == "invalid_grant"
         second = await visitor.refresh(first["refresh_token"])
 
-        assert visitor.house.hub.road.tokens.authenticate(second["access_token"], Door.MCP) == before
+        assert visitor.house.hub.tokens.authenticate(second["access_token"], Source.MCP) == before
         assert await visitor.status_with(first["access_token"]) == 401
         assert await visitor.status_with(second["refresh_token"]) == 401
         assert await visitor.status_with(second["access_token"], "/api/tools/get_overview") == 401
@@ -181,8 +181,8 @@ async def test_a_refresh_survives_a_restart_and_keeps_the_grant_but_not_its_secr
 
 
 async def test_an_expired_access_secret_is_refused_while_the_grants_timers_go_on(visitor, monkeypatch):
-    tokens, first = visitor.house.hub.road.tokens, await visitor.sign_in()
-    caller = tokens.authenticate(first["access_token"], Door.MCP)
+    tokens, first = visitor.house.hub.tokens, await visitor.sign_in()
+    caller = tokens.authenticate(first["access_token"], Source.MCP)
     with monkeypatch.context() as patch:
         patch.setattr("hub.tokens.ACCESS_LIFETIME", -1)
         expired = await visitor.refresh(first["refresh_token"])
@@ -196,7 +196,7 @@ async def test_an_expired_access_secret_is_refused_while_the_grants_timers_go_on
 async def test_revoking_ends_both_secrets(visitor, by):
     granted = await visitor.sign_in()
     if by == "owner":
-        await visitor.house.hub.road.tokens.revoke("oauth-chat-bot")
+        await visitor.house.hub.tokens.revoke("oauth-chat-bot")
     else:
         await visitor.http.post("/revoke", data={"client_id": visitor.client_id, "token": granted[by]})
 
@@ -209,7 +209,7 @@ async def test_strangers_can_make_the_hub_keep_only_a_little_and_nothing_on_disk
     granted, approved = await visitor.sign_in(), visitor.client_id
     early = (await visitor.register()).json()["client_id"]
     early_page = await visitor.ask()
-    for _ in range(MOST_WAITING):
+    for _ in range(MAX_WAITING):
         await visitor.register()
         await visitor.ask()
 

@@ -1,13 +1,12 @@
 import asyncio
 import json
-import sys
 
 import pytest
 from mcp import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from bridge.mcp.sessions import MOST_KEPT
+from bridge.mcp.sessions import MAX_KEPT
 from tests.mcp.cottage import (
     DEVICES,
     MODES,
@@ -52,7 +51,7 @@ async def test_a_session_serves_only_its_own_token_and_only_until_it_is_ended(ho
 async def test_a_revoked_token_fails_on_its_next_request(house, mode):
     async with house.assistant("former", options={"mode": mode}) as former:
         await former.call("get_overview")
-        await house.hub.road.tokens.revoke("former")
+        await house.hub.tokens.revoke("former")
         with pytest.raises(MCPError, match="lintel token add"):
             await former.set("Porch Light", on=True)
     assert house.controller.writes == []
@@ -60,7 +59,7 @@ async def test_a_revoked_token_fails_on_its_next_request(house, mode):
 
 async def test_clients_that_vanish_leak_nothing_and_disturb_nobody(house):
     async def crowd_in_and_agree():
-        for _ in range(2 * MOST_KEPT):
+        for _ in range(2 * MAX_KEPT):
             await open_session(http)
         return YES
 
@@ -73,7 +72,7 @@ async def test_clients_that_vanish_leak_nothing_and_disturb_nobody(house):
         assert (await asking.call("set_state", **UNLOCK))["results"][0]["outcome"] == "confirmed"
         assert "result" in (await http.post("/mcp", json=READ, headers=quiet)).json()
         assert (await http.get("/mcp", headers=quiet)).status_code == 405
-    await eventually(lambda: house.hub.metrics.gauges["mcp_sessions"]() <= MOST_KEPT)
+    await eventually(lambda: house.hub.metrics.gauges["mcp_sessions"]() <= MAX_KEPT)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -114,13 +113,3 @@ async def test_a_hub_of_its_own_serves_everything_on_the_lean_import(tmp_path):
                 assert (await client.list_tools()).tools
                 assert (await client.read_resource((await client.list_resources()).resources[0].uri)).contents
                 assert (await client.get_prompt((await client.list_prompts()).prompts[1].name)).messages
-
-
-async def test_what_the_hub_does_not_need_is_left_unloaded_but_within_reach():
-    probe = """
-import sys, bridge.app
-assert not {"mcp.client", "mcp.server.mcpserver", "bridge.mcp.oauth.provider"} & sys.modules.keys()
-import mcp
-assert mcp.Client and mcp.server.MCPServer
-"""
-    assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", probe)).wait() == 0

@@ -170,7 +170,7 @@ async def test_groups_and_scenes_run(tmp_path, sim, mosquitto):
 
 
 async def test_a_flood_is_bounded_and_all_of_it_is_answered(tmp_path, sim, mosquitto, monkeypatch):
-    monkeypatch.setattr("bridge.mqtt.commands.MOST_IN_FLIGHT", 5)
+    monkeypatch.setattr("bridge.mqtt.commands.MAX_IN_FLIGHT", 5)
     async with subscriber(mosquitto.port) as bus, house_on(bus, tmp_path, tables(sim, mosquitto)):
         sim.delays["status-set"] = 0.1
         for _ in range(100):

@@ -100,7 +100,7 @@ async def test_a_wrong_password_is_reported_and_a_reload_cures_it(tmp_path, sim)
         assert "refused the login" in await fault(house)
         await house.reconfigure(tables(sim, broker, username=LOGIN[0], password=LOGIN[1]))
         await bus.sees("lintel/status", "online")
-        assert "mqtt" not in house.hub.metrics.faults
+        assert not house.hub.problems.text_of("mqtt")
 
 
 async def test_a_broker_that_falls_silent_is_noticed(mosquitto):

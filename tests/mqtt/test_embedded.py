@@ -77,7 +77,7 @@ async def test_a_client_that_comes_back_replaces_its_old_connection():
 
 
 async def test_a_newcomer_may_be_told_more_than_a_client_may_fall_behind(monkeypatch):
-    monkeypatch.setattr("bridge.mqtt.embedded.MOST_UNREAD", 2**20)
+    monkeypatch.setattr("bridge.mqtt.embedded.MAX_UNREAD", 2**20)
     async with Embedded() as broker:
         for number in range(100):
             broker.publish(f"bulk/{number}", b"x" * 200_000, True)
@@ -93,7 +93,7 @@ async def test_what_a_client_sent_just_before_leaving_is_kept():
 
 
 async def test_a_client_that_stops_reading_is_cut_off(monkeypatch):
-    monkeypatch.setattr("bridge.mqtt.embedded.MOST_UNREAD", 1000)
+    monkeypatch.setattr("bridge.mqtt.embedded.MAX_UNREAD", 1000)
     async with Embedded() as broker, subscriber(broker.port, "wills/#") as bus:
         await bus.publish("bulk", "first", retain=True)
         slow = await client("mosquitto_sub", broker.port, "-t bulk -C 999 --will-topic wills/slow --will-payload gone")
@@ -140,7 +140,7 @@ async def test_a_taken_default_port_leaves_the_hub_serving_until_a_reload_finds_
             await house.reconfigure(config)
             async with subscriber(port) as bus:
                 await bus.sees(f"{LAMP}/state", {"on": True})
-            assert "mqtt" not in house.hub.metrics.faults
+            assert not house.hub.problems.text_of("mqtt")
 
 
 def test_amqtt_is_imported_only_for_the_embedded_broker():

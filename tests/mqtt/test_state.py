@@ -79,7 +79,7 @@ async def test_after_the_broker_dies_in_a_storm_every_state_is_the_controllers(t
             return await retained(broker.port, "lintel/+/+/state") == wanted
 
         await eventually(true)
-        assert "mqtt" not in house.hub.metrics.faults
+        assert not house.hub.problems.text_of("mqtt")
 
 
 @one_broker
@@ -218,7 +218,7 @@ async def test_bulletins_are_retained_and_secrets_are_blanked(tmp_path, sim, bro
 
 
 async def test_a_second_hub_on_the_prefix_stands_by_and_both_say_so(tmp_path, sim, broker, bus, monkeypatch):
-    monkeypatch.setattr("bridge.mqtt.door.REFUSED_WAIT", 0.2)
+    monkeypatch.setattr("bridge.mqtt.client.REFUSED_WAIT", 0.2)
     (tmp_path / "second").mkdir()
     async with LarnitechSimulator(probes(1)) as other, running_house(tmp_path, tables(sim, broker)) as first:
         await bus.sees("lintel/villa/status", "online")
@@ -241,9 +241,9 @@ async def test_a_late_will_does_not_leave_a_running_hub_offline(tmp_path, sim, b
         await eventually(lambda: bus.on("lintel/status") == ["online", "offline", "online"])
 
 
-async def test_ghosts_go_even_if_the_broker_will_not_list_them(tmp_path, sim, mosquitto, monkeypatch):
-    monkeypatch.setattr("bridge.mqtt.ghosts.LEDGER_WITHIN", 0)
-    monkeypatch.setattr("bridge.mqtt.ghosts.Sweeper._retained", lambda *_: None)
+async def test_stale_topics_go_even_if_the_broker_will_not_list_them(tmp_path, sim, mosquitto, monkeypatch):
+    monkeypatch.setattr("bridge.mqtt.retained_cleanup.LEDGER_WITHIN", 0)
+    monkeypatch.setattr("bridge.mqtt.retained_cleanup.RetainedCleanup._retained", lambda *_: None)
     config = tables(sim, mosquitto, discovery=True)
     async with subscriber(mosquitto.port) as bus:
         async with house_on(bus, tmp_path, config) as house:

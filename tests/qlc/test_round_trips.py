@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from adapters.qlc.definitions import Library
 from adapters.qlc.fixtures import declared, units_of
 from adapters.qlc.settings import DeclaredFixture
-from hub.commands.values import agrees
+from hub.values import agrees
 from tests.qlc.rigs import DEFINITIONS, MODELS, button, own, slider, staged
 from tests.support.qlc import scene, smoke
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from hub.rules import agenda
+from hub import scheduler
 from tests.rules.home import DOOR, FREEZER, LAMP, LEAK, OFF, ON, OPEN, PORCH, SHUT_OFF, SINK, VALVE, WET, alerts, window
 from tests.support.house import ToolError
 from tests.support.programs import eventually
@@ -15,7 +15,7 @@ PORCH_ON = [{"targets": ["Porch Lamp"], "state": {"on": True}}]
 
 @pytest.fixture
 def set_clock(monkeypatch):
-    monkeypatch.setattr(agenda, "CLOCK_CHECK", 0.05)
+    monkeypatch.setattr(scheduler, "CLOCK_CHECK", 0.05)
 
     def set_off_by(house, seconds):
         house.hub.registry.clock = lambda: time.time() + seconds

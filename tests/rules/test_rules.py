@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from hub.errors import SetupError
-from hub.rules.acting import MOST_RUNS_A_MINUTE
+from hub.rules.actions import MAX_RUNS_A_MINUTE
 from tests.rules.home import (
     BATH,
     DOOR,
@@ -127,7 +127,7 @@ async def test_a_loop_through_the_controllers_own_logic_is_stopped_by_its_pace(h
         house.hub.registry.changed.subscribe(controller_logic)
         home.sim.push(DOOR, OPEN)
         assert "A loop was stopped" in await trouble(house, "Echo")
-        assert len(home.sim.writes) == MOST_RUNS_A_MINUTE
+        assert len(home.sim.writes) == MAX_RUNS_A_MINUTE
 
 
 async def test_a_schedule_fires_for_what_meets_its_condition(home):
@@ -213,7 +213,7 @@ async def test_revoking_a_token_disables_its_rules(home):
     async with home.running() as house:
         async with house.assistant("guest") as guest:
             await guest.call("save_rule", **SHUT_OFF, notify="phone")
-        await house.hub.road.tokens.revoke("guest")
+        await house.hub.tokens.revoke("guest")
         await home.push(house, SINK, WET)
         assert await home.told(house) == home.sim.writes == []
         assert "revoked" in (await rule_named(house, "Shut off"))["off_because"]
@@ -272,7 +272,7 @@ async def test_a_deleted_rule_leaves_no_fault_behind(home):
         await house.call("save_rule", **SHUT_OFF, once=True)
         await house.reconfigure(home.tables(entities={"villa.1-9": {"hidden": True}}))
         await home.push(house, SINK, WET)
-        await eventually(lambda: "rule:Shut off" in house.hub.metrics.faults)
+        await eventually(lambda: house.hub.problems.text_of("rule:Shut off"))
         await house.manage("hub", "delete_rule", name="Shut off")
         assert "hub" not in (await house.call("get_overview"))["problems"]
 

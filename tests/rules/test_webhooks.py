@@ -143,7 +143,7 @@ async def test_an_alert_that_was_turned_down_never_comes_after_its_all_clear(hom
         await house.manage("hub", "create_webhook", name="relay", url=receiver.url)
         receiver.statuses = list(statuses)
         await home.push(house, SINK, WET)
-        await eventually(lambda: house.hub.metrics.faults)
+        await eventually(lambda: house.hub.problems.standing())
         await home.push(house, SINK, DRY)
         await home.told(house)
     assert [json.loads(each.body)["occasion"] for each in receiver.requests] == ["alert", "alert", "all_clear"]

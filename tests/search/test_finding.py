@@ -152,7 +152,7 @@ async def test_no_hits_say_what_is_near_and_what_there_is(home):
 )
 async def test_awkward_queries_are_no_error(home, query):
     assert "total" in await home.call("find_entities", query=query)
-    assert "store" not in home.hub.metrics.faults
+    assert not home.hub.problems.text_of("store")
 
 
 async def test_a_query_past_the_limit_is_refused(home):

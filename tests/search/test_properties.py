@@ -55,7 +55,7 @@ def test_any_name_is_stored_found_and_resolved_and_the_store_answers_as_memory_d
 
         assert search.find(name, anything) == moved(search, name) == [registry.entities["home.1"]]
         assert [search.find(each, anything) for each in (query, f"{name} {area}"[:300])] == expected
-        assert not metrics.faults
+        assert not store.failing
 
 
 @settings(max_examples=300)

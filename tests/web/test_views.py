@@ -31,7 +31,7 @@ async def test_a_link_leaves_no_token_behind_and_revoking_it_closes_the_page(hom
     assert page.url == f"{home.url}/"
     assert await page.evaluate("[document.cookie, localStorage.length, sessionStorage.length]") == ["", 0, 0]
 
-    await home.hub.road.tokens.revoke("phone")
+    await home.hub.tokens.revoke("phone")
     await expect(page.get_by_label("Token")).to_be_visible()
     await expect(page.locator(".tile")).to_have_count(0)
 

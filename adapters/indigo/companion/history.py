@@ -10,7 +10,7 @@ from .host import Host, call, preferences
 from .jobs import Problem
 
 LOGGER = "com.perceptiveautomation.indigoplugin.sql-logger"
-MOST_ROWS, ROWS_BEFORE = 20_000, 500
+MAX_ROWS, ROWS_BEFORE = 20_000, 500
 _SECONDS = "CAST(strftime('%s', ts) AS INTEGER)"  # In SQLite the logger writes UTC.
 
 
@@ -59,8 +59,8 @@ def history(host: Host, kind: str, id: int, since: float, until: float, states: 
         start, end = (first + bisect_left(range(first, last + 1), moment, key=time_at) for moment in (since, until))
         chosen = ", ".join([_SECONDS, *('"{}"'.format(name.replace('"', '""')) for name in wanted)])
         select = f"SELECT {chosen} FROM {table} WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT ?"
-        rows = database.execute(select, (start, end, MOST_ROWS + 1)).fetchall()
-        if len(rows) > MOST_ROWS:
-            raise Problem(f"The SQL Logger has more than {MOST_ROWS} rows for that period. Ask for a shorter one.")
+        rows = database.execute(select, (start, end, MAX_ROWS + 1)).fetchall()
+        if len(rows) > MAX_ROWS:
+            raise Problem(f"The SQL Logger has more than {MAX_ROWS} rows for that period. Ask for a shorter one.")
         rows += database.execute(select, (first, start, ROWS_BEFORE)).fetchall()
         return {"states": wanted, "rows": rows[::-1]}

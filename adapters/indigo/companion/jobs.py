@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-MOST_RUNNING, MOST_KEPT, LONGEST_OUTPUT = 8, 50, 20_000
+MAX_RUNNING, MAX_KEPT, LONGEST_OUTPUT = 8, 50, 20_000
 
 
 class Problem(Exception):
@@ -58,9 +58,9 @@ class Job(threading.Thread):
 class Jobs(dict[str, Job]):
     def start(self, name: str, work: Callable[[], Any]) -> Job:
         finished = [job for job in self.values() if not job.is_alive()]
-        if len(self) - len(finished) >= MOST_RUNNING:
-            raise Problem(f"{MOST_RUNNING} jobs are running, which is the limit. Wait, or cancel one.")
-        for old in finished[:-MOST_KEPT]:
+        if len(self) - len(finished) >= MAX_RUNNING:
+            raise Problem(f"{MAX_RUNNING} jobs are running, which is the limit. Wait, or cancel one.")
+        for old in finished[:-MAX_KEPT]:
             del self[old.id]
         job = Job(name, work)
         self[job.id] = job
@@ -69,5 +69,5 @@ class Jobs(dict[str, Job]):
 
     def find(self, job_id: str) -> Job:
         if job_id not in self:
-            raise Problem(f"There is no such job. The last {MOST_KEPT} are kept, until the plugin restarts.")
+            raise Problem(f"There is no such job. The last {MAX_KEPT} are kept, until the plugin restarts.")
         return self[job_id]

@@ -13,7 +13,7 @@ from .host import Host, call
 from .jobs import Problem
 
 RUNS_CODE = ("run_script", "run_python")
-LARGEST_SCRIPT, MOST_BACKUPS = 2**20, 10
+LARGEST_SCRIPT, MAX_BACKUPS = 2**20, 10
 _BACKUPS, _ARCHIVE = "_backups", "_archived"
 
 
@@ -86,7 +86,7 @@ def write_script(host: Host, script: str, code: str) -> Any:
     if backup:
         shutil.copymode(path, draft)
         older = sorted(each for each in backup.parent.iterdir() if each.name.rsplit(".", 2)[0] == path.stem)
-        for old in older[:-MOST_BACKUPS]:
+        for old in older[:-MAX_BACKUPS]:
             old.unlink()
     draft.replace(path)
     return {"script": script, "backup": backup and backup.relative_to(folder).as_posix()}

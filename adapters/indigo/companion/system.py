@@ -17,7 +17,7 @@ from .jobs import Problem
 from .plugins import every_plugin, status
 from .scripts import script_texts
 
-MOST_LOG_LINES = 2000
+MAX_LOG_LINES = 2000
 _ENTRY = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*)\t([^\t]*)\t(.*)")
 _LOOKUP = re.compile(r"indigo\.\w+(?:\[|\.\w+\()\s*(\d{5,10})\b")
 _LAYOUT_WITH_ACTIONS = 65536
@@ -77,7 +77,7 @@ def _log_entries(host: Host, first: date, last: date) -> Iterator[list[str]]:
 def log_files(host: Host, since: str, until: str, levels: list[str], source: str, text: str) -> Any:
     """Return the newest matching entries. The files keep no level, but the source ends in it."""
     start, end = datetime.fromisoformat(since), datetime.fromisoformat(until)
-    found: deque[list[str]] = deque(maxlen=MOST_LOG_LINES)
+    found: deque[list[str]] = deque(maxlen=MAX_LOG_LINES)
     for at, origin, message in _log_entries(host, start.date(), end.date()):
         level = next((word for word in ("error", "warning", "debug") if origin.lower().endswith(word)), "info")
         matches = level in levels and source.casefold() in origin.casefold() and text.casefold() in message.casefold()

@@ -11,7 +11,7 @@ from hub import fields
 from hub.model import Field, Kind, Value
 from hub.units import tidy
 
-MOST_STATES, LONGEST_STATE = 100, 500
+MAX_STATES, LONGEST_STATE = 100, 500
 _DETECTS = {
     "door": "open", "window": "open", "contact": "open", "motion": "motion", "presence": "motion",
     "occupancy": "motion", "gas": "gas", "water": "leak", "flood": "leak", "leak": "leak", "smoke": "smoke",
@@ -136,7 +136,7 @@ def extras(raw: Raw, locale: Locale, taken: Container[str]) -> dict[str, Channel
         channels["battery"] = _BATTERY
     if "batteryLow" in states:
         channels["battery_low"] = _BATTERY_LOW
-    for key in list(filter(_is_shown, states))[:MOST_STATES]:
+    for key in list(filter(_is_shown, states))[:MAX_STATES]:
         name, reading = field_name(key), partial(_reading, key)
         channel = _measure(raw, locale, key, name, reading)
         usual, unit_unfit = name in _USUAL, not channel and (name == "temperature" or name in _MEASURED_IN)

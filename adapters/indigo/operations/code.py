@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from adapters.indigo.families import Raw
 from adapters.indigo.operations.table import OPERATIONS, Offset, Plugin, anything, passed_on
+from adapters.indigo.redaction import HIDDEN
 from adapters.indigo.server import Server
-from adapters.indigo.veil import HIDDEN
 from hub.access import Scope
 from hub.arguments import about
 from hub.errors import Forbidden, Refused
@@ -27,7 +27,7 @@ def _require_switch(server: Server) -> None:
 
 
 async def _report(server: Server, call: str, wait: float, **arguments: Any) -> Raw:
-    report = await server.veiled(server.remote.job(call, arguments, wait))
+    report = await server.redacted(server.remote.job(call, arguments, wait))
     return report | {"outcome": _OUTCOMES.get(report["status"], report["status"])}
 
 
@@ -42,7 +42,10 @@ async def list_scripts(server: Server, copies: Annotated[bool, about("List backu
 async def read_script(server: Server, script: Script, offset: Offset = 0) -> Raw:
     """Read a script, with secrets blanked."""
     _require_switch(server)
-    code, end = server.veil().text(await server.remote.call("read_script", {"script": script})), offset + PAGE_OF_TEXT
+    code, end = (
+        server.redactor().text(await server.remote.call("read_script", {"script": script})),
+        offset + PAGE_OF_TEXT,
+    )
     return {"code": code[offset:end]} | ({"more": f"Ask again with offset={end}."} if len(code) > end else {})
 
 

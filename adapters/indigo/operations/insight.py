@@ -33,7 +33,7 @@ async def get_automation(server: Server, caller: Caller, target: Target) -> Raw:
         raise Rejected("Indigo has not saved that to its database file yet. Try again in a few minutes.")
     reads_code = server.settings.allow_code and caller.scope is Scope.ADMIN
     note = {"note": _STALE} if thing.raw["id"] in server.automations.stale else {}
-    return server.veil().reply((contents if reads_code else without_code(contents)) | note)
+    return server.redactor().reply((contents if reads_code else without_code(contents)) | note)
 
 
 @OPERATIONS.add(Scope.READ)
@@ -46,7 +46,7 @@ async def find_references(server: Server, target: Target) -> Raw:
         for role, key in automations.users_of(target)
     ]
     scripts = await server.remote.call("scripts_mentioning", {"id": raw["id"], "name": raw["name"]})
-    return server.veil().reply(
+    return server.redactor().reply(
         {"automations": users, "scripts": scripts} | ({"note": _STALE} if automations.stale else {})
     )
 
@@ -110,4 +110,4 @@ async def audit(server: Server) -> Raw:
         each.reference for each in server.visible(*FAMILIES.values()) if each.raw.get("enabled") is False
     ]
     found["rejected_manifests"] = (await server.remote.call("provided_tools", {}))["rejected"]
-    return server.veil().reply({check: findings for check, findings in found.items() if findings})
+    return server.redactor().reply({check: findings for check, findings in found.items() if findings})

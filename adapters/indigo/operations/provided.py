@@ -14,7 +14,7 @@ from hub.access import Scope
 from hub.arguments import Arguments
 from hub.operations import Operation
 
-MOST_TOOLS = 200
+MAX_TOOLS = 200
 _TYPES: Raw = {
     "string": str,
     "integer": int,
@@ -35,7 +35,7 @@ def provided_operation(tool: Raw) -> Operation[Server]:
     async def use(server: Server, /, **arguments: Any) -> Raw:
         given = {names[name]: value for name, value in arguments.items() if value is not None}
         request = {key: tool[key] for key in ("plugin", "tool", "write")} | {"given": given}
-        return await server.veiled(server.remote.call("use_provided_tool", request, tool["timeout"]))
+        return await server.redacted(server.remote.call("use_provided_tool", request, tool["timeout"]))
 
     required = tool["schema"].get("required")
     return Operation(

@@ -10,7 +10,7 @@ from adapters.larnitech.widget import Fields, Row, Widget
 from hub.model import Field, Kind, State, Value
 from hub.units import convert_temperature, tidy
 
-MOST_REGISTERS = 100
+MAX_REGISTERS = 100
 _UNITS = {"Wh": "kWh", "m3": "m³", "m3/h": "m³/h", "seconds": "s", "days": "d"}
 _TAKEN = ("", "available", "fault", "moving", "battery")
 
@@ -27,7 +27,7 @@ def _registers(widget: Widget) -> Iterator[_Register]:
     described = described if type(described) is dict else {}
     indexes = (key for key in {*described, *widget.known, *widget.status} if re.fullmatch("[0-9]{1,3}", key))
     taken = set(_TAKEN)
-    for index in sorted(indexes, key=int)[:MOST_REGISTERS]:
+    for index in sorted(indexes, key=int)[:MAX_REGISTERS]:
         about = described[index] if type(described.get(index)) is dict else {}
         name = "_".join(re.findall("[a-z]+", (text(about.get("typ")) or "").lower()))[:40]
         # A kind of value can repeat. Only the first present-day one has the plain name: never last month's, nor a peak.

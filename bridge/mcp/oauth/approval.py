@@ -9,9 +9,9 @@ from string import Template
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from bridge.http.gate import Gate
+from bridge.http.authentication import Authenticator
 from bridge.mcp.oauth.provider import Petition, Provider
-from hub.access import Door, Scope
+from hub.access import Scope, Source
 from hub.audit import Audit
 from hub.errors import StoreError
 
@@ -25,9 +25,9 @@ _NOT_THE_OWNER = "That is not an admin token for the whole house."
 
 
 class ApprovalPage:
-    def __init__(self, provider: Provider, gate: Gate, audit: Audit) -> None:
+    def __init__(self, provider: Provider, authenticator: Authenticator, audit: Audit) -> None:
         self._provider = provider
-        self._gate = gate
+        self._authenticator = authenticator
         self._audit = audit
 
     async def show(self, request: Request) -> Response:
@@ -41,7 +41,7 @@ class ApprovalPage:
         if form.get("decision") != "approve":
             self._provider.petitions.take(key)
             return RedirectResponse(self._provider.deny(petition), 303)
-        owner = self._gate.admit(str(form.get("token", "")).strip(), Door.WEB)
+        owner = self._authenticator.admit(str(form.get("token", "")).strip(), Source.WEB)
         if not owner or owner.scope is not Scope.ADMIN or owner.limited:
             return _form(petition, _NOT_THE_OWNER, 403)
         if (scope := str(form.get("scope"))) not in tuple(Scope):

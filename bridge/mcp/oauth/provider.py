@@ -29,7 +29,7 @@ from hub.tokens import ACCESS_LIFETIME, Secrets
 
 T = TypeVar("T")
 
-MOST_WAITING = 200
+MAX_WAITING = 200
 REGISTRATION_LIFETIME, REQUEST_LIFETIME, CODE_LIFETIME = 86400, 600, 120
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _NO_APPS_SCHEME = ("about", "blob", "data", "file", "ftp", "http", "javascript", "vbscript", "ws", "wss")
@@ -43,7 +43,7 @@ class Waiting(Generic[T]):
         self._items: dict[str, tuple[float, T]] = {}
 
     def put(self, key: str, item: T) -> None:
-        if len(self._items) >= MOST_WAITING:
+        if len(self._items) >= MAX_WAITING:
             del self._items[next(iter(self._items))]
         self._items[key] = time.monotonic() + self._lifetime, item
 
@@ -81,8 +81,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     def __init__(self, hub: Hub, url: str) -> None:
         self.petitions = Waiting[Petition](REQUEST_LIFETIME)
         self._url = url
-        self._tokens = hub.road.tokens
-        self._approved: Documents[dict[str, Any]] = Documents(hub.store, "oauth_clients", dict)
+        self._tokens = hub.tokens
+        self._approved: Documents[dict[str, Any]] = hub.store.documents("oauth_clients", dict)
         self._registered = Waiting[dict[str, Any]](REGISTRATION_LIFETIME)
         self._codes = Waiting[AuthorizationCode](CODE_LIFETIME)
 

@@ -13,7 +13,7 @@ from bridge.part import Wiring
 
 def authorization_server(wiring: Wiring, url: str) -> Router:
     provider = Provider(wiring.hub, url)
-    page = ApprovalPage(provider, wiring.gate, wiring.hub.road.audit)
+    page = ApprovalPage(provider, wiring.authenticator, wiring.hub.audit)
     # Unlike a bare `AnyHttpUrl`, this adds no slash, and clients compare issuers as text.
     issuer = AuthSettings.model_validate({"issuer_url": url, "resource_server_url": None}).issuer_url
     [metadata] = create_protected_resource_routes(AnyHttpUrl(f"{url}/mcp"), [issuer], resource_name="Lintel")

@@ -17,12 +17,12 @@ from bridge.mqtt.discovery.templates import either
 from bridge.mqtt.outbox import Outbox
 from bridge.mqtt.settings import MqttSettings
 from hub.core import Hub
+from hub.entities.registry import Status
 from hub.errors import Forbidden, LintelError
 from hub.model import Change, Entity, Field, Intent, Move
-from hub.registry import Status
 from hub.secrets import blank_text
 
-MOST_WITHDRAWN = 50_000
+MAX_WITHDRAWN = 50_000
 _NAMELESS = ("", "on", "value", "locked")
 
 
@@ -41,7 +41,7 @@ class Announcer:
         """By entity, the hash of what is on each of its topics."""
         self._undeclared: dict[str, dict[str, Field]] = {}
         """Readings that were seen, kept so that one that comes and goes stays one entity."""
-        self._withdrawn: deque[str] = deque(maxlen=MOST_WITHDRAWN)
+        self._withdrawn: deque[str] = deque(maxlen=MAX_WITHDRAWN)
         """Cleared since Home Assistant last announced itself. If it was away, it still has those entities."""
 
     def follow(self) -> Iterator[Callable[[], None]]:
@@ -136,7 +136,7 @@ class Announcer:
     def _allows(self, entity: Entity, intent: Intent) -> bool:
         """Ask the road, so that what is offered is what it would let through."""
         try:
-            self._hub.road.check(self._caller, [Move(entity.id, intent)])
+            self._hub.commands.check(self._caller, [Move(entity.id, intent)])
         except LintelError as error:
             return not isinstance(error, Forbidden)
         return True

@@ -1,0 +1,134 @@
+"""Clears retained topics that nothing stands behind.
+
+Two witnesses are heard. The broker knows what it kept, but may drop part of a long answer. The hub's own ledger of
+what it published is whole, unless the data folder is new or the broker has gone back to an older save.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import NoReturn
+
+from paho.mqtt.client import MQTTMessage
+
+from adapters.bus.connecting import connected
+from adapters.bus.connection import Connection
+from adapters.bus.topics import Topics
+from bridge.mqtt.discovery.announcer import Announcer
+from bridge.mqtt.outbox import Outbox
+from bridge.mqtt.settings import MqttSettings
+from hub.core import Hub
+from hub.entities.registry import Status
+from hub.errors import Offline, StoreError
+
+QUIET = 0.2
+"""MQTT does not mark the last retained message, so a silence this long stands for it."""
+LEDGER_WITHIN = 2.0
+
+
+class RetainedCleanup:
+    def __init__(
+        self, hub: Hub, settings: MqttSettings, connection: Connection, outbox: Outbox, announcer: Announcer
+    ) -> None:
+        self._hub = hub
+        self._registry = hub.registry
+        self._settings = settings
+        self._topics = Topics(settings.prefix)
+        self._connection = connection
+        self._outbox = outbox
+        self._announcer = announcer
+        self._ledgers = hub.store.documents("mqtt_topics", set[str])
+        self._ledger_is_behind = asyncio.Event()
+        self._heard = 0
+        self._suspects: set[str] = set()
+        self._undecided: defaultdict[str, set[str]] = defaultdict(set)
+        """Topics of entities that the hub does not know, by the offline controller that may yet have them."""
+
+    def follow(self) -> Iterator[Callable[[], None]]:
+        """Subscribe to the hub, and yield the calls that undo it."""
+        yield self._registry.connections.subscribe(self._reconsider)
+        for signal in (self._registry.described, self._registry.removed):
+            yield signal.subscribe(lambda _: self.note_change())
+
+    def note_change(self) -> None:
+        self._ledger_is_behind.set()
+
+    async def run(self) -> NoReturn:
+        """Sweep, and then keep the ledger. All that is current must have been published."""
+        recorded = self._ledgers.get(self._settings.prefix, set())
+        self._judge(recorded)
+        self._judge(f"{topic.removesuffix('info')}state" for topic in recorded if topic.endswith("/info"))
+        await self._write_ledger()
+        await self._announcer.listen()
+        with suppress(Offline):
+            await self._ask_broker()
+        while True:
+            await self._ledger_is_behind.wait()
+            await asyncio.sleep(LEDGER_WITHIN)
+            await self._write_ledger()
+
+    async def _write_ledger(self) -> None:
+        self._ledger_is_behind.clear()
+        await self._outbox.reached()
+        current = {self._topics.entity(entity_id, "info") for entity_id in self._registry.entities}
+        current.update(self._announcer.topics(), *self._undecided.values())
+        if current != self._ledgers.get(self._settings.prefix):
+            with suppress(StoreError):  # The store reports its own faults.
+                await self._ledgers.put(self._settings.prefix, current)
+
+    async def _ask_broker(self) -> None:
+        topics = self._topics
+        few = [Topics(f"{topics.prefix}/+").claim, topics.controller("+"), topics.subject("+")]
+        for filters in ([*few, topics.every("info")], [self._announcer.every_topic], [topics.every("state")]):
+            # On a connection of its own, so that no command is among what the broker drops.
+            async with connected(self._settings) as asking:
+                await asking.subscribe(filters, self._retained)
+                heard = None
+                while heard != self._heard:
+                    heard = self._heard
+                    await asyncio.sleep(QUIET)
+            # A hub at `<prefix>/barn` has a status topic just like that of a controller called barn.
+            nested = {topic.removesuffix("/hub/claim") for topic in self._suspects if topic.endswith("/hub/claim")}
+            spared = {topic for each in map(Topics, nested) for topic in (each.claim, each.status)}
+            self._judge(self._suspects - spared)
+            self._suspects.clear()
+
+    def _retained(self, message: MQTTMessage) -> None:
+        if message.retain:
+            self._heard += 1
+            if message.topic.endswith("/hub/claim") or self._is_ghost(message.topic):
+                self._suspects.add(message.topic)
+
+    def _reconsider(self, status: Status) -> None:
+        self._judge(self._undecided.pop(status.controller, ()))
+
+    def _judge(self, topics: Iterable[str]) -> None:
+        for topic in filter(self._is_ghost, topics):
+            self._outbox.add(self._clear, topic)
+
+    def _clear(self, topic: str) -> None:
+        if not self._is_ghost(topic):  # It has come back meanwhile.
+            return
+        if topic.endswith("/config"):
+            self._announcer.withdraw(topic)
+        else:
+            self._connection.publish(topic, "", True)
+
+    def _is_ghost(self, topic: str) -> bool:
+        parent, _, leaf = topic.rpartition("/")
+        if leaf == "config":
+            return not self._announcer.announced(topic) and self._is_gone(self._announcer.entity_id(topic), topic)
+        if leaf == "status":
+            return parent.rpartition("/")[2] not in self._registry.controllers
+        if topic == self._topics.subject(leaf):
+            return topic != self._topics.site and leaf not in self._hub.bulletins.latest
+        entity_id = self._topics.entity_id(topic)
+        return entity_id not in self._registry.entities and (leaf == "state" or self._is_gone(entity_id, topic))
+
+    def _is_gone(self, entity_id: str, topic: str) -> bool:
+        status = self._registry.controllers.get(entity_id.partition(".")[0])
+        if status and not status.online and entity_id not in self._registry.everything:
+            self._undecided[status.controller].add(topic)
+            return False
+        return True
