@@ -12,6 +12,8 @@ LintelError
     └── Unanswered    a write may have left, so it is never resent
 """
 
+import errno
+import platform
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import TypeVar
@@ -60,6 +62,28 @@ class Rejected(ControllerError):
 
 class Unanswered(ControllerError):
     pass
+
+
+def unreachable(error: BaseException) -> str:
+    """Say why a connection could not be made, and what to do. The `OSError` may be anywhere among its causes."""
+    cause = _os_error(error)
+    if cause and cause.errno == errno.EHOSTUNREACH and platform.system() == "Darwin":
+        return (
+            "macOS may be keeping Lintel off the local network. Allow it, or the app that starts it, under System "
+            "Settings > Privacy & Security > Local Network, and start it again. For a controller on this Mac, use "
+            "127.0.0.1, which is never blocked"
+        )
+    detail = (cause.strerror if cause else None) or str(error)[:200] or type(error).__name__
+    return f"cannot reach it ({detail}). Check its address, and that it is switched on"
+
+
+def _os_error(error: BaseException | None, depth: int = 10) -> OSError | None:
+    if error is None or not depth:
+        return None
+    if isinstance(error, OSError) and error.errno:
+        return error
+    inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+    return _os_error(inner, depth - 1)
 
 
 def look_up(table: Mapping[str, T], name: str, what: str) -> T:

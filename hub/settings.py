@@ -84,12 +84,14 @@ Secret = Annotated[SecretStr, BeforeValidator(_read_secret)]
 Address = Annotated[str, AfterValidator(_host_and_port)]
 OneOrMany = BeforeValidator(_listed)
 Words = Annotated[tuple[str, ...], OneOrMany]
+SiteName = Annotated[str, Field(min_length=1, max_length=40)]
 
 
 class ControllerSettings(Settings):
     """What every controller's table takes. An adapter adds its own keys."""
 
     writes: Literal["off", "confirm", "on"] = Field("off", description="Whether commands may reach it.")
+    site: SiteName | None = Field(None, description="The home that it belongs to, if not this one, such as `cottage`.")
     allow_deletes: bool = Field(False, description="Let an admin delete things on it, after a confirmation.")
     allow_code: bool = Field(False, description="Let an admin write and run code on it, after a confirmation.")
 
@@ -102,17 +104,18 @@ class Labels(Settings):
     aliases: Words | None = Field(None, description="Other names for it.")
     tags: Words | None = Field(None, description="Words to select it by.")
     notes: str | None = Field(None, description="Free text, found by search.")
+    sweep: bool | None = Field(None, description='Whether "everything" includes it. Plain switches: only if true.')
 
 
 class EntitySettings(Labels):
     kind: Kind | None = Field(None, description="Replaces its kind in search and selections. Its fields stay.")
     role: Role | None = Field(None, description="What it is within its kind, such as `garage` or `heater`.")
-    hidden: bool | None = Field(None, description="Keep it from every door.")
+    hidden: bool | None = Field(None, description="Keep it from every interface.")
     guarded: bool | Literal["always"] | None = Field(
         None, description="`true` guards all but off, close and lock; `always` guards those too; `false` lifts a guard."
     )
     unattended: Annotated[tuple[Literal["mqtt", "rules"], ...], OneOrMany] = Field(
-        (), description="Doors that may pass its guard and its confirmation, with nobody there to say yes."
+        (), description="Interfaces that may pass its guard and its confirmation, with nobody there to say yes."
     )
 
 

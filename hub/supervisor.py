@@ -7,7 +7,7 @@ from typing import Any
 
 from hub.adapter import Adapter
 from hub.entities.registry import Registry
-from hub.errors import KeyRefused, LintelError
+from hub.errors import KeyRefused, LintelError, unreachable
 from hub.metrics import Metrics
 from hub.scheduler import backoff
 from hub.secrets import blank_text
@@ -62,5 +62,5 @@ def _reason(error: BaseException | None) -> str:
     if isinstance(error, TimeoutError):
         return "it did not answer in time. Check its address, and that it is switched on"
     if isinstance(error, OSError):
-        return f"cannot reach it ({error.strerror or error}). Check its address, and that it is switched on"
+        return unreachable(error)
     return f"the connection failed ({type(error).__name__}: {str(error)[:200]})"
