@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from hub import fields
 from hub.access import Caller
-from hub.adapter import Adapter, Link
+from hub.adapter import Link
 from hub.audit import Audit
 from hub.commands.service import CommandService
 from hub.entities.registry import Registry
 from hub.errors import Refused, look_up
 from hub.model import Change, Device, Entity, Intent, Move, Report
+from hub.own_controller import OwnPart
 from hub.scenes.groups import moves_of, shared_fields, shared_state
 from hub.scenes.player import Player
 from hub.scenes.saved import AnySaved, Group, Saved, Scene, Sequence
-from hub.settings import ControllerSettings
 from hub.store import Documents
 from hub.tasks import Tasks
 from hub.writes import Step, Write
@@ -27,10 +27,11 @@ MAX_PLAYING = 50
 _SECONDS_PER_MEMBER = 2e-4  # A large group waits a little, so that a burst from its members is summed up once.
 
 
-class Scenes(Adapter[ControllerSettings]):
+class Scenes(OwnPart):
+    prefixes = ("group", "scene", "sequence")
+
     def __init__(self, link: Link, registry: Registry, commands: CommandService, audit: Audit) -> None:
-        # Its members' controllers decide whether writes are on.
-        super().__init__(ControllerSettings(writes="on"), link)
+        super().__init__(link)
         self._registry = registry
         self._commands = commands
         self._audit = audit
@@ -41,10 +42,14 @@ class Scenes(Adapter[ControllerSettings]):
         self._resynced: set[str] = set()
         self._tasks = Tasks()
 
+    def reports(self) -> list[Report]:
+        return [self._report(key) for key in self.saved]
+
     async def run(self) -> None:
         registry = self._registry
         self._index()
-        self.link.snapshot([self._report(key) for key in self.saved])
+        if self.link.offline_reason:
+            self.link.snapshot(self.reports())
         subscriptions = [registry.changed.subscribe(self._member_changed)]
         subscriptions += [signal.subscribe(self._renew_groups) for signal in (registry.described, registry.removed)]
         try:
@@ -103,10 +108,10 @@ class Scenes(Adapter[ControllerSettings]):
         if starting and len(self._players) >= MAX_PLAYING:
             raise Refused(f"{MAX_PLAYING} sequences are playing, which is the limit. Stop one.")
         later = look_up(self.saved, key, "sequence").all_moves if starting else ()
-        return Write(steps=(Step((intent.action, key)),), expect={"running": starting}, later=later)
+        return Write(steps=(Step((key, intent.action)),), expect={"running": starting}, later=later)
 
     async def send(self, frame: tuple[str, str], caller: Caller) -> None:
-        action, key = frame
+        key, action = frame
         if (player := self._players.get(key)) and (entity := self.link.entity(key)) and self._commands.guarded(entity):
             caller.require_own(player.caller.label, "Stopping a guarded sequence")  # It may be about to lock again.
         self._stop(key)
