@@ -36,7 +36,6 @@ class Engine:
         self._scheduler = Scheduler(self._now)
         self._statuses: dict[str, Status] = {}
         self._listening: dict[str, float] = {}
-        self._clock_lead = self._now() - time.monotonic()
         self._outdated = asyncio.Event()
         self._tasks = Tasks()
         registry = context.registry
@@ -59,7 +58,7 @@ class Engine:
 
     def start(self) -> None:
         self._tasks.spawn(self._follow_house())
-        self._notice_clock_jump()
+        self._scheduler.when_clock_is_set(self._on_clock_set)
 
     async def close(self) -> None:
         for unsubscribe in self._subscriptions:
@@ -255,17 +254,15 @@ class Engine:
             again = partial(self._keep_listening, watch, sweep=True)
             self._scheduler.after((watch, self._keep_listening), min(max(min(silences) / 10, 0.1), 30), again)
             if sweep:
-                self._notice_clock_jump()
                 self._sweep(watch, live=True)
 
-    def _notice_clock_jump(self) -> None:
+    def _on_clock_set(self, jump: float) -> None:
         """When the clock was set or the machine slept, no device fell silent, and any window may have turned."""
-        self._scheduler.after(self._notice_clock_jump, LATE_AFTER / 2, self._notice_clock_jump)
-        before, self._clock_lead = self._clock_lead, self._now() - time.monotonic()
-        if abs(self._clock_lead - before) > LATE_AFTER:
-            self._listening |= dict.fromkeys(self._listening, self._now())
-            for watch in self.watches.values():
-                self._keep_window(watch)
+        self._listening |= dict.fromkeys(self._listening, self._now())
+        for watch in self.watches.values():
+            self._keep_window(watch)
+            if jump < 0:
+                self._keep_schedule(watch)
 
     def _now(self) -> float:
         return self.context.registry.clock()
