@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hub.commands.service import CommandService
+from hub.entities.guards import Guards
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
 from hub.history.recorder import Recorder
@@ -31,6 +32,7 @@ class RuleContext:
     bulletins: Bulletins
     metrics: Metrics
     settings: Callable[[], HubSettings]
+    guards: Guards = None  # type: ignore[assignment]
 
     @property
     def home(self) -> HubSettings:

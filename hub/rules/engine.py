@@ -23,7 +23,7 @@ SHORT_OUTAGE = 60.0
 """After a longer one, silence is counted afresh."""
 
 
-class Engine:
+class RuleEngine:
     def __init__(self, context: RuleContext) -> None:
         self.repository = RuleRepository(context)
         self.alerts = Alerts(context, self._in_force)
@@ -270,3 +270,6 @@ class Engine:
 
 def _concerned(watch: BoundRule, entity: Entity) -> Iterable[str]:
     return watch.subjects() if watch.named and entity in watch.named.values() else (entity.id,)
+
+
+Engine = RuleEngine
