@@ -1,12 +1,12 @@
 // Starts the page: signs in from a link, then follows the house for as long as the session lasts.
 
-import { signIn } from "./api.js";
-import { h, show } from "./dom.js";
-import { frame } from "./frame.js";
-import { house, on } from "./house.js";
-import { follow } from "./live.js";
-import { toast, toasts } from "./toasts.js";
-import { signInForm, welcome } from "./welcome.js";
+import { signIn } from "./hub/api.js";
+import { house, on } from "./hub/house.js";
+import { follow } from "./hub/stream.js";
+import { frame } from "./shell/shell.js";
+import { signInForm, welcome } from "./shell/sign-in.js";
+import { h, show } from "./ui/dom.js";
+import { toast, toasts } from "./ui/notices.js";
 
 const linkedToken = () => new URLSearchParams(location.hash.slice(1)).get("token");
 

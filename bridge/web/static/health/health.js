@@ -1,13 +1,13 @@
 // The controllers, what needs a look, and who is signed in.
 
-import { call, signOut } from "./api.js";
-import { h, keyed, show } from "./dom.js";
-import { house, on } from "./house.js";
-import { group, joined, pill, row } from "./pieces.js";
-import { openSheet } from "./sheet.js";
-import { repeat } from "./timing.js";
-import { toast } from "./toasts.js";
-import { count, say, title, when } from "./words.js";
+import { call, signOut } from "../hub/api.js";
+import { house, on } from "../hub/house.js";
+import { openSheet } from "../sheet/sheet.js";
+import { group, joined, pill, row } from "../ui/components.js";
+import { h, keyed, show } from "../ui/dom.js";
+import { count, say, title, when } from "../ui/format.js";
+import { toast } from "../ui/notices.js";
+import { repeat } from "../ui/timing.js";
 
 const WRITES = { on: "takes commands", confirm: "asks before each command", off: "read only" };
 const SCOPES = { read: "Can look", write: "Can look and control", admin: "Can do everything" };

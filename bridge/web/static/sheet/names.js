@@ -1,9 +1,9 @@
 // The form that renames an entity, moves it to another room and gives it other names.
 
-import { call } from "./api.js";
-import { form, h, labelled, setText } from "./dom.js";
-import { house } from "./house.js";
-import { toast } from "./toasts.js";
+import { call } from "../hub/api.js";
+import { house } from "../hub/house.js";
+import { form, h, labelled, setText } from "../ui/dom.js";
+import { toast } from "../ui/notices.js";
 
 export function labelsPanel(entity) {
   const inputs = {

@@ -1,8 +1,8 @@
 // Follows the hub's stream, and finds it again when it is lost.
 
+import { sleep } from "../ui/timing.js";
 import { request } from "./api.js";
 import { apply, beginAnew, setStatus } from "./house.js";
-import { sleep } from "./timing.js";
 
 /** The hub speaks at least every five seconds. */
 const LONGEST_SILENCE = 12_000;
@@ -39,7 +39,7 @@ async function listen(heard) {
     const reader = (await request("live", { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
     beginAnew();
     let rest = "";
-    for (let piece; !(piece = await reader.read()).done;) {
+    for (let piece; !(piece = await reader.read()).done; ) {
       clearTimeout(watchdog);
       watchdog = setTimeout(hangUp, LONGEST_SILENCE);
       const messages = (rest + piece.value).split("\n\n");

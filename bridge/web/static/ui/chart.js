@@ -1,7 +1,7 @@
 // Draws history: numbers as a line with their range, energy as bars, states as bands. Unknown is a gap.
 
 import { h, setText, svg } from "./dom.js";
-import { duration, say, title, when, who } from "./words.js";
+import { duration, say, title, when, who } from "./format.js";
 
 const WIDTH = 600;
 const HEIGHT = 200;

@@ -1,7 +1,7 @@
 // What is shown before the house is: the sign-in, or that the hub cannot be reached.
 
-import { signIn } from "./api.js";
-import { form, h, labelled, setText } from "./dom.js";
+import { signIn } from "../hub/api.js";
+import { form, h, labelled, setText } from "../ui/dom.js";
 
 export const welcome = (...children) =>
   h("main", { class: "welcome" }, h("img", { src: "/static/icon.svg", alt: "" }), h("h1", {}, "Lintel"), children);

@@ -1,13 +1,13 @@
 // What surrounds every view: the navigation, and banners for what must not be missed.
 
-import { activityView } from "./activity.js";
-import { alertsView } from "./alerts.js";
-import { h, keyed, setText, show } from "./dom.js";
-import { healthView } from "./health.js";
-import { house, on } from "./house.js";
-import { icon } from "./icons.js";
-import { roomsView } from "./rooms.js";
-import { count } from "./words.js";
+import { activityView } from "../activity/activity.js";
+import { alertsView } from "../alerts/alerts.js";
+import { healthView } from "../health/health.js";
+import { house, on } from "../hub/house.js";
+import { roomsView } from "../rooms/rooms.js";
+import { h, keyed, setText, show } from "../ui/dom.js";
+import { count } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
 
 const VIEWS = [
   { hash: "#rooms", name: "Rooms", picture: "home", draw: roomsView },

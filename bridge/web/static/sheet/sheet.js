@@ -1,14 +1,14 @@
 // One entity in full: its controls, readings, history and names.
 
+import { house, mayWrite, on } from "../hub/house.js";
+import { joined, segments } from "../ui/components.js";
+import { modal } from "../ui/dialog.js";
+import { h, keyed, setText, show } from "../ui/dom.js";
+import { namesOf, say, summary, title, toneOf } from "../ui/format.js";
+import { icon, iconOf } from "../ui/icons.js";
 import { actionControl, fieldControl } from "./controls.js";
-import { h, keyed, setText, show } from "./dom.js";
 import { historyPanel } from "./history.js";
-import { house, mayWrite, on } from "./house.js";
-import { icon, iconOf } from "./icons.js";
-import { labelsPanel } from "./labels.js";
-import { modal } from "./modal.js";
-import { joined, segments } from "./pieces.js";
-import { namesOf, say, summary, title, toneOf } from "./words.js";
+import { labelsPanel } from "./names.js";
 
 export function openSheet(entity) {
   const panels = { Controls: controlsPanel, History: historyPanel };

@@ -1,13 +1,13 @@
 // The rooms with their tiles, and the search. Tiles are made as they come near, and painted a few in each frame.
 
-import { call } from "./api.js";
-import { form, h, keyed, setText, show } from "./dom.js";
-import { house, on } from "./house.js";
-import { icon } from "./icons.js";
-import { empty } from "./pieces.js";
+import { call } from "../hub/api.js";
+import { house, on } from "../hub/house.js";
+import { empty } from "../ui/components.js";
+import { form, h, keyed, setText, show } from "../ui/dom.js";
+import { count } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { paced, settled } from "../ui/timing.js";
 import { tile } from "./tile.js";
-import { paced, settled } from "./timing.js";
-import { count } from "./words.js";
 
 const BATCH = 120;
 const PAINTS_PER_FRAME = 40;

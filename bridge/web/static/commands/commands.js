@@ -1,10 +1,10 @@
 // Sends commands, asks where the hub wants a second yes, and says how they really went. Nothing is ever resent.
 
-import { call } from "./api.js";
-import { house, tell, update } from "./house.js";
-import { ask } from "./preview.js";
-import { clearPassing, toast } from "./toasts.js";
-import { OUTCOMES, count } from "./words.js";
+import { call } from "../hub/api.js";
+import { house, tell, update } from "../hub/house.js";
+import { count, OUTCOMES } from "../ui/format.js";
+import { clearPassing, toast } from "../ui/notices.js";
+import { ask } from "./confirmation.js";
 
 const WORST_FIRST = ["failed", "unconfirmed", "in_progress", "sent", "scheduled", "confirmed", "unchanged"];
 const MARK_FOR = 30_000;

@@ -1,7 +1,7 @@
 // Small parts that several views share.
 
+import { house } from "../hub/house.js";
 import { h } from "./dom.js";
-import { house } from "./house.js";
 import { icon } from "./icons.js";
 
 export const empty = (picture, heading, text) =>

@@ -1,11 +1,11 @@
 // One entity at a glance, with its one or two everyday controls. Sliders are in the sheet, safe from a scrolling thumb.
 
-import { runAction, setState } from "./commands.js";
-import { h, keyed, setText, show } from "./dom.js";
-import { mayWrite } from "./house.js";
-import { icon, iconOf } from "./icons.js";
-import { openSheet } from "./sheet.js";
-import { leadOf, summary, toneOf } from "./words.js";
+import { runAction, setState } from "../commands/commands.js";
+import { mayWrite } from "../hub/house.js";
+import { openSheet } from "../sheet/sheet.js";
+import { h, keyed, setText, show } from "../ui/dom.js";
+import { leadOf, summary, toneOf } from "../ui/format.js";
+import { icon, iconOf } from "../ui/icons.js";
 
 /** Flags that are set by a button each way, as label and icon: a gate is not something to toggle. */
 const PAIRS = new Map([

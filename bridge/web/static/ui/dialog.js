@@ -1,7 +1,7 @@
 // Dialogs. The browser traps the focus, closes them on Escape and gives the focus back.
 
 import { h } from "./dom.js";
-import { raiseToasts } from "./toasts.js";
+import { raiseToasts } from "./notices.js";
 
 export function modal(attributes, ...children) {
   const onclose = () => {

@@ -1,11 +1,11 @@
 // What a guarded command would do, and the question whether to do it.
 
-import { h } from "./dom.js";
-import { house } from "./house.js";
-import { icon } from "./icons.js";
-import { modal } from "./modal.js";
-import { nameOf } from "./pieces.js";
-import { duration, say, sayNamed, sayState, title } from "./words.js";
+import { house } from "../hub/house.js";
+import { nameOf } from "../ui/components.js";
+import { modal } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { duration, say, sayNamed, sayState, title } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
 
 /** Every part of the plan is shown, since the yes covers all of it. */
 export const previewList = (preview) => h("ul", { class: "plan" }, preview.map(step));

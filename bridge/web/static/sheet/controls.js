@@ -1,11 +1,11 @@
 // A control for any field, chosen by its type and range, and one for any action. No kind is special here.
 
-import { runAction, setState } from "./commands.js";
-import { form, h, labelled, setText } from "./dom.js";
-import { icon } from "./icons.js";
-import { segments } from "./pieces.js";
-import { settled } from "./timing.js";
-import { say, title } from "./words.js";
+import { runAction, setState } from "../commands/commands.js";
+import { segments } from "../ui/components.js";
+import { form, h, labelled, setText } from "../ui/dom.js";
+import { say, title } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { settled } from "../ui/timing.js";
 
 const MOST_SEGMENTS = 8;
 /** Arrow keys and taps come in runs, and only where they end is meant. */

@@ -1,12 +1,12 @@
 // What a field has been: a chart, and the changes with their causes.
 
-import { call } from "./api.js";
-import { chart } from "./chart.js";
-import { h, show } from "./dom.js";
-import { now, on } from "./house.js";
-import { segments } from "./pieces.js";
-import { paced } from "./timing.js";
-import { leadOf, namesOf, say, title, when, who } from "./words.js";
+import { call } from "../hub/api.js";
+import { now, on } from "../hub/house.js";
+import { chart } from "../ui/chart.js";
+import { segments } from "../ui/components.js";
+import { h, show } from "../ui/dom.js";
+import { leadOf, namesOf, say, title, when, who } from "../ui/format.js";
+import { paced } from "../ui/timing.js";
 
 const HOUR = 3600;
 const SPANS = Object.entries({ Hour: HOUR, Day: 24 * HOUR, Week: 7 * 24 * HOUR, Month: 30 * 24 * HOUR });

@@ -1,12 +1,12 @@
 // Recent commands from every door, with how they went and a way back.
 
-import { call } from "./api.js";
-import { command } from "./commands.js";
-import { h, keyed, setText, show } from "./dom.js";
-import { house, mayWrite, on } from "./house.js";
-import { empty, joined, nameOf, pill, row } from "./pieces.js";
-import { repeat } from "./timing.js";
-import { OUTCOMES, count, isFlag, say, title, when, who } from "./words.js";
+import { command } from "../commands/commands.js";
+import { call } from "../hub/api.js";
+import { house, mayWrite, on } from "../hub/house.js";
+import { empty, joined, nameOf, pill, row } from "../ui/components.js";
+import { h, keyed, setText, show } from "../ui/dom.js";
+import { count, isFlag, OUTCOMES, say, title, when, who } from "../ui/format.js";
+import { repeat } from "../ui/timing.js";
 
 const PAGE = 40;
 const MOST = 200;

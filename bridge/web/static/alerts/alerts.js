@@ -1,13 +1,13 @@
 // What waits for a person: confirmations to approve, and alerts to acknowledge or snooze.
 
-import { call } from "./api.js";
-import { command } from "./commands.js";
-import { h, keyed, show } from "./dom.js";
-import { house, mayWrite, on } from "./house.js";
-import { empty, joined, pill, row } from "./pieces.js";
-import { previewList } from "./preview.js";
-import { toast } from "./toasts.js";
-import { title, when, who } from "./words.js";
+import { command } from "../commands/commands.js";
+import { previewList } from "../commands/confirmation.js";
+import { call } from "../hub/api.js";
+import { house, mayWrite, on } from "../hub/house.js";
+import { empty, joined, pill, row } from "../ui/components.js";
+import { h, keyed, show } from "../ui/dom.js";
+import { title, when, who } from "../ui/format.js";
+import { toast } from "../ui/notices.js";
 
 const SNOOZE_HOURS = [1, 8];
 
