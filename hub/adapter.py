@@ -2,11 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from hub.access import Caller
 from hub.entities.guards import Guards
@@ -20,7 +20,7 @@ from hub.settings import ControllerSettings, HubSettings
 from hub.store import Documents, Store
 from hub.writes import Reach, Verdict, Write
 
-__all__ = ["Adapter", "Documents", "Link", "Reading"]
+__all__ = ["Adapter", "Discovery", "Documents", "Link", "Question", "Reading"]
 T = TypeVar("T")
 _KEY = re.compile(r"[a-z0-9_-]{1,200}")
 SettingsT = TypeVar("SettingsT", bound=ControllerSettings)
@@ -28,8 +28,31 @@ Reading = tuple[float, str, Value]
 """When, which field, what value."""
 
 
+class Discovery(NamedTuple):
+    """Where `lintel setup` may look for a controller. It scans no network."""
+
+    url: str
+    """The `url` of one that was found, with `{host}` and `{port}` to fill in."""
+    local_ports: tuple[int, ...] = ()
+    """Where it usually listens, if it can run on the hub's own machine."""
+    mdns_service: str | None = None
+    """Such as `_acme._tcp.local.`, only if the vendor announces one."""
+
+
+class Question(NamedTuple):
+    """Something that `lintel setup` should settle with the owner about a connected controller."""
+
+    text: str
+    setting: tuple[str, ...] = ()
+    """Where the answer goes within the controller's table. Without one, the text is advice and needs no answer."""
+    choices: tuple[str, ...] = ()
+
+
 class Link:
-    """An adapter's way into the hub, for one controller. Everything is named by the device's key."""
+    """All that an adapter may do in the hub, for one controller. Everything is named by the device's key.
+
+    Apart from the event log and documents, no method waits for the disk or raises because of it.
+    """
 
     def __init__(
         self,
@@ -132,6 +155,11 @@ class Adapter(ABC, Generic[SettingsT]):
     """Seconds between the frames of a fade, which the hub makes out of ordinary writes."""
     fades_itself: ClassVar[bool] = False
     """`plan` passes the intent's `transition` on, so the hub makes no frames."""
+    discovery: ClassVar[Discovery | None] = None
+    resources: ClassVar[Mapping[str, str]] = {}
+    """By name, the operation without arguments whose reply is the MCP resource `lintel://NAME/CONTROLLER`."""
+    identifying_details: ClassVar[frozenset[str]] = frozenset()
+    """Keys in `details` that identify a device though their names do not show it. Bug reports leave them out."""
 
     def __init__(self, settings: SettingsT, link: Link) -> None:
         self.settings = settings
@@ -157,12 +185,23 @@ class Adapter(ABC, Generic[SettingsT]):
         """For a group or a scene that the hub keeps: return the moves to make in place of this unchecked intent."""
         return None
 
+    def way_back(self, entity: Entity, names: Collection[str]) -> Intent | None:
+        """Return the intent that would put these fields back as they are now, where setting their values would not.
+
+        A light that follows a running scene is handed back to it. Asked before a write; no I/O.
+        """
+        return None
+
     def offered(self) -> Mapping[str, Bound]:
         """Return the operations of this controller now. Override it where some are only learned by connecting."""
         return self.operations.bound_to(self)
 
     async def refresh(self, key: str) -> None:
-        """Read one device again and update the link."""
+        """Read one device again and update the link. Return only once the controller has answered."""
+
+    def questions(self) -> Sequence[Question]:
+        """Return what is unclear about this controller, once it is online."""
+        return ()
 
     def details(self, key: str) -> Mapping[str, Any]:
         """Return the platform's own data on a device, without secrets."""

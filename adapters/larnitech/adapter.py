@@ -30,6 +30,7 @@ class LarnitechAdapter(Adapter[LarnitechSettings]):
     settings_model = LarnitechSettings
     operations = OPERATIONS
     docs = files(__package__) / "docs"
+    identifying_details = frozenset({"hr"})  # An M-Bus meter's header starts with its serial number.
 
     def __init__(self, settings: LarnitechSettings, link: Link) -> None:
         super().__init__(settings, link)
