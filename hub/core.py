@@ -22,9 +22,10 @@ from hub.history.retention import Retention
 from hub.metrics import Metrics
 from hub.model import OWN
 from hub.notices import Notifier
+from hub.own_controller import OwnController
 from hub.problems import Problems
 from hub.rules.context import RuleContext
-from hub.rules.engine import Engine
+from hub.rules.engine import RuleEngine
 from hub.scenes.controller import Scenes
 from hub.search import Search
 from hub.settings import AreaSettings, ControllerSettings, EntitySettings, HubSettings
@@ -91,11 +92,12 @@ class Hub:
             settings=lambda: self.home,
         )
         self.scenes = Scenes(self.link(OWN), self.registry, self.commands, self.audit)
-        self.rules = Engine(
+        self.rules = RuleEngine(
             RuleContext(
                 registry=self.registry,
                 selection=self.selection,
                 commands=self.commands,
+                guards=self.guards,
                 tokens=self.tokens,
                 store=self.store,
                 recorder=self.recorder,
@@ -112,7 +114,7 @@ class Hub:
     def start(self) -> None:
         for name, setup in self._setups.items():
             self.attach(setup.platform, setup.adapter(setup.settings, self.link(name)))
-        self.attach(OWN, self.scenes)
+        self.attach(OWN, OwnController(self.scenes.link, [self.scenes]))
         retention = Retention(self.store, lambda: self.home)
         for work in (self.search.run(), self.recorder.run(), retention.run()):
             self._tasks.spawn(work)

@@ -33,6 +33,8 @@ class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The command that it goes back to, whose record is kept."""
     lasting: bool = False
     """Nothing would find it again after a restart, so it stands until it is settled or dismissed."""
+    urgent: bool = False
+    """It is told during quiet hours too."""
     told: bool = False
     dismissed: bool = False
 
@@ -61,6 +63,7 @@ class Problems:
         entities: Iterable[str] = (),
         command: int | None = None,
         lasting: bool = False,
+        urgent: bool = False,
         tell_after: float = 0,
     ) -> None:
         """Raise a problem, or reword one that stands. It is told if it still stands after `tell_after` seconds."""
@@ -69,7 +72,11 @@ class Problems:
             return
         log.warning("%s", text)
         known = standing or self._before_restart.pop(key, None) or Problem(id=key, text=text, since=time.time())
-        self._keep(problem := replace(known, text=text, entities=tuple(entities), command=command, lasting=lasting))
+        self._keep(
+            problem := replace(
+                known, text=text, entities=tuple(entities), command=command, lasting=lasting, urgent=urgent
+            )
+        )
         self._tell_later(problem, tell_after)
         if len(self._stored) > MAX_PROBLEMS:
             self.settle(min(self._stored.values(), key=lambda each: each.since).id)

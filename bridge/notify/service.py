@@ -30,5 +30,11 @@ class NotificationService:
 
     def _tell(self, problem: Problem) -> None:
         wanted = self.settings.channels if self.settings.alerts.problems is None else self.settings.alerts.problems
-        notice = Notice(occasion=Occasion.TROUBLE, title="Lintel has a problem", body=problem.text, at=problem.since)
+        notice = Notice(
+            occasion=Occasion.TROUBLE,
+            title="Lintel has a problem",
+            body=problem.text,
+            at=problem.since,
+            urgent=problem.urgent,
+        )
         self.outbox.send(notice, [name for name in wanted if problem.id != f"notify:{name}"])
