@@ -2,7 +2,7 @@ from xml.etree.ElementTree import canonicalize
 
 import pytest
 
-from adapters.qlc import editing
+from adapters.qlc.operations import reloading
 from tests.qlc.rigs import act, button, own, slider, staged, tables
 from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually
@@ -90,8 +90,8 @@ async def test_an_edit_asks_first_and_keeps_a_backup_and_what_it_does_not_unders
 
 async def test_a_save_in_the_middle_of_an_edit_is_not_overwritten(tmp_path, monkeypatch):
     async with staged(tmp_path, RIG) as (qlc, house):
-        theirs, to_xml = qlc.workspace.read_text() + "<!-- theirs -->", editing.to_xml
-        monkeypatch.setattr(editing, "to_xml", lambda root: qlc.workspace.write_text(theirs) and to_xml(root))
+        theirs, to_xml = qlc.workspace.read_text() + "<!-- theirs -->", reloading.to_xml
+        monkeypatch.setattr(reloading, "to_xml", lambda root: qlc.workspace.write_text(theirs) and to_xml(root))
         with pytest.raises(ToolError, match="saved by something else meanwhile"):
             await edit(house, "rename_function", target="Red", name="Rot")
         assert qlc.workspace.read_text() == theirs

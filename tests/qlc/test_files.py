@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from adapters.qlc.definitions import Library, read_definition
-from adapters.qlc.files import LARGEST_FILE, BadFile
-from adapters.qlc.fixtures import declared, units_of
-from adapters.qlc.inventory import split_names
-from adapters.qlc.lights import Light
+from adapters.qlc.files.definitions import Library, read_definition
+from adapters.qlc.files.workspace import Control
+from adapters.qlc.files.xml import MAX_FILE_SIZE, BadFile
+from adapters.qlc.fixtures.entities import declared, units_of
+from adapters.qlc.fixtures.lights import Light
+from adapters.qlc.fixtures.loading import LoadedFiles
+from adapters.qlc.protocol.inventory import split_names
 from adapters.qlc.settings import DeclaredFixture, QlcSettings
-from adapters.qlc.source import Source
-from adapters.qlc.workspace import Control
 from tests.qlc.rigs import DEFINITIONS, act, own, reads, staged, tables
 from tests.support.house import running_house
 from tests.support.programs import eventually, need
@@ -40,7 +40,7 @@ SAVINGS = {
 def load(folder, workspace, definition=None):
     (folder / "show.qxw").write_bytes(workspace)
     (folder / "Testing-Spot.qxf").write_bytes(definition or DEFINITIONS["Spot.qxf"].encode())
-    return Source(QlcSettings(url="localhost", workspace=folder / "show.qxw"))
+    return LoadedFiles(QlcSettings(url="localhost", workspace=folder / "show.qxw"))
 
 
 @pytest.mark.parametrize("save", SAVINGS.values(), ids=SAVINGS)
@@ -56,7 +56,7 @@ def test_files_load_alike_however_they_were_saved(tmp_path, save):
     ("data", "reason"),
     [
         (b'<!DOCTYPE Workspace [<!ENTITY a "b">]><Workspace>&a;</Workspace>', "declares XML entities"),
-        (b" " * (LARGEST_FILE + 1), "larger than the limit of 16 MB"),
+        (b" " * (MAX_FILE_SIZE + 1), "larger than the limit of 16 MB"),
         (b"<Workspace>" + b"<a>" * 5000 + b"</a>" * 5000 + b"</Workspace>", "nested more than 64 deep"),
         (WORKSPACE.encode()[:-30], "not valid XML"),
         (b"", "not valid XML"),
@@ -81,7 +81,7 @@ def test_a_broken_definition_is_named_by_its_fixture(tmp_path):
 
 def test_the_sample_that_qlc_installs_from_version_4_0_loads():
     need("qlcplus")
-    source = Source(QlcSettings(url="localhost", workspace=INSTALLED / "Sample.qxw"))
+    source = LoadedFiles(QlcSettings(url="localhost", workspace=INSTALLED / "Sample.qxw"))
     assert [each.missing for each in source.fixtures] == [None] * len(source.fixtures)
     assert source.workspace.functions[19].children == (18, 17)
 

@@ -3,9 +3,9 @@
 import pytest
 
 from adapters.qlc.adapter import QlcAdapter
-from adapters.qlc.controls import state_of
-from adapters.qlc.desk import Desk
-from adapters.qlc.workspace import Widget
+from adapters.qlc.files.workspace import Widget
+from adapters.qlc.live.controls import state_of
+from adapters.qlc.protocol.simple_desk import SimpleDesk
 from tests.support.house import ToolError, running_house
 
 
@@ -25,7 +25,7 @@ def test_a_widget_reads_alike_with_or_without_its_id_in_the_reply(type, replies,
 
 
 def test_channels_read_alike_with_or_without_the_override_flag():
-    old, new = Desk(), Desk()
+    old, new = SimpleDesk(), SimpleDesk()
     old.absorb([range(2)], ["1|9|0.#FF0000|2|0|"])
     new.absorb([range(2)], ["1|9|0.#FF0000|1|2|0||0"])
     assert old.values == new.values == {0: 9, 1: 0}

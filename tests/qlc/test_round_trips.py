@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.qlc.definitions import Library
-from adapters.qlc.fixtures import declared, units_of
+from adapters.qlc.files.definitions import Library
+from adapters.qlc.fixtures.entities import declared, units_of
 from adapters.qlc.settings import DeclaredFixture
 from hub.values import agrees
 from tests.qlc.rigs import DEFINITIONS, MODELS, button, own, slider, staged

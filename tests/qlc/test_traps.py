@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from adapters.qlc.wire import API, Wire
+from adapters.qlc.protocol.websocket import API, WebSocket
 from tests.qlc.rigs import act, button, own, reads, staged
 from tests.support.house import ToolError
 from tests.support.programs import eventually
@@ -30,7 +30,7 @@ async def test_missing_universe_freezes(tmp_path):
         await house.set("Far", on=True)
 
         # Between two polls, and with the same functions: only QLC+'s own flag gives it away.
-        async with house.hub.controllers["stage"].adapter._session.turn:
+        async with house.hub.controllers["stage"].adapter._session.lock:
             await qlc.load(qlc.xml(WASH, universes=1))
         assert (await house.set("Far", color="red"))["outcome"] == "failed"
         await reads(house, "Far", fault="QLC+ has no universe 2.")
@@ -121,7 +121,7 @@ async def test_pipe_in_name(tmp_path, file):
 async def test_no_pong(tmp_path, monkeypatch):
     async with staged(tmp_path, WASH) as (qlc, house):
         await house.set("Wash", on=True)
-        monkeypatch.setattr(Wire.exchange, "__defaults__", (0.5,))
+        monkeypatch.setattr(WebSocket.exchange, "__defaults__", (0.5,))
         psutil.Process(qlc.process.pid).suspend()
 
         async def offline():
@@ -225,17 +225,17 @@ async def test_zero_between_ticks(tmp_path):
     async with staged(tmp_path, WASH) as (_, house):
         await act(house, "Red")
         await reads(house, "Wash", on=True)
-        changes, wire = [], house.hub.controllers["stage"].adapter._session._wire
+        changes, socket = [], house.hub.controllers["stage"].adapter._session._socket
         house.hub.registry.changed.subscribe(changes.append)
-        exchange = wire.exchange
+        exchange = socket.exchange
 
         async def unlucky(messages):
             """QLC+ does this about once in 50,000 reads."""
-            wire.exchange = exchange
+            socket.exchange = exchange
             return [reply.replace("1|255|", "1|0|") for reply in await exchange(messages)]
 
-        wire.exchange = unlucky
-        await eventually(lambda: wire.exchange is not unlucky)
+        socket.exchange = unlucky
+        await eventually(lambda: socket.exchange is not unlucky)
         await house.query("stage", "get_channel_values")
         assert changes == []
 
@@ -249,7 +249,7 @@ async def test_wrong_frame_length(tmp_path):
 
 async def test_split_frames(tmp_path):
     async with staged(tmp_path, dimmer(0, "Pack", 1, 512)) as (qlc, house):
-        transport = house.hub.controllers["stage"].adapter._session._wire._writer
+        transport = house.hub.controllers["stage"].adapter._session._socket._writer
         sizes, write = [], transport.write
         transport.write = lambda data: sizes.append(len(data)) or write(data)
         values = [number % 256 for number in range(512)]

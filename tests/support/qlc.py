@@ -21,9 +21,9 @@ from xml.sax.saxutils import escape, quoteattr
 import httpx2
 import psutil
 
+from adapters.qlc.protocol.pages import Pages
+from adapters.qlc.protocol.websocket import connected
 from adapters.qlc.settings import QlcSettings
-from adapters.qlc.web import Pages
-from adapters.qlc.wire import connected
 from hub.errors import Offline
 from tests.support.programs import eventually, free_port, need
 
@@ -147,8 +147,8 @@ class Qlc(asyncio.DatagramProtocol):
         login = {"username": "owner", "password": "owner-password"} if self.users else {}
         settings = QlcSettings(url=self.url, **login)
         pages = Pages(settings)
-        async with pages.http, connected(settings, await pages.program(), lambda pushed: None) as wire:
-            return await wire.exchange(messages)
+        async with pages.http, connected(settings, await pages.program(), lambda pushed: None) as socket:
+            return await socket.exchange(messages)
 
     async def load(self, xml):
         """Have it run another workspace. The file stays as it is."""

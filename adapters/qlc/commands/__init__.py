@@ -1,0 +1,1 @@
+"""A command on an entity: planned as frames, then sent as messages."""

@@ -1,0 +1,91 @@
+"""Writes channels, and makes sure that they reach the output.
+
+Once QLC+ has loaded a second workspace, its Simple Desk takes values and reads them back, but may be cut off from the
+output. Nothing announces that. So a write is put to the proof, unless a value that was proved still stands.
+"""
+
+import asyncio
+from functools import partial
+
+from adapters.qlc.files.workspace import UNIVERSE
+from adapters.qlc.live.reach import Reaches
+from adapters.qlc.live.session import TICK, Session
+from adapters.qlc.protocol.simple_desk import Changes
+from adapters.qlc.protocol.websocket import API
+from hub.errors import Offline, Rejected, Unanswered
+
+_WAITS = (TICK, TICK, 4 * TICK, 12 * TICK)
+
+
+class Output:
+    def __init__(self, session: Session, reaches: Reaches) -> None:
+        self._session, self._reaches = session, reaches
+        self._desk, self._memory = session.desk, session.memory
+        self._proofs: dict[int, asyncio.Task[None]] = {}
+
+    async def write(self, changes: Changes) -> None:
+        """Return once the values are held and read back, or raise `ControllerError`."""
+        values, proven = self._desk.values, self._memory.proven
+        doubtful = {
+            address // UNIVERSE: (address, values.get(address, 0), value)
+            for address, value in changes.items()
+            if address // UNIVERSE not in proven and value is not None and value != values.get(address, 0)
+        }
+        await self._desk.send(changes)
+        for universe, channel in doubtful.items():
+            # Lights that are set together share one proof.
+            if universe not in proven:
+                if universe not in self._proofs:
+                    self._proofs[universe] = proof = self._session.tasks.spawn(self._prove(universe, *channel))
+                    proof.add_done_callback(partial(self._proofs.pop, universe))
+                await asyncio.wait([proof := self._proofs[universe]])
+                if proof.cancelled():
+                    raise Unanswered("The connection to QLC+ was lost.")
+                proof.result()
+
+    async def _prove(self, universe: int, address: int, before: int, sent: int) -> None:
+        try:
+            if await self._arrives(address, before, sent):
+                return
+            if await self._reconnect(universe) and await self._arrives(address, before, sent):
+                return
+            await self._desk.send(dict.fromkeys(self._held(universe)))
+        except Offline as error:
+            raise Unanswered(str(error)) from None
+        raise Rejected(
+            f"Since QLC+ loaded a workspace, its Simple Desk does not reach universe {universe + 1}. "
+            "Reset that universe in the Simple Desk, or restart QLC+."
+        )
+
+    async def _arrives(self, address: int, before: int, sent: int) -> bool:
+        for wait in _WAITS:
+            await asyncio.sleep(wait)
+            reading, now = await self._desk.probe(address), self._memory.held.get(address)
+            if reading is None or now is None or now == before:
+                return True  # Another write has taken the channel, and answers for it.
+            # A fade may have moved on meanwhile, with the output a tick behind it.
+            if reading != before and min(sent, now) <= reading <= max(sent, now):
+                self._memory.prove(address // UNIVERSE)
+                return True
+        return False
+
+    async def _reconnect(self, universe: int) -> bool:
+        """Reset the universe on the desk. Before 4.14 that works only for the one that the desk shows."""
+        if self._session.program.version < (4, 14) and await self._session.pages.shown_universe() != universe:
+            return False
+        if await self._would_lose_values(universe):
+            return False
+        held = self._held(universe)
+        await self._desk.send({}, [f"{API}sdResetUniverse|{universe + 1}"])
+        await self._desk.send(held)
+        return True
+
+    async def _would_lose_values(self, universe: int) -> bool:
+        """A reset zeroes what nothing drives: an operator's faders, and heads that a stopped scene left aimed."""
+        span = range(universe * UNIVERSE, (universe + 1) * UNIVERSE)
+        await self._desk.send({}, read=span)
+        kept = set(self._memory.held).union(*(each.highest for each in self._reaches.playing()))
+        return any(self._desk.values.get(address) for address in span if address not in kept)
+
+    def _held(self, universe: int) -> dict[int, int]:
+        return {address: value for address, value in self._memory.held.items() if address // UNIVERSE == universe}

@@ -1,0 +1,1 @@
+"""A simulated QLC+ for the demo."""

@@ -1,0 +1,1 @@
+"""QLC+'s XML files: workspaces, fixture definitions and channel modifiers."""

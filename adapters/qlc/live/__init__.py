@@ -1,0 +1,1 @@
+"""The running QLC+: the connection, what it plays, and the channels that the hub holds in it."""

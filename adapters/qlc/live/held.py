@@ -1,0 +1,78 @@
+"""What must outlast a restart: the channels that the hub holds in QLC+, and each light's last look."""
+
+import asyncio
+import logging
+
+from msgspec import Struct
+
+from adapters.qlc.files.workspace import UNIVERSE
+from adapters.qlc.fixtures.faders import Values
+from adapters.qlc.fixtures.lights import Look
+from adapters.qlc.protocol.simple_desk import Changes
+from hub.adapter import Link
+from hub.errors import StoreError
+
+log = logging.getLogger(__name__)
+_QUIET = 1.0
+
+
+class _Saved(Struct):
+    held: dict[int, int] = {}
+    looks: dict[str, Look] = {}
+    settled: bool = True
+    """False if it was saved amid writes, so that the held values may have moved on."""
+
+
+class HeldChannels:
+    def __init__(self, link: Link) -> None:
+        self._documents = link.documents("qlc", _Saved)
+        self._controller = link.name
+        saved = self._documents.get(link.name, _Saved())
+        self.held, self.looks, self._settled = saved.held, saved.looks, saved.settled
+        self.changed = asyncio.Event()
+        self.proven: set[int] = set()
+        """Universes whose held values were seen in the output. A reload would show, by making those values vanish."""
+
+    def hold(self, changes: Changes) -> None:
+        for address, value in changes.items():
+            if value is None:
+                self.held.pop(address, None)
+            else:
+                self.held[address] = value
+        self.changed.set()
+
+    def prove(self, universe: int) -> None:
+        if any(value and address // UNIVERSE == universe for address, value in self.held.items()):
+            self.proven.add(universe)
+
+    def reconcile(self, values: Values, free: set[int]) -> None:
+        """Let go of channels that read otherwise now: QLC+ dropped its overrides, or its operator took them."""
+        if not self._settled:
+            self.held |= {address: values[address] for address in self.held if address in values}
+            self._settled = True
+        for address in [at for at, value in self.held.items() if values.get(at) != value or at in free]:
+            del self.held[address]
+            self.proven.clear()
+            self.changed.set()
+        self.proven &= {address // UNIVERSE for address, value in self.held.items() if value}
+
+    async def keep(self) -> None:
+        """Save at once, then no more than once a second, so that a fade costs the disk little."""
+        saved = True
+        try:
+            while await self.changed.wait():
+                self.changed.clear()
+                saved = False
+                await self._save(settled=False)
+                await asyncio.sleep(_QUIET)
+                if saved := not self.changed.is_set():
+                    await self._save(settled=True)
+        finally:
+            if not saved or self.changed.is_set():
+                await self._save(settled=True)
+
+    async def _save(self, settled: bool) -> None:
+        try:
+            await self._documents.put(self._controller, _Saved(self.held, self.looks, settled))
+        except StoreError as error:
+            log.warning("The channels held on %s will be forgotten at a restart: %s", self._controller, error)

@@ -1,0 +1,232 @@
+"""One loop owns the connection: it sends what is queued, reads everything back, and tells the hub what changed."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Sequence
+from itertools import starmap
+
+from adapters.qlc.files.workspace import UNIVERSE
+from adapters.qlc.files.xml import BadFile, whole
+from adapters.qlc.fixtures.entities import Fixture
+from adapters.qlc.fixtures.loading import LoadedFiles, stamp_of
+from adapters.qlc.fixtures.rig import Rig
+from adapters.qlc.live.controls import status_query
+from adapters.qlc.live.held import HeldChannels
+from adapters.qlc.live.reporting import Reporter
+from adapters.qlc.protocol.inventory import LISTS, take_inventory
+from adapters.qlc.protocol.pages import LOAD_TIMEOUT, Pages, Program
+from adapters.qlc.protocol.simple_desk import Job, SimpleDesk, probe_messages, read_message, spans_of, write_message
+from adapters.qlc.protocol.websocket import API, WebSocket, connected
+from adapters.qlc.settings import QlcSettings
+from hub.adapter import Link
+from hub.errors import Offline, Rejected, Unanswered
+from hub.tasks import Tasks
+
+POLL = 0.2
+TICK = 0.025
+"""A little more than QLC+ takes to start a function or release a channel."""
+_EAGER_POLLS = 4
+_RESYNC_INTERVAL = 60
+
+
+class Session:
+    pages: Pages
+    _socket: WebSocket
+
+    def __init__(self, settings: QlcSettings, link: Link) -> None:
+        self._settings, self._link = settings, link
+        self.desk = SimpleDesk()
+        self.memory = HeldChannels(link)
+        self.rig = Rig()
+        self.program = Program((), 0)
+        self.source: LoadedFiles | None = None
+        self.reporter = Reporter(link, self.desk, self.memory)
+        self.tasks = Tasks()
+        self.lock = asyncio.Lock()
+        """Held while anything is asked of QLC+."""
+        self.starting: dict[int, float] = {}
+        """When the hub last asked for each function to start, until it is seen running."""
+        self._stamp: object = None
+        self._spans: list[range] = []
+        self._queries: list[str] = []
+        self._lists: Sequence[str] = ()
+        self._patched: list[int] = []
+        self._resynced_at = self._polled_at = 0.0
+
+    async def run(self) -> None:
+        self.pages = Pages(self._settings)
+        async with self.pages.http:
+            self.program = await self.pages.program()
+            async with connected(self._settings, self.program, self.reporter.pushed) as self._socket:
+                try:
+                    self.tasks.spawn(self.memory.keep())
+                    if self.program.has_grand_master:
+                        self.reporter.grand_master = await self.pages.grand_master()
+                    await self.resync()
+                    self.desk.open = True
+                    await self._poll()
+                finally:
+                    self.desk.open = False
+                    self.desk.drop(Offline("The connection to QLC+ was lost before it was sent."))
+                    self._link.problem("workspace", None)
+                    await self.tasks.close()
+
+    async def resync(self) -> None:
+        """Learn everything afresh."""
+        source = await self._read_source()
+        inventory = await take_inventory(self._socket, source.workspace)
+        self.program = await self.pages.program()
+        self._patched = _ends(source.fixtures)
+        self._watch()
+        before = self.desk.types
+        self.desk.forget()
+        self.desk.absorb(self._spans, await self._socket.exchange(map(read_message, self._spans)))
+        if any(before.get(address, type) != type for address, type in self.desk.types.items()):
+            self.desk.drop(Rejected("QLC+ has just been given other fixtures, so this was not sent."))
+        rig = Rig(source.fixtures, inventory.functions, inventory.widgets, self.desk.types)
+        self._queries = [status_query(control) for control in rig.controls.values()]
+        statuses = await self._socket.exchange(self._queries)
+        self.rig, self._lists = rig, inventory.lists
+        self.memory.proven.clear()
+        self._settle()
+        # A universe whose fixtures are gone may be the next to go.
+        agreed = (
+            unit.fixture for key, unit in rig.units.items() if key not in rig.faults or unit.fixture.span[-1] < UNIVERSE
+        )
+        self._patched, self._resynced_at = _ends(agreed), time.monotonic()
+        self._watch()
+        self.reporter.everything(rig, statuses, self.program.has_grand_master)
+
+    async def reload(self, workspace: bytes) -> None:
+        """Have QLC+ run this workspace, and wait until it does. The caller holds `lock`."""
+        await self.pages.upload(workspace)
+        try:
+            await self._socket.exchange(LISTS, LOAD_TIMEOUT)
+            await self.resync()
+        except Offline as error:
+            raise Unanswered(f"QLC+ took the workspace, then stopped answering ({error}).") from None
+
+    async def _read_source(self) -> LoadedFiles:
+        stamp = stamp_of(self._settings.workspace)
+        try:
+            self.source = await asyncio.to_thread(LoadedFiles, self._settings)
+            self._link.problem("workspace", None)
+        except BadFile as error:
+            if self.source is None:
+                raise Offline(f"{error} Mend the file, or `workspace` in the config") from None
+            self._link.problem("workspace", f"{error} The last good workspace is still in use.")
+        self._stamp = stamp
+        return self.source
+
+    async def _poll(self) -> None:
+        eager, began = 0, time.monotonic()
+        while True:
+            await self.desk.wait(TICK if eager else max(TICK, began + POLL - time.monotonic()))
+            began = time.monotonic()
+            async with self.lock:
+                await self._check_universes()
+                jobs = self._take()
+                try:
+                    await self._cycle(jobs)
+                finally:
+                    for job in jobs:
+                        job.finish(Unanswered("The connection to QLC+ was lost."))
+            takes_a_tick = any(job.messages or None in job.changes.values() for job in jobs)
+            eager = _EAGER_POLLS if takes_a_tick else max(0, eager - 1)
+
+    async def _cycle(self, jobs: list[Job]) -> None:
+        changes = {address: value for job in jobs for address, value in job.changes.items()}
+        # The frames of a fade only change what is held already. They need not each ask after every function.
+        fading = (
+            jobs
+            and all(job.changes and not job.messages for job in jobs)
+            and changes.keys() <= self.memory.held.keys()
+            and None not in changes.values()
+        )
+        thorough = not fading or time.monotonic() > self._polled_at + POLL / 2
+        if changes:
+            self.memory.hold(changes)
+            self._watch()
+        await self._probe([job for job in jobs if job.probe is not None])
+        spans = [*self._spans, *(job.read for job in jobs if job.read)]
+        queries = [*map(read_message, spans), *((*LISTS, *self._queries) if thorough else ())]
+        orders = [*starmap(write_message, changes.items()), *(message for job in jobs for message in job.messages)]
+        # A release is answered too, with a stale page of the desk.
+        replies = (await self._socket.exchange([*orders, *queries]))[-len(queries) :]
+        lists, statuses = replies[len(spans) :][: len(LISTS)], replies[len(spans) + len(LISTS) :]
+        changed, repatched = self.desk.absorb(spans, replies[: len(spans)])
+        if repatched or (thorough and self._is_stale(lists)):
+            await self.resync()
+        else:
+            if any(not self.desk.values[address] for address in changed if address not in changes):
+                # Each tick begins by zeroing intensities, and a read now and then falls in that moment.
+                changed += self.desk.absorb(spans, await self._socket.exchange(map(read_message, spans)))[0]
+            if changed or changes:
+                self._settle()
+                self.reporter.channels([*changed, *changes])
+            if thorough:
+                self._follow(statuses, [*jobs, *self.desk.jobs])
+        for job in jobs:
+            job.finish()
+
+    async def _probe(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            if job.probe in self.memory.held:
+                _, reply = await self._socket.exchange(probe_messages(job.probe, self.memory.held[job.probe]))
+                job.reading = whole(reply.split("|")[1])
+
+    async def _check_universes(self) -> None:
+        """Touching a universe that is gone freezes QLC+ 4, so look for signs of a reload just before.
+
+        The list itself is not polled: it is on a web page, and QLC+ leaks memory with every page that it serves.
+        """
+        watched = {0, *(span.start // UNIVERSE for span in self._spans)}
+        if len(watched) > 1 and self.program.version < (5,):
+            loaded, *lists = await self._socket.exchange([f"{API}isProjectLoaded", *LISTS])
+            if loaded == "true" or self._is_stale(lists):
+                await self.resync()
+        strays = any(job.last_address // UNIVERSE not in watched for job in self.desk.jobs)
+        if strays and await self.pages.program() != self.program:
+            await self.resync()
+
+    def _is_stale(self, lists: Sequence[str]) -> bool:
+        overdue = bool(self.rig.faults) and time.monotonic() > self._resynced_at + _RESYNC_INTERVAL
+        return overdue or lists != self._lists or stamp_of(self._settings.workspace) != self._stamp
+
+    def _take(self) -> list[Job]:
+        jobs = []
+        for job in self.desk.take():
+            if (universe := job.last_address // UNIVERSE + 1) > self.program.universes:
+                job.finish(Rejected(f"QLC+ has no universe {universe}; it has {self.program.universes}."))
+            else:
+                jobs.append(job)
+        return jobs
+
+    def _watch(self) -> None:
+        self._spans = spans_of([*self._patched, *self.memory.held], self.program.universes)
+
+    def _settle(self) -> None:
+        self.desk.settle()
+        self.memory.reconcile(self.desk.values, {at for at, held in self.desk.overridden.items() if not held})
+
+    def _follow(self, statuses: Sequence[str], jobs: Sequence[Job]) -> None:
+        self._polled_at = time.monotonic()
+        before, lately = self.reporter.running, time.monotonic() - 1
+        self.reporter.controls(statuses)
+        started = {id for id in self.reporter.running - before if self.starting.pop(id, lately) <= lately}
+        if started and self.memory.held and self._settings.writes != "off":
+            self._make_way(started, {address for job in jobs for address in job.changes})
+
+    def _make_way(self, started: set[int], just_set: set[int]) -> None:
+        """Release the channels of functions that were started in QLC+ itself. A chaser's next step is no new start."""
+        footprints = {id: self.rig.footprint(self.rig.functions[id]) for id in self.reporter.running}
+        started = started.difference(*(each.functions for each in footprints.values()))
+        if (
+            blocking := {at for id in started for at in self.rig.in_the_way(footprints[id], self.memory.held)}
+            - just_set
+        ):
+            self.desk.queue(dict.fromkeys(blocking))
+
+
+def _ends(fixtures: Iterable[Fixture]) -> list[int]:
+    return list({address for fixture in fixtures for address in (fixture.span[0], fixture.span[-1])})

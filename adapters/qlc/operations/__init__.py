@@ -1,0 +1,1 @@
+"""What `query_platform` and `manage_platform` offer for QLC+."""

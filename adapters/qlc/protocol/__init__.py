@@ -1,0 +1,1 @@
+"""QLC+'s web API: its pages, its WebSocket and the messages on it."""

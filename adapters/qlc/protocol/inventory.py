@@ -1,0 +1,68 @@
+"""Asks the running QLC+ for its functions and widgets, and keeps of the workspace file only what agrees."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from adapters.qlc.files.workspace import NO_ID, Control, Function, Widget, Workspace
+from adapters.qlc.files.xml import tidy_name, whole
+from adapters.qlc.protocol.websocket import API, WebSocket
+
+LISTS = (f"{API}getFunctionsList", f"{API}getWidgetsList")
+_WIDGET_TYPES = {"Button": "Button", "Slider": "Slider", "Cue list": "CueList"}
+
+
+class Inventory(NamedTuple):
+    lists: Sequence[str]
+    """The replies to `LISTS`. When they change, so has the workspace."""
+    functions: Mapping[int, Function]
+    widgets: Mapping[int, Widget]
+
+
+async def take_inventory(socket: WebSocket, workspace: Workspace) -> Inventory:
+    lists = await socket.exchange(LISTS)
+    types = await _types(socket, "getFunctionType", lists[0], unknown="Undefined")
+    functions = {}
+    for id, name in split_names(lists[0], sorted(types), workspace.functions).items():
+        in_file = workspace.functions.get(id)
+        # QLC+ turns the chasers that old versions used for sequences into sequences.
+        agrees = in_file and in_file.name == name and types[id] in (in_file.type, "Sequence")
+        functions[id] = in_file if in_file and agrees else Function(id=id, name=name, type=types[id], in_file=False)
+    # The names of widget types are translated, that of no widget too.
+    [nothing] = await socket.exchange([f"{API}getWidgetType|{NO_ID - 1}"])
+    types = await _types(socket, "getWidgetType", lists[1], unknown=nothing.rpartition("|")[2])
+    widgets = {}
+    for id, name in split_names(lists[1], list(types), workspace.widgets).items():
+        known, type = workspace.widgets.get(id), _WIDGET_TYPES.get(types[id])
+        if known and known.name == name and type in (known.type, None):
+            widgets[id] = known
+        elif type:
+            widgets[id] = Widget(id=id, name=name, type=type, in_file=False)
+    return Inventory(lists, functions, widgets)
+
+
+async def _types(socket: WebSocket, question: str, listed: str, unknown: str) -> dict[int, str]:
+    """Return the type of each number in a list that is an id, as opposed to a piece of a name."""
+    numbers = [number for number in dict.fromkeys(map(whole, listed.split("|"))) if 0 <= number < NO_ID]
+    replies = await socket.exchange(f"{API}{question}|{number}" for number in numbers)
+    types = (reply.rpartition("|")[2] for reply in replies)
+    return {number: type for number, type in zip(numbers, types, strict=True) if type != unknown}
+
+
+def split_names(listed: str, ids: Sequence[int], known: Mapping[int, Control]) -> dict[int, str]:
+    """Split `id|name|id|name`, where a name may hold `|` and numbers too."""
+    parts, names, at = listed.split("|"), {}, 0
+    waiting, ascending = dict.fromkeys(map(str, ids)), list(ids) == sorted(ids)
+
+    def begins(index: int) -> bool:
+        return parts[index] == next(iter(waiting), None) if ascending else parts[index] in waiting
+
+    while at < len(parts) and parts[at] in waiting:
+        id, end = int(parts[at]), at + 2
+        del waiting[parts[at]]
+        if id in known:
+            expected = end + known[id].name.count("|")
+            end = expected if tidy_name("|".join(parts[at + 1 : expected])) == known[id].name else end
+        while end < len(parts) and not begins(end):
+            end += 1
+        names[id], at = tidy_name("|".join(parts[at + 1 : end])), end
+    return names
