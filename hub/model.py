@@ -12,9 +12,13 @@ State = Mapping[str, Value]
 
 OWN = "hub"
 """The controller that holds the hub's own groups, scenes, sequences and operations."""
+DISARMED = "disarmed"
+"""The one `mode` of an alarm panel that is guarded."""
 
 
 class Kind(StrEnum):
+    """What sort of thing an entity is. It decides which fields and words apply."""
+
     LIGHT = "light"
     SWITCH = "switch"
     COVER = "cover"
@@ -25,6 +29,8 @@ class Kind(StrEnum):
     SENSOR = "sensor"
     BUTTON = "button"
     MEDIA = "media"
+    ALARM = "alarm"
+    PERSON = "person"
     VARIABLE = "variable"
     SCENE = "scene"
     SEQUENCE = "sequence"
@@ -43,6 +49,7 @@ class Role(StrEnum):
     BLIND = "blind"
     SMOKE_MACHINE = "smoke_machine"
     LASER = "laser"
+    SIREN = "siren"
     SOCKET = "socket"
     PUMP = "pump"
     HEATER = "heater"
@@ -67,6 +74,8 @@ class Field(Struct, frozen=True, omit_defaults=True):
 
 
 class Action(Struct, frozen=True, omit_defaults=True):
+    """Describes something that a device can be told to do and that is no state, such as `stop`."""
+
     help: str = ""
     arguments: Mapping[str, Field] = {}
     """Checked by the hub where given. The adapter refuses a missing one and checks any it lists in `free`."""
@@ -84,6 +93,10 @@ class Device(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     kind: Kind
     area: str | None = None
+    floor: str | None = None
+    """The floor that its area is on."""
+    area_aliases: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
     role: Role | None = None
     fields: Mapping[str, Field] = {}
     """Every writable field, and the readings that it is known to have. The state may hold more."""
@@ -98,6 +111,8 @@ class Device(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Its state may be old, so a write is sent even if it seems to be so already."""
     hidden: bool = False
     """An internal channel. The owner can still show it."""
+    secondary: bool = False
+    """A setting or a diagnostic. It stays out of lists, plurals and sweeps, and is reached by its name or id."""
 
 
 class Report(Struct, frozen=True):
@@ -118,12 +133,16 @@ class Intent(Struct, frozen=True, omit_defaults=True):
 
 
 class Move(Struct, frozen=True):
+    """An intent for one entity."""
+
     entity_id: str
     intent: Intent | None = None
     """None when the entity is touched in a way that cannot be known, which is judged as the worst."""
 
 
 class Outcome(StrEnum):
+    """What became of a move. Only `confirmed` and `unchanged` mean that the device shows what was asked."""
+
     CONFIRMED = "confirmed"
     UNCHANGED = "unchanged"
     IN_PROGRESS = "in_progress"
@@ -142,12 +161,21 @@ class Cause(Struct, frozen=True):
     """The rules that led to it, oldest first, so that a loop can be seen."""
 
 
+class Protection(Struct, frozen=True):
+    """Why an entity is guarded."""
+
+    reason: str
+    always: bool = False
+    """Off, closed and locked are guarded too, because which direction is safe cannot be known."""
+    by_name: bool = False
+
+
 class Entity:
     """A device as the house knows it. Only the registry changes one, and it replaces `state` and never edits it."""
 
     __slots__ = (
         "aliases", "area", "area_key", "available", "changed_at", "controller", "device", "hidden", "id", "kind",
-        "name", "notes", "reported_at", "role", "state", "tags",
+        "name", "notes", "protection", "reported_at", "role", "secondary", "site", "state", "sweep", "tags",
     )  # fmt: skip
 
     name: str
@@ -159,6 +187,11 @@ class Entity:
     tags: tuple[str, ...]
     notes: str
     hidden: bool
+    secondary: bool
+    site: str | None
+    """The other home that it is in, or None for this one."""
+    sweep: bool | None
+    protection: Protection | None
 
     def __init__(self, controller: str, device: Device, state: State, at: float) -> None:
         self.id = f"{controller}.{device.key}"
@@ -184,10 +217,13 @@ class Entity:
 
     def brief(self) -> dict[str, object]:
         """Return enough to tell this entity from its namesakes."""
-        return {"id": self.id, "name": self.name, "kind": self.kind, "area": self.area}
+        brief: dict[str, object] = {"id": self.id, "name": self.name, "kind": self.kind, "area": self.area}
+        return brief | {"site": self.site} if self.site else brief
 
 
 class Change(Struct, frozen=True, gc=False):
+    """One change of an entity's state, as every subscriber is told of it."""
+
     entity: Entity
     changed: State
     """The new values. `available` appears here too; a field that vanished is None."""

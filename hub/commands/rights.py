@@ -1,8 +1,8 @@
-"""Whether a caller may do it, and whether a person must say yes first. No door has a check of its own."""
+"""Whether a caller may do it, and whether a person must confirm it first. No interface has a check of its own."""
 
 from collections.abc import Iterable, Mapping
 
-from hub.access import Caller, Scope
+from hub.access import Caller, Scope, Source
 from hub.entities.guards import Guard
 from hub.entities.registry import Registry
 from hub.errors import Forbidden
@@ -11,12 +11,13 @@ from hub.writes import Reach
 
 
 class Rights:
+    """Each method refuses, or returns what needs a confirmation: the reason by entity id."""
+
     def __init__(self, registry: Registry, controllers: Mapping[str, Controller]) -> None:
         self._registry = registry
         self._controllers = controllers
 
     def to_write(self, caller: Caller, controller: str, subject_id: str) -> dict[str, str]:
-        """Refuse, or return what needs a confirmation: the reason by entity id."""
         caller.require(Scope.WRITE, "Changing anything")
         writes = self._controllers[controller].adapter.settings.writes
         if writes == "off":
@@ -47,6 +48,12 @@ class Rights:
         if caller.attended:
             return {guard.entity_id: guard.reason}
         if caller.source in self._registry.naming.settings_of(guard.entity_id).unattended:
+            # Only the config and the owner's terminal make rules without a token.
+            if caller.source is Source.RULES and caller.token_id is not None and caller.scope is not Scope.ADMIN:
+                raise Forbidden(
+                    f"Refused, because {guard.reason}. `unattended` allows that only to a rule that an admin saved, "
+                    "or one in the config."
+                )
             return {}
         table = guard.entity_id if guard.entity_id in self._registry.entities else "ID"
         raise Forbidden(

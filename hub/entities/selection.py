@@ -1,17 +1,26 @@
 """Which entities a request is about."""
 
-from collections.abc import Iterable, Iterator
-from typing import Annotated
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from hub.access import Caller
+from hub.conditions import parse_condition
+from hub.entities.naming import THIS_SITE
 from hub.entities.registry import Registry
+from hub.entities.sites import check_one_home, home_of, split_off_site
+from hub.entities.sweeps import can_do, is_worth_telling, reason_to_spare
 from hub.errors import Refused, look_up, suggest
-from hub.model import Entity, Kind
+from hub.model import Entity, Intent, Kind
 from hub.search import Accept, Resolution, Search
 from hub.settings import Words
 from hub.text import fold
+
+MAX_EXCLUSIONS = 100
+_RUN_WHOLE = {Kind.GROUP, Kind.SCENE, Kind.SEQUENCE, Kind.AUTOMATION}
 
 
 def _singular(given: object) -> object:
@@ -23,7 +32,7 @@ AnyKind = Annotated[Kind, BeforeValidator(_singular)]
 
 
 class Selector(BaseModel):
-    """Each part that is given narrows the others."""
+    """Says which entities are meant. Each part that is given narrows the others."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
@@ -31,63 +40,105 @@ class Selector(BaseModel):
     area: str | None = None
     kind: AnyKind | None = None
     controller: str | None = None
+    """A controller or a site."""
     tag: str | None = None
+    exclude: Words = ()
+    """Targets, areas or floors to leave out."""
+    where: str | None = None
+    """A condition on live state. An entity for which it is unknown is left out."""
+
+
+class Choice(NamedTuple):
+    """What a command acts on."""
+
+    entities: list[tuple[Entity, bool]]
+    """Each with whether it was asked for by name. Empty if `exclude` and `where` left nothing, which is no error."""
+    left_out: dict[Entity, str]
+    """What a sweep passed over, and why."""
+
+
+class _Scope(NamedTuple):
+    pool: Iterable[Entity]
+    accept: Accept
+    at_home: Accept
+    """As `accept`, but only in the caller's own home unless the selector names another."""
 
 
 class Selection:
-    def __init__(self, registry: Registry, search: Search) -> None:
+    """Turns selectors into entities. It returns only what the caller may see, and never guesses for a write."""
+
+    def __init__(self, registry: Registry, search: Search, members: Callable[[Entity], Sequence[str]] | None = None):
         self._registry = registry
         self._search = search
+        self._members = members or (lambda group: ())
 
     def narrow(self, caller: Caller, selector: Selector) -> tuple[Iterable[Entity], Accept]:
         """Return the fewest entities worth looking at, and the test for the selector's parts other than `targets`."""
-        kind, controller, tag = selector.kind, selector.controller, selector.tag and fold(selector.tag)
-        if controller:
-            look_up(dict.fromkeys(filter(caller.sees_controller, self._registry.controllers)), controller, "controller")
-        areas = self._search.areas(selector.area) if selector.area else None
-        pool: Iterable[Entity] = self._registry.entities.values()
-        if areas is not None:
-            pool = [entity for members in areas.values() for entity in members.values()]
-            if not any(map(caller.sees, pool)):
-                name = selector.area or ""
-                raise Refused(f"There is no area '{name[:100]}'. {suggest(name, self.area_names(caller))}")
+        pool, accept, at_home = self._scope(caller, selector)
+        if selector.area and any(map(at_home, pool)):
+            accept = at_home
+        if not (selector.exclude or selector.where):
+            return pool, accept
+        keep = self._sieve(caller, selector, set(filter(accept, pool)) if selector.exclude else set())
+        return pool, lambda entity: accept(entity) and keep(entity)
 
-        def accept(entity: Entity) -> bool:
-            return (
-                (not kind or entity.kind is kind)
-                and (areas is None or entity.area_key in areas)
-                and (not controller or entity.controller == controller)
-                and (not tag or tag in map(fold, entity.tags))
-                and caller.sees(entity)
-            )
-
-        return pool, accept
-
-    def for_write(self, caller: Caller, selector: Selector) -> Iterator[Resolution]:
-        """Yield what each target means, or refuse. No selector never means everything."""
-        pool, accept = self.narrow(caller, selector)
+    def for_write(self, caller: Caller, selector: Selector, intent: Intent | None = None) -> Iterator[Resolution]:
+        """Yield what each target means, before `exclude` and `where`, or refuse. No selector never means everything."""
+        scope = self._scope(caller, selector)
         for target in selector.targets:
-            yield self._resolve(target, accept)
+            yield self._resolve_able(target, scope, intent)
         if selector.targets:
             return
         if not (selector.area or selector.kind or selector.controller or selector.tag):
             raise Refused("Say what to act on, with `targets`, `area` or `kind`. No selector never means everything.")
-        if not (entities := list(filter(accept, pool))):
-            raise Refused("Nothing matches that selection. `find_entities` shows what there is.")
+        if not (
+            entities := [e for e in filter(scope.at_home, scope.pool) if not e.secondary or selector.tag or e.sweep]
+        ):
+            site = next((each.site for each in filter(scope.accept, scope.pool) if each.site), None)
+            advice = (
+                f"For another home, give `controller`: '{site}'." if site else "`find_entities` shows what there is."
+            )
+            raise Refused(f"Nothing matches that selection. {advice}")
         yield Resolution(entities, "kind" if selector.kind or selector.tag else "everything")
+
+    def choose(self, caller: Caller, selector: Selector, intent: Intent) -> Choice:
+        """Return exactly what a command acts on, or refuse."""
+        resolutions = list(self.for_write(caller, selector, intent))
+        if selector.exclude or selector.where:
+            resolutions = [self._opened(caller, each, bool(selector.exclude)) for each in resolutions]
+            keep = self._sieve(caller, selector, {entity for each in resolutions for entity in each.entities})
+            resolutions = [each._replace(entities=list(filter(keep, each.entities))) for each in resolutions]
+        chosen, left_out = list[tuple[Entity, bool]](), dict[Entity, str]()
+        for entities, breadth in resolutions:
+            if breadth != "named":
+                check_one_home(entities, self._registry.naming)
+            for entity in entities:
+                if not (reason := breadth == "everything" and reason_to_spare(entity, intent)):
+                    chosen.append((entity, breadth == "named"))
+                elif is_worth_telling(entity, intent):
+                    left_out[entity] = reason
+        if not chosen and not (selector.exclude or selector.where):
+            spared = [entity.brief() | {"reason": reason} for entity, reason in list(left_out.items())[:10]]
+            raise Refused(
+                "Nothing in that selection can do that in a sweep. Name the entities, or their `kind`.", spared
+            )
+        for entity, _ in chosen:
+            left_out.pop(entity, None)
+        return Choice(chosen, left_out)
 
     def one(self, caller: Caller, target: str, controller: str | None = None) -> Entity:
         """Return the one entity that a target names, as strictly as for a write."""
-        _, accept = self.narrow(caller, Selector(controller=controller))
-        entities = self._resolve(target, accept).entities
+        entities = self._resolve(target, self._scope(caller, Selector(controller=controller))).entities
         if len(entities) != 1:
             raise Refused(f"'{target}' means several entities. Name one.", [each.brief() for each in entities[:10]])
         return entities[0]
 
     def for_read(self, caller: Caller, target: str) -> list[Entity]:
         """Return what a target names for certain, or else every match."""
+        if (entity := self._registry.entities.get(target)) and caller.sees(entity):
+            return [entity]
         try:
-            return self._resolve(target, caller.sees).entities
+            return self._resolve(target, self._scope(caller, Selector())).entities
         except Refused:
             if found := self._search.find(target, caller.sees):
                 return found
@@ -100,13 +151,140 @@ class Selection:
         areas = self._registry.areas
         return [name for key, name in self._registry.area_names().items() if any(map(caller.sees, areas[key].values()))]
 
-    def _resolve(self, target: str, accept: Accept) -> Resolution:
+    def controllers(self, caller: Caller, name: str) -> set[str]:
+        """Return the controllers that the name of a controller or a site stands for."""
+        visible, naming = list(filter(caller.sees_controller, self._registry.controllers)), self._registry.naming
+        meanings: dict[str, set[str]] = {}
+        for each in visible:
+            meanings.setdefault(fold(naming.site_of(each) or THIS_SITE), set()).add(each)
+        # A site that is named after one of its controllers takes in the others too.
+        meanings |= {each: {each} for each in visible if fold(each) != fold(naming.site_of(each) or "")}
+        return meanings.get(fold(name)) or look_up(meanings, name, "controller")
+
+    def _scope(self, caller: Caller, selector: Selector) -> _Scope:
+        kind, tag = selector.kind, selector.tag and fold(selector.tag)
+        controllers = self.controllers(caller, selector.controller) if selector.controller else None
+        site, areas = self._place(caller, selector.area) if selector.area else (None, None)
+        pool: Iterable[Entity] = self._registry.entities.values()
+        if areas is not None:
+            pool = [entity for members in areas.values() for entity in members.values()]
+            if not any(map(caller.sees, pool)):
+                name = selector.area or ""
+                raise Refused(f"There is no area '{name[:100]}'. {suggest(name, self.area_names(caller))}")
+
+        def accept(entity: Entity) -> bool:
+            return (
+                (not kind or entity.kind is kind)
+                and (areas is None or entity.area_key in areas)
+                and (not controllers or entity.controller in controllers)
+                and (not site or entity.site == site)
+                and (not tag or tag in map(fold, entity.tags))
+                and caller.sees(entity)
+            )
+
+        if controllers or site or not self._registry.naming.sites:
+            return _Scope(pool, accept, accept)
+        return _Scope(pool, accept, partial(_at_site, home_of(caller, self._registry.naming), accept))
+
+    def _place(self, caller: Caller, text: str) -> tuple[str | None, Mapping[str, Mapping[str, Entity]] | None]:
+        """Return the site that a text names, if any, and its areas, or None for the whole of that site."""
+        areas, naming = self._search.areas(text), self._registry.naming
+        named = split_off_site(text, naming)
+        if not named or any(not entity.site for members in areas.values() for entity in members.values()):
+            return None, areas
+        site, rest = named
+        if not any(naming.site_of(each) == site for each in filter(caller.sees_controller, naming.placements)):
+            return None, areas
+        return site, areas or (self._search.areas(rest) if rest else None)
+
+    def _resolve_able(self, target: str, scope: _Scope, intent: Intent | None) -> Resolution:
+        """Only what can do the move competes: "lock the front door" is not about the contact sensor of that name."""
+        try:
+            found = self._resolve(target, scope)
+            if not intent or found.breadth != "named" or can_do(found.entities[0], intent):
+                return found
+        except Refused:
+            if intent and (able := self._only_able(target, scope, intent)):
+                return able
+            raise
+        able = self._only_able(target, scope, intent)
+        return able if able and able.entities[0].site == found.entities[0].site else found
+
+    def _only_able(self, target: str, scope: _Scope, intent: Intent) -> Resolution | None:
+        def able(accept: Accept) -> Accept:
+            return lambda entity: accept(entity) and can_do(entity, intent)
+
+        with suppress(Refused):
+            namesakes = self._search.named(target, scope.at_home)
+            accept = scope.at_home if namesakes else scope.accept
+            if (found := self._resolve(target, _Scope((), able(accept), able(scope.at_home)))).breadth == "named":
+                return found
+        return None
+
+    def _resolve(self, target: str, scope: _Scope) -> Resolution:
         if not (target := target.strip()):
             raise Refused("A target is empty. Give an id, a name or a phrase such as 'kitchen lights'.")
-        if (entity := self._registry.entities.get(target)) and accept(entity):
+        if (entity := self._registry.entities.get(target)) and scope.accept(entity):
             return Resolution([entity], "named")
         controller, dot, key = target.partition(".")
         if dot and controller in self._registry.controllers and " " not in key:
             # An id that is gone must not fall back to a name that resembles it.
             raise Refused(f"There is no entity with the id '{target[:100]}' in this selection.")
-        return self._search.resolve(target, accept)
+        if found := self._search.match(target, scope.at_home):
+            return found
+        if named := split_off_site(target, self._registry.naming):
+            there = partial(_at_site, named[0], scope.accept)
+            if found := self._search.match(target, there) or self._search.match(named[1], there):
+                return found
+        if len(elsewhere := self._search.named(target, scope.accept)) == 1:
+            return Resolution(elsewhere, "named")
+        raise self._search.no_match(target, scope.accept)
+
+    def _opened(self, caller: Caller, resolution: Resolution, excluding: bool) -> Resolution:
+        """Put a named group's members in its place, so that they can be left out one by one."""
+        if resolution.breadth != "named":
+            return resolution
+        [entity] = resolution.entities
+        if members := self._within(caller, entity):
+            return Resolution(members, "kind")
+        if excluding and entity.kind in _RUN_WHOLE:
+            raise Refused(f"{entity.name} can only run as a whole, so `exclude` cannot leave anything out of it.")
+        return resolution
+
+    def _within(self, caller: Caller, group: Entity) -> list[Entity]:
+        """Return a group's members, through nested groups."""
+        seen = [group]
+        for each in seen:
+            ids = self._members(each) if each.device.kind is Kind.GROUP else ()
+            seen += [e for e in map(self._registry.entities.get, ids) if e and caller.sees(e) and e not in seen]
+        return [each for each in seen[1:] if each.device.kind is not Kind.GROUP or not self._members(each)]
+
+    def _sieve(self, caller: Caller, selector: Selector, among: set[Entity]) -> Accept:
+        """Return the test for `exclude` and `where`."""
+        if len(selector.exclude) > MAX_EXCLUSIONS:
+            raise Refused(f"`exclude` takes at most {MAX_EXCLUSIONS} items. Name an area or a group.")
+        excluded = set[Entity]().union(*(self._excluded(caller, text, among) for text in selector.exclude))
+        condition = parse_condition(selector.where) if selector.where else None
+        return lambda entity: entity not in excluded and (not condition or bool(condition.holds(entity)))
+
+    def _excluded(self, caller: Caller, text: str, among: set[Entity]) -> set[Entity]:
+        """Leave out whatever the text may mean, since to move too little is the smaller harm."""
+        site, areas = self._place(caller, text)
+        found = {e for e in among if (areas is None or e.area_key in areas) and site in (None, e.site)}
+        named = self._search.named(text, caller.sees)
+        for accept in (among.__contains__, caller.sees):
+            with suppress(Refused):
+                named += self._resolve(text, _Scope((), accept, accept)).entities
+        found.update(among.intersection(named), *(among.intersection(self._within(caller, each)) for each in named))
+        if not found:
+            near = self._search.find(text, among.__contains__) or self._search.near(text, among.__contains__)
+            raise Refused(
+                f"`exclude` has '{text[:100]}', which matches nothing in that selection, so nothing was done. "
+                "Give an id, a name or an area.",
+                [each.brief() for each in near[:10]],
+            )
+        return found
+
+
+def _at_site(site: str | None, accept: Accept, entity: Entity) -> bool:
+    return entity.site == site and accept(entity)

@@ -1,21 +1,67 @@
-"""What "everything" includes."""
+"""What a sweep includes: "everything", or an area or a controller with no kind."""
 
-from hub.entities.guards import Guards
+from collections.abc import Mapping
+from typing import Any
+
+from hub.entities.guards import Guards, is_guarded
+from hub.errors import Refused
 from hub.intents import fit, settle, translate
 from hub.model import Entity, Intent, Kind, Role
 
-_SWEPT = {Kind.LIGHT, Kind.SWITCH, Kind.FAN, Kind.MEDIA, Kind.COVER, Kind.LOCK}
-_SPARED = {Role.PUMP, Role.HEATER, Role.SPRINKLER, Role.SCRIPT}
+MAX_LISTED = 20
+_SWEPT = {Kind.LIGHT, Kind.FAN, Kind.MEDIA, Kind.COVER, Kind.LOCK}
+_SPARED_ROLES = (Role.PUMP, Role.HEATER, Role.SPRINKLER, Role.SCRIPT, Role.SIREN)
 _SETPOINTS = {"target", "target_heat", "target_cool"}
+_NOT_DEVICES = {Kind.SCENE, Kind.SEQUENCE, Kind.AUTOMATION, Kind.GROUP, Kind.VARIABLE}
+
+
+def reason_to_spare(entity: Entity, intent: Intent) -> str | None:
+    """Return why a sweep passes over an entity. No `sweep` label can bring a guarded move into one."""
+    if entity.sweep is False:
+        return "marked sweep = false"
+    if entity.protection and _meets_guard(entity, intent):
+        return "guarded"
+    if entity.sweep:
+        return None
+    if role := next((each for each in _SPARED_ROLES if each in (entity.role, entity.device.role)), None):
+        return f"a {role}"
+    if entity.kind is Kind.CLIMATE:
+        return None if intent.state and intent.state.keys() <= _SETPOINTS else "heating or cooling"
+    if entity.kind is Kind.SWITCH:
+        return "a switch or socket without sweep = true"
+    return next(
+        (f"of the kind {k}" for k in (entity.kind, entity.device.kind) if k not in _SWEPT | {Kind.SWITCH}), None
+    )
 
 
 def is_swept(entity: Entity, intent: Intent, guards: Guards) -> bool:
-    """Never valves, automations or what is guarded, and of heating only its setpoints."""
-    if entity.kind is Kind.CLIMATE:
-        included = bool(intent.state) and intent.state.keys() <= _SETPOINTS
-    else:
-        included = {entity.kind, entity.device.kind} <= _SWEPT and not {entity.role, entity.device.role} & _SPARED
-    if not included or not guards.level(entity):
-        return included
+    return not reason_to_spare(entity, intent)
+
+
+def can_do(entity: Entity, intent: Intent) -> bool:
+    """Say whether an entity has any of the fields, or the action, that an intent asks for."""
+    try:
+        return fit(entity, translate(entity, intent))[0] is not None
+    except Refused:
+        return True  # The field is there, and planning will say what is wrong with the value.
+
+
+def is_worth_telling(entity: Entity, intent: Intent) -> bool:
+    """Nobody expects "everything off" to reach a thermometer or a scene."""
+    return entity.kind not in _NOT_DEVICES and can_do(entity, intent)
+
+
+def left_out_reply(left_out: Mapping[Entity, str]) -> dict[str, Any]:
+    """Return the `left_out` part of a command's reply, if there is any."""
+    listed: list[dict[str, Any]] = [
+        {"id": entity.id, "name": entity.name, "reason": reason}
+        for (entity, reason), _ in zip(left_out.items(), range(MAX_LISTED), strict=False)
+    ]
+    if len(left_out) > MAX_LISTED:
+        listed.append({"more": len(left_out) - MAX_LISTED})
+    return {"left_out": listed} if listed else {}
+
+
+def _meets_guard(entity: Entity, intent: Intent) -> bool:
     fitted, _ = fit(entity, translate(entity, intent))
-    return bool(fitted and not any(guards.on_move(entity, settle(entity, fitted, entity.state))))
+    return not fitted or is_guarded(entity, settle(entity, fitted, entity.state))

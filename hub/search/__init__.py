@@ -13,12 +13,14 @@ from hub.search.places import Places
 from hub.search.resolving import Resolution, Resolver
 from hub.store import Store
 
-__all__ = ["LONGEST_QUERY", "Accept", "Resolution", "Search"]
+__all__ = ["MAX_QUERY_LENGTH", "Accept", "Resolution", "Search"]
 
-LONGEST_QUERY = 300
+MAX_QUERY_LENGTH = 300
 
 
 class Search:
+    """Finds entities generously for reads, and strictly for writes. Answers never wait for the stored index."""
+
     def __init__(self, registry: Registry, store: Store) -> None:
         self._registry = registry
         self.index = Index(registry, store)
@@ -40,7 +42,21 @@ class Search:
 
     def resolve(self, phrase: str, accept: Accept) -> Resolution:
         """Return exactly what a write may act on, or raise `Refused` with the candidates."""
-        return self._resolver.resolve(_checked(phrase), accept)
+        if found := self.match(phrase, accept):
+            return found
+        raise self.no_match(phrase, accept)
+
+    def match(self, phrase: str, accept: Accept) -> Resolution | None:
+        """As `resolve`, but return None where nothing fits. Several that fit equally are still refused."""
+        return self._resolver.match(_checked(phrase), accept)
+
+    def no_match(self, phrase: str, accept: Accept) -> Refused:
+        """Return the refusal for a phrase that fits nothing, with what to say instead."""
+        return self._resolver.no_match(phrase, accept)
+
+    def named(self, name: str, accept: Accept) -> list[Entity]:
+        """Return the accepted entities with this whole name or alias."""
+        return self._resolver.named(_checked(name), accept)
 
     def check_free(self, name: str, accept: Accept, owner: Entity | None = None, area_key: str | None = None) -> None:
         """Refuse a new name for `owner`, or for a new entity, that already means something else in a command.
@@ -67,8 +83,8 @@ class Search:
 
 
 def _checked(text: str) -> str:
-    if len(text) > LONGEST_QUERY:
+    if len(text) > MAX_QUERY_LENGTH:
         raise Refused(
-            f"A query or a name can be {LONGEST_QUERY} characters long, and this has {len(text)}. Shorten it."
+            f"A query or a name can be {MAX_QUERY_LENGTH} characters long, and this has {len(text)}. Shorten it."
         )
     return text

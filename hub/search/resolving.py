@@ -6,15 +6,17 @@ from typing import Literal, NamedTuple
 
 from hub.entities.registry import Registry
 from hub.errors import Refused
-from hub.model import Entity, Kind
+from hub.model import OWN, Entity, Kind
 from hub.search.finding import Accept, Finder, can_move
 from hub.search.index import Index
 from hub.search.phrases import Phrase, Word, read, unexplained, unsaid
 from hub.search.places import Places
+from hub.search.questions import understand
 from hub.search.scoring import Matches, in_all
 from hub.search.splitting import wording
+from hub.search.terms import parse
 
-_LONGEST_PLACE = 6
+_MAX_PLACE_WORDS = 6
 _MAX_CANDIDATES = 10
 _MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
 _GENERIC = {*Kind, "blind"}
@@ -22,6 +24,8 @@ _SEVERAL = "fits several entities. Give an id, add the area, or use the plural o
 
 
 class Resolution(NamedTuple):
+    """What one target of a write means."""
+
     entities: list[Entity]
     breadth: Literal["named", "kind", "everything"]
     """One entity by its name; all of a kind ("kitchen lights"); or all there is ("everything upstairs")."""
@@ -45,6 +49,8 @@ class _Reading(NamedTuple):
 
 
 class Resolver:
+    """Reads the target of a write: by names, areas and listed words, and never by resemblance."""
+
     def __init__(self, registry: Registry, index: Index, places: Places, finder: Finder) -> None:
         self._registry, self._index, self._places, self._finder = registry, index, places, finder
 
@@ -52,26 +58,44 @@ class Resolver:
         """Punctuation counts only where it tells two names apart."""
         return list(filter(accept, self._index.named(text))) or list(filter(accept, self._index.worded(wording(text))))
 
-    def resolve(self, text: str, accept: Accept) -> Resolution:
-        named = self.named(text, accept)
-        if len(named) == 1:
+    def match(self, text: str, accept: Accept) -> Resolution | None:
+        """Settings, diagnostics and the hub's rules are no rivals to a device, and are only reached one at a time."""
+
+        def primary(entity: Entity) -> bool:
+            is_rule = entity.kind is Kind.AUTOMATION and entity.controller == OWN
+            return accept(entity) and not is_rule and (not entity.secondary or bool(entity.sweep))
+
+        if named := self.named(text, primary) or self.named(text, accept):
+            if len(named) > 1:
+                raise self.refusal(text, "is the name of several entities. Add the area, or give an id.", named)
             return Resolution(named, "named")
-        if named:
-            raise self.refusal(text, "is the name of several entities. Add the area, or give an id.", named)
         phrase = read(text)
         placed = self._placed(phrase.words)
         only_a_place = len(placed) == 1 and not placed[0].rest
         if phrase.says_all and (only_a_place or not phrase.words):
-            resolution = Resolution(self._within(placed[0].areas if placed else (), accept), "everything")
-        else:
-            resolution = self._described(text, phrase, placed, accept)
-        if resolution.entities:
-            return resolution
+            found = Resolution(self._within(placed[0].areas if placed else (), primary), "everything")
+        elif not (found := self._described(text, phrase, placed, primary)).entities:
+            found = self._described(text, phrase, placed, accept)
+            return found if found.entities and found.breadth == "named" else None
+        return found if found.entities else None
+
+    def no_match(self, text: str, accept: Accept) -> Refused:
+        if any("except" in term.grammar for term in parse(text)[1:]):
+            # The candidates would be the very ones that are not meant.
+            return Refused(
+                f"A target holds no exception, and '{text}' does. Put what to leave out in `exclude`, as in "
+                '{"targets": ["all lights"], "exclude": ["hall"]}.'
+            )
         candidates = self._finder.find(text, accept) or self._finder.near(text, accept)
-        advice = (
-            "If one of the candidates is meant, give its id." if candidates else "Look for it with `find_entities`."
-        )
-        raise Refused(
+        if understand(text).states:
+            advice = "To select by state, use `where`, as in 'on = true'."
+        elif candidates and candidates[0].site:
+            advice = f"For another home, add its name ('{candidates[0].site}'), or give an id."
+        elif candidates:
+            advice = "If one of the candidates is meant, give its id."
+        else:
+            advice = "Look for it with `find_entities`."
+        return Refused(
             f"Nothing is called '{text}', and a write does not guess. {advice}",
             [entity.brief() for entity in candidates[:_MAX_CANDIDATES]],
         )
@@ -101,7 +125,7 @@ class Resolver:
 
     def _placed(self, words: Sequence[Word]) -> list[_Reading]:
         """Return the readings with the longest place, said before or after the rest or round it."""
-        for size in range(min(len(words), _LONGEST_PLACE), 0, -1):
+        for size in range(min(len(words), _MAX_PLACE_WORDS), 0, -1):
             readings = []
             for start in range(size + 1 if size < len(words) else 1):
                 end = start + len(words) - size

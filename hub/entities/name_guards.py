@@ -1,0 +1,96 @@
+"""Relays and dimmers that are guarded because of their name. A name can add a guard, and never removes one."""
+
+import re
+
+from hub.model import Device, Kind, Role
+from hub.search.splitting import wording
+from hub.search.terms import parse
+from hub.store import Store
+from hub.text import fold
+
+# Folded words in every language of `search/words`. A `*` stands for the rest of a compound or an ending.
+_WORDS = {
+    "a laser": "laser* лазер*",
+    "a smoke machine": """haze hazer* fog fogger* fogmachine* fazer* smokemachine* nebel nebelmaschine* dunstmaschine*
+        rauchmaschine* brouillard brume niebla neblina nebbia rookmachine* mistmachine* nevelmachine* mgła mgły
+        dymiark* хеизер* дыммашин* дымогенератор* диммашин* димогенератор* туман тумана туману""",
+    "pyrotechnics": """pyro* piro pirotec* firework* flame flames flamethrower* sparkular feuerwerk* flammen* artifice
+        artificio artificiales vuurwerk* fajerwerk* пиро пиротехн* піро піротехн* феиерверк* феєрверк*""",
+    "a gate": """gate gates barrier tor tore hoftor* gartentor* rolltor* schiebetor* einfahrtstor* einfahrttor*
+        eingangstor* drehtor* sektionaltor* torantrieb* toroffner* torsteuerung* pforte gartenpforte schranke portail*
+        portillon* barriere porton portones cancela verja barrera cancello cancelli cancelletto sbarra *poort *poorten
+        poortopener hek tuinhek schuifhek toegangshek slagboom brama bramy brame furtk* szlaban* ворота ворот воріт
+        калитк* шлагбаум* брама брами браму хвіртк*""",
+    "a door": """door doors garagedoor* frontdoor backdoor doorstrike garagentor* tur ture turen tuer tuere tueren
+        haustu* eingangstu* garagentu* kellertu* hintertu* wohnungstu* terrassentu* turoffner* tueroeffner* tursummer*
+        porte portes gache puerta puertas abrepuertas porta portone apriporta basculante *deur *deuren deuropener
+        drzwi elektrozaczep* дверь двери двері двереи""",
+    "a lock": """lock locks unlock doorlock* maglock* deadbolt* latch *schloss serrure* verrou* cerradura* cerrojo*
+        *serratura serrature slot deurslot* zamek zamka rygiel *замок замка замки""",
+    "smoke": "smoke rauch fumee humo fumo rook dym dymu дым дыма дим диму",
+}
+_WAYS_IN = {"a gate", "a door", "a lock"}
+_DANGEROUS_LIGHTS = {"a laser", "a smoke machine", "pyrotechnics"}
+_PATTERNS = {what: fold(words).replace(" ", "|") for what, words in _WORDS.items()}
+_GARAGE = "garage|garaje|cochera|autorimessa|garaz|гараж"
+_OPENER = re.compile(r"\b(open\w*|motor\w*|moteur|motore|offner|antrieb|naped|привод|привід)\b")
+_SUSPECT = re.compile("|".join((*_PATTERNS.values(), _GARAGE)).replace("*", ""))
+_PARTS = {"gate", "door", "lock", "smoke", "smoke_machine", "laser", "switch", "socket", "dimmer", "button", "power"}
+"""What a name may also say of such a relay. Any other sort of device is what the name is really about."""
+_APPLIANCES = {"doorbell", "camera", "printer", "fridge", "freezer", "oven", "dishwasher", "washer", "charger"}
+
+
+class NameGuards:
+    """Remembers the first name that guarded each device, so that no later rename, here or on its platform, lifts it."""
+
+    def __init__(self, store: Store) -> None:
+        self._seen = store.documents("name_guards", tuple[str, str])
+
+    def __call__(self, entity_id: str, device: Device, names: tuple[str, ...]) -> tuple[str, bool] | None:
+        """Return why a device with these names is guarded, and whether that holds in both directions."""
+        if not _is_bare(device):
+            return None
+        seen = self._seen.get(entity_id)
+        if not seen or seen[1] not in _WAYS_IN:
+            for name in names:
+                what = hazard_in(name, device)
+                if what and (not seen or what in _WAYS_IN):
+                    seen = self._seen[entity_id] = name[:100], what
+                    break
+        if not seen:
+            return None
+        name, what = seen
+        return f"{'the' if name in names else 'its former'} name '{name}' suggests {what}", what in _WAYS_IN
+
+
+def hazard_in(name: str, device: Device) -> str | None:
+    """Return what a name says that a relay works, if that needs a guard. "Gate Lamp" is a lamp."""
+    if not _SUSPECT.search(fold(name)):  # So that most names cost one search, and no word list is loaded for them.
+        return None
+    words = wording(name[:300]).split()
+    found = (what for what, pattern in _PATTERNS.items() if _has_word(pattern, words))
+    if not (what := next(found, None) or ("a door" if _is_garage_opener(words, device) else None)):
+        return None
+    terms = parse(name[:300])
+    others = {meaning for term in terms for meaning in term.things | (term.sure & _APPLIANCES)} - _PARTS
+    if what in _DANGEROUS_LIGHTS:
+        others &= _APPLIANCES
+    elif any("and" in term.grammar or term.text == "+" for term in terms[1:-1]) or " & " in name:
+        return what  # "Gate and Lamp" works both.
+    return None if others else what
+
+
+def _has_word(pattern: str, words: list[str]) -> bool:
+    return any(map(re.compile(pattern.replace("*", ".*")).fullmatch, words))
+
+
+def _is_garage_opener(words: list[str], device: Device) -> bool:
+    """A lamp that is only called "Garage" lights it, but a plain relay of that name may well open it."""
+    alone = device.kind is Kind.SWITCH and not device.role and sum(not word.isdecimal() for word in words) == 1
+    return _has_word(_GARAGE, words) and (alone or bool(_OPENER.search(" ".join(words))))
+
+
+def _is_bare(device: Device) -> bool:
+    """Its platform knows only that it switches or dims something."""
+    plain = device.kind in (Kind.LIGHT, Kind.SWITCH) and device.role in (None, Role.SOCKET)
+    return plain and "color" not in device.fields and "kelvin" not in device.fields
