@@ -1,60 +1,88 @@
 """What is wrong in the house, judged by kind and state and never by words in a name."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
+from hub.entities.protection import WAYS_IN
 from hub.model import Entity, Kind, Role
-from hub.text import fold
 
 LOW_BATTERY = 20
 STALE_AFTER = 24 * 3600
+SECURITY = ("open", "unlocked", "not_known_to_be_shut")
+"""The problems that are told even while a controller is offline. For the others, it stands for its devices."""
 _ALARMS = ("leak", "smoke", "fire", "gas", "carbon_monoxide", "glass_break", "alarm", "tamper")
 _MEASURED = ("temperature", "humidity", "illuminance", "co2")
 """Readings that never stand still for a day. A contact may."""
 _TELLING = frozenset({*_ALARMS, "fault", "battery", "battery_low", "open", "locked"})
-_OPENINGS = {Role.GATE, Role.GARAGE, Role.DOOR, Role.WINDOW}
+
+Finding = tuple[str, dict[str, Any]]
+"""A kind of problem, and its details."""
 
 
 def check_health(entities: Iterable[Entity], online: Container[str], now: float) -> dict[str, list[dict[str, Any]]]:
-    """Return the entities that need a look, by the kind of problem. An offline controller stands for its devices."""
+    """Return the entities that need a look, by the kind of problem."""
     found: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
     for entity in entities:
-        if entity.available and now - entity.reported_at < STALE_AFTER and _TELLING.isdisjoint(entity.state):
-            continue
-        for problem, details in (*_openings(entity), *(_problems(entity, now) if entity.controller in online else ())):
-            found[problem].append({"id": entity.id, "name": entity.name, "area": entity.area} | details)
+        silent = stale([entity], now).values() if can_go_stale(entity) else ()
+        for problem, details in (*findings(entity), *(("stale", details) for details in silent)):
+            if problem in SECURITY or entity.controller in online:
+                found[problem].append(row(entity, details))
     return found
 
 
-def namesakes(entities: Iterable[Entity]) -> list[list[Entity]]:
-    """Return the sets of entities that name, area and kind cannot tell apart."""
-    alike: defaultdict[tuple[str, str | None, Kind], list[Entity]] = defaultdict(list)
-    for entity in entities:
-        alike[fold(entity.name), entity.area_key, entity.kind].append(entity)
-    return [each for each in alike.values() if len(each) > 1]
+def row(entity: Entity, details: dict[str, Any]) -> dict[str, Any]:
+    site = {"site": entity.site} if entity.site else {}
+    return {"id": entity.id, "name": entity.name, "area": entity.area} | site | details
 
 
-def _problems(entity: Entity, now: float) -> Iterable[tuple[str, dict[str, Any]]]:
+def findings(entity: Entity) -> tuple[Finding, ...]:
+    """Return the problems that follow from an entity's state alone."""
+    if entity.available and _TELLING.isdisjoint(entity.state):
+        return ()
+    return *_openings(entity), *_problems(entity)
+
+
+def can_go_stale(entity: Entity) -> bool:
+    measures = entity.kind is Kind.SENSOR and not entity.state.keys().isdisjoint(_MEASURED)
+    return measures and entity.available and not entity.secondary
+
+
+def stale(sensors: Iterable[Entity], now: float) -> dict[Entity, dict[str, Any]]:
+    since = now - STALE_AFTER
+    return {each: {"hours": round((now - each.reported_at) / 3600)} for each in sensors if each.reported_at < since}
+
+
+def is_opening(entity: Entity) -> bool:
+    """Say whether it is a door, a gate or a window, or the contact on one. A blind and a valve are not."""
+    return entity.kind is Kind.SENSOR or entity.role in WAYS_IN or entity.role is Role.WINDOW
+
+
+def battery_is_low(entity: Entity) -> bool | None:
+    level, flag = entity.state.get("battery"), entity.state.get("battery_low")
+    if flag is not True and isinstance(level, int | float):
+        return level < LOW_BATTERY
+    return None if flag is None else bool(flag)
+
+
+def _problems(entity: Entity) -> Iterator[Finding]:
     state = entity.state
     if state.get("fault"):
         yield "faults", {"fault": state["fault"]}
     if not entity.available:
-        yield "unavailable", {}
+        if not entity.secondary:
+            yield "unavailable", {}
         return
     if alarms := [name for name in _ALARMS if state.get(name) is True]:
         yield "alarms", {"what": alarms}
-    battery = state.get("battery")
-    if state.get("battery_low") is True or (isinstance(battery, int | float) and battery < LOW_BATTERY):
-        yield "low_battery", {"battery": battery}
-    if now - entity.reported_at > STALE_AFTER and entity.kind is Kind.SENSOR and not state.keys().isdisjoint(_MEASURED):
-        yield "stale", {"hours": round((now - entity.reported_at) / 3600)}
+    if battery_is_low(entity):
+        yield "low_battery", {"battery": state.get("battery")}
 
 
-def _openings(entity: Entity) -> Iterable[tuple[str, dict[str, Any]]]:
+def _openings(entity: Entity) -> Iterator[Finding]:
     """Also for what cannot be reached: "is everything locked?" must not be answered from an old state."""
     state = entity.state
-    if "open" in state and (entity.kind is Kind.SENSOR or entity.role in _OPENINGS):
+    if "open" in state and is_opening(entity):
         problem, shut = "open", None if state["open"] is None else not state["open"]
     elif "locked" in state:
         problem, shut = "unlocked", None if state["locked"] is None else bool(state["locked"])
@@ -64,3 +92,10 @@ def _openings(entity: Entity) -> Iterable[tuple[str, dict[str, Any]]]:
         yield "not_known_to_be_shut", {}
     elif not shut:
         yield problem, {}
+
+
+def namesakes(entities: Iterable[Entity]) -> list[list[Entity]]:
+    alike: defaultdict[object, list[Entity]] = defaultdict(list)
+    for entity in entities:
+        alike[entity.name.lower(), entity.area_key, entity.kind].append(entity)
+    return [each for each in alike.values() if len(each) > 1]

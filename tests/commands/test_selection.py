@@ -35,14 +35,14 @@ async def test_empty_selectors_never_mean_everything(home, villa, selectors):
 
 
 @pytest.mark.parametrize("selectors", [{"targets": ["everything"]}, {"controller": "villa"}])
-async def test_everything_off_leaves_locks_valves_pumps_heating_and_schemes_alone(home, villa, selectors):
+async def test_everything_off_leaves_sockets_locks_valves_pumps_heating_and_schemes_alone(home, villa, selectors):
     for each in (CEILING, SOCKET, SCHEME):
         villa.push(addr(each), {"state": "on"})
     await eventually(lambda: home.hub.registry.entities[SOCKET].state["on"])
 
     await home.call("set_state", state={"on": False}, **selectors)
 
-    assert sorted(written(villa)) == [CEILING, SOCKET]
+    assert written(villa) == [CEILING]
 
 
 async def test_opening_everything_in_a_room_leaves_its_gate_shut(home, villa):
