@@ -57,7 +57,7 @@ class MqttBridge(Part):
         """Start the embedded broker, and return the settings that reach it, and the way round its socket."""
         fix = f'`url = "mqtt://{settings.listen}"` to use a broker that is there, another `listen`'
         listener = self._running.enter_context(bind(settings.listen, f"Under [mqtt], set {fix}, or `enabled = false`."))
-        from bridge.mqtt.embedded import embedded_broker
+        from bridge.mqtt.broker import embedded_broker
 
         shortcut = await self._running.enter_async_context(embedded_broker(listener, settings))
         return settings.model_copy(update={"url": local_url(listener, "mqtt"), "protocol": "3.1.1"}), shortcut

@@ -1,13 +1,16 @@
 """The broker that the hub runs when it has no `url`."""
 
+import asyncio
 import gc
+import random
 import signal
 import socket
 import subprocess
 import sys
+from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
-from amqtt.session import Session
+from amqtt.mqtt.connect import ConnectPacket
 
 from adapters.bus.connecting import connected
 from adapters.bus.settings import BrokerSettings
@@ -77,7 +80,7 @@ async def test_a_client_that_comes_back_replaces_its_old_connection():
 
 
 async def test_a_newcomer_may_be_told_more_than_a_client_may_fall_behind(monkeypatch):
-    monkeypatch.setattr("bridge.mqtt.embedded.MAX_UNREAD", 2**20)
+    monkeypatch.setattr("bridge.mqtt.broker.MAX_UNREAD", 2**20)
     async with Embedded() as broker:
         for number in range(100):
             broker.publish(f"bulk/{number}", b"x" * 200_000, True)
@@ -93,7 +96,7 @@ async def test_what_a_client_sent_just_before_leaving_is_kept():
 
 
 async def test_a_client_that_stops_reading_is_cut_off(monkeypatch):
-    monkeypatch.setattr("bridge.mqtt.embedded.MAX_UNREAD", 1000)
+    monkeypatch.setattr("bridge.mqtt.broker.MAX_UNREAD", 1000)
     async with Embedded() as broker, subscriber(broker.port, "wills/#") as bus:
         await bus.publish("bulk", "first", retain=True)
         slow = await client("mosquitto_sub", broker.port, "-t bulk -C 999 --will-topic wills/slow --will-payload gone")
@@ -117,7 +120,7 @@ async def test_clients_that_were_refused_are_forgotten(tmp_path):
 
         def forgotten():
             gc.collect()
-            return not any(type(each) is Session and each.username == "stranger" for each in gc.get_objects())
+            return not any(type(each) is ConnectPacket and each.username == "stranger" for each in gc.get_objects())
 
         await eventually(forgotten)
 
@@ -145,3 +148,60 @@ async def test_a_taken_default_port_leaves_the_hub_serving_until_a_reload_finds_
 
 def test_amqtt_is_imported_only_for_the_embedded_broker():
     subprocess.run([sys.executable, "-c", "import sys, bridge.app; assert 'amqtt' not in sys.modules"], check=True)
+
+
+def text(value):
+    return len(value).to_bytes(2) + value.encode()
+
+
+def packet(kind, body):
+    return bytes([kind, len(body)]) + body
+
+
+@asynccontextmanager
+async def raw_client(broker, keepalive=0):
+    """A client with a will, which sends only the bytes that it is given."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", broker.port)
+    greeting = text("MQTT") + b"\x04\x06" + keepalive.to_bytes(2) + text("raw") + text("wills/raw") + text("gone")
+    writer.write(packet(0x10, greeting))
+    assert await reader.readexactly(4) == b"\x20\x02\x00\x00"
+    with closing(writer):
+        yield reader, writer
+
+
+async def test_a_client_that_falls_silent_is_dropped_and_its_will_is_published():
+    async with Embedded() as broker, subscriber(broker.port, "wills/#") as bus, raw_client(broker, 1) as (reader, _):
+        await bus.sees("wills/raw", "gone")
+        assert await reader.read() == b""
+
+
+async def test_a_client_that_says_goodbye_leaves_no_will():
+    async with Embedded() as broker, subscriber(broker.port, "#") as bus, raw_client(broker) as (reader, writer):
+        writer.write(packet(0xE0, b""))
+        await reader.read()
+        broker.publish("after", b"that", False)
+        await bus.sees("after", "that")
+        assert bus.on("wills/raw") == []
+
+
+async def test_a_message_that_is_repeated_at_qos_2_is_passed_on_once():
+    async with Embedded() as broker, subscriber(broker.port, "#") as bus, raw_client(broker) as (_, writer):
+        body = text("once") + b"\x00\x07only"
+        writer.write(
+            packet(0x34, body) + packet(0x3C, body) + packet(0x62, b"\x00\x07") + packet(0x30, text("end") + b"x")
+        )
+        await bus.sees("end", "x")
+        assert bus.on("once") == ["only"]
+
+
+async def test_random_bytes_cost_a_client_its_connection_and_nobody_else_anything():
+    dice = random.Random(7)
+    async with Embedded() as broker, subscriber(broker.port, "still/#") as bus:
+        for kind in range(16):
+            async with raw_client(broker) as (reader, writer):
+                writer.write(b"".join(packet(kind << 4 | dice.randrange(16), dice.randbytes(9)) for _ in range(5)))
+                writer.write_eof()
+                with suppress(ConnectionError):
+                    await reader.read()
+        await bus.publish("still/here", "yes")
+        await bus.sees("still/here", "yes")

@@ -71,7 +71,7 @@ class Embedded(_Broker):
     """The hub's embedded broker on its own, so that it can outlive a hub, or die before it."""
 
     async def start(self):
-        from bridge.mqtt.embedded import embedded_broker
+        from bridge.mqtt.broker import embedded_broker
 
         self._running = AsyncExitStack()
         listener = self._running.enter_context(socket.create_server(("127.0.0.1", self.port)))
