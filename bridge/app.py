@@ -1,4 +1,4 @@
-"""Puts the hub and its doors together, and keeps them in step with the config."""
+"""Puts the hub and its interfaces together, and keeps them in step with the config."""
 
 import asyncio
 import logging
@@ -25,6 +25,7 @@ from hub.access import Caller, Scope
 from hub.core import SET_AT_START, Hub
 from hub.errors import SetupError
 from hub.operations import Operations, Reply
+from hub.store.database import FILE_NAME
 from hub.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,8 @@ CONFIG_CHECK = 0.5
 
 
 class Application:
+    """The running parts, and the config that is in force. A new config is taken up whole or not at all."""
+
     def __init__(self, url: str, config: Config, wiring: Wiring) -> None:
         self.url = url
         self.config = config
@@ -49,10 +52,7 @@ class Application:
         async with self._reloading:
             self._read = _fingerprint(self.config.path)
             try:
-                config = load_config(self.config.path)
-                await hub.reconfigure(config.setup)
-                for part in self.parts:
-                    await part.reconfigure(config)
+                await self._switch_to(config := load_config(self.config.path))
             except Exception as error:  # Whatever it is, the next edit must still be taken up.
                 if not isinstance(error, SetupError):
                     log.exception("Reloading the config failed")
@@ -63,6 +63,20 @@ class Application:
             later = f"The new {' and '.join(waiting)} takes effect when the hub is restarted."
             hub.problems.update("config", later if waiting else None)
             log.info("The config was reloaded")
+
+    async def _switch_to(self, config: Config) -> None:
+        if config.is_empty and not self.config.is_empty:  # Some editors empty the file before they write it.
+            raise SetupError(f"{config.path} is empty. To run with no config, restart the hub.")
+        try:
+            await self._apply(config)
+        except Exception:
+            await self._apply(self.config)
+            raise
+
+    async def _apply(self, config: Config) -> None:
+        await self.wiring.hub.reconfigure(config.setup)
+        for part in self.parts:
+            await part.reconfigure(config)
 
     async def follow_config(self) -> None:
         seen = self._read
@@ -89,7 +103,9 @@ async def reload_config(app: Application, caller: Caller) -> Reply:
 @asynccontextmanager
 async def running(config: Config) -> AsyncIterator[Application]:
     async with AsyncExitStack() as stack:
-        announce = stack.enter_context(claim(config.data_dir))
+        # On a read-only folder nothing can be claimed or spoilt, and the house must still run.
+        read_only = os.access(config.data_dir / FILE_NAME, os.R_OK) and not os.access(config.data_dir, os.W_OK)
+        announce = None if read_only else stack.enter_context(claim(config.data_dir))
         listener = stack.enter_context(bind(config.setup.home.listen))
         hub = Hub(config.setup, config.data_dir)
         stack.push_async_callback(hub.close)
@@ -104,7 +120,8 @@ async def running(config: Config) -> AsyncIterator[Application]:
         for part in app.parts:
             stack.callback(part.hang_up)
         with suppress(OSError):  # On a full disk the command line cannot find us, but the house still works.
-            announce(Running(app.url, wiring.authenticator.owner_token, os.getpid()))
+            if announce:
+                announce(Running(app.url, wiring.authenticator.owner_token, os.getpid()))
         tasks = Tasks()
         stack.push_async_callback(tasks.close)
         tasks.spawn(app.follow_config())

@@ -8,13 +8,13 @@ from hub.secrets import blank_text
 
 recent: deque[tuple[int, str]] = deque(maxlen=1000)
 """Level and text of the latest records."""
-_CHATTY = ("amqtt", "apprise", "httpx2", "httpcore2", "mcp", "transitions", "uvicorn", "websockets")
+_CHATTY = ("amqtt", "apprise", "httpx2", "httpcore2", "mcp", "uvicorn", "websockets")
 
 
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
     def format(self, record: logging.LogRecord) -> str:
         # Lines after the first are indented, so that a name with a newline in it cannot pose as a record.
-        text = blank_text(super().format(record)).replace("\r", " ").replace("\n", "\n    ")
+        text = blank_text(super().format(record), guesses=True).replace("\r", " ").replace("\n", "\n    ")
         recent.append((record.levelno, text[:4000]))
         return text
 

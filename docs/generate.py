@@ -13,8 +13,8 @@ from bridge.app import running
 from bridge.config.loading import load_config
 from bridge.config.platforms import adapter_of, platforms
 from bridge.mqtt.settings import MqttSettings
-from bridge.notify.policy import WebhookSettings
 from bridge.notify.settings import CHANNEL_TYPES, AlertSettings
+from bridge.notify.webhook_policy import WebhookSettings
 from bridge.tools.toolbox import Toolbox
 from hub.arguments import flat_schema
 from hub.operations import Operation

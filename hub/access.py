@@ -5,10 +5,12 @@ from enum import StrEnum
 from msgspec import Struct, field
 
 from hub.errors import Forbidden
-from hub.model import Cause, Entity, Kind
+from hub.model import OWN, Cause, Entity, Kind
 
 
 class Scope(StrEnum):
+    """How much a caller may do. Each includes those before it."""
+
     READ = "read"
     WRITE = "write"
     ADMIN = "admin"
@@ -31,6 +33,8 @@ class Source(StrEnum):
 
 
 class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Who is asking, with the rights that every check goes by."""
+
     name: str
     """A token's name, a rule's name, or `mqtt`."""
     source: Source = field(name="door")
@@ -44,9 +48,9 @@ class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
     chain: tuple[str, ...] = ()
     """The rules that led to this call, oldest first."""
     command: int = 0
-    """Set by the command road, like `approved`, and carried by whatever the command leaves running."""
+    """Set by the command service, like `approved`, and carried by whatever the command leaves running."""
     approved: frozenset[str] = frozenset()
-    """The entities for which a person has said the second yes."""
+    """The entities for which a person has given a confirmation."""
 
     @property
     def cause(self) -> Cause:
@@ -61,7 +65,7 @@ class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def attended(self) -> bool:
-        """Whether there is someone to ask for a second yes."""
+        """Whether there is someone to ask for a confirmation."""
         return self.source not in (Source.MQTT, Source.RULES)
 
     @property
@@ -73,8 +77,11 @@ class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def sees(self, entity: Entity) -> bool:
         if self.areas or self.controllers:
-            # A group's state is its members', wherever they are.
-            return not entity.hidden and self.reaches(entity) and entity.device.kind is not Kind.GROUP
+            # A group's state is its members', wherever they are, and the hub's rules name the whole house.
+            wide = entity.device.kind is Kind.GROUP or (
+                entity.device.kind is Kind.AUTOMATION and entity.controller == OWN
+            )
+            return not (entity.hidden or wide) and self.reaches(entity)
         return not entity.hidden
 
     def sees_controller(self, name: str) -> bool:

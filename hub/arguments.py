@@ -4,16 +4,19 @@ import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from hub.errors import Refused, suggest
+from hub.secrets import BLANK
 
 MAX_ITEMS = 1000
-DEEPEST = 12
+MAX_DEPTH = 12
 _STRICTNESS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, protected_namespaces=())
+_NAMES_FOR_TARGET = ("target", "targets", "id", "entity", "entity_id", "device", "name")
 _NOISE = {"title", "$defs", "$ref", "anyOf", "allOf", "additionalProperties", "propertyNames"}
 
 
@@ -23,6 +26,8 @@ def about(description: str, **limits: Any) -> Any:
 
 
 class Arguments:
+    """The arguments of one tool or operation."""
+
     def __init__(self, build: Callable[[], type[BaseModel]]) -> None:
         self._build = build  # Late, because a hundred models would slow every start.
 
@@ -49,7 +54,7 @@ class Arguments:
 
     def parse(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Return every argument, checked and with its default, or raise `Refused`."""
-        known = self.schema["properties"]
+        known, given = self.schema["properties"], self._renamed(given)
         if unknown := next((name for name in given if name not in known), None):
             raise Refused(f"There is no argument '{unknown[:100]}'. {suggest(unknown, known)}")
         meant = {name: _unwrap(value, known[name]) for name, value in given.items() if value not in (None, "")}
@@ -58,6 +63,27 @@ class Arguments:
             return dict(self._model.model_validate(meant))
         except ValidationError as error:
             raise Refused(describe_invalid(error)) from None
+
+    def for_record(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return arguments that may not parse. The value under an unknown name could be anything, and is left out."""
+        known = self.schema["properties"]
+        first = islice(self._renamed(given).items(), MAX_ITEMS)
+        return {name: _for_record(value, known[name]) if name in known else BLANK for name, value in first}
+
+    def _renamed(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Take `id` or `entity` for `target`, and the like, where the function has no argument of that name."""
+        known = self.schema["properties"]
+        if given.keys() <= known.keys():
+            return given
+        wanted = [name for name in ("target", "targets") if name in known and name not in given]
+        others = [name for name in _NAMES_FOR_TARGET if name in given and name not in known]
+        if not wanted or len(others) != 1:
+            return given
+        renamed = dict(given)
+        value = renamed.pop(others[0])
+        several = isinstance(value, list) and len(value) != 1
+        name = wanted[-1] if several else wanted[0]
+        return renamed | {name: value[0] if name == "target" and isinstance(value, list) and not several else value}
 
 
 def flat_schema(model: type[BaseModel]) -> dict[str, Any]:
@@ -77,12 +103,23 @@ def describe_invalid(error: ValidationError) -> str:
 
 def check_size(data: object, depth: int = 0) -> None:
     if isinstance(data, dict | list):
-        if depth > DEEPEST:
-            raise Refused(f"The arguments are nested more than {DEEPEST} deep.")
+        if depth > MAX_DEPTH:
+            raise Refused(f"The arguments are nested more than {MAX_DEPTH} deep.")
         if len(data) > MAX_ITEMS:
             raise Refused(f"A list or table holds {len(data)} items; the limit is {MAX_ITEMS}. Send it in parts.")
         for item in data.values() if isinstance(data, dict) else data:
             check_size(item, depth + 1)
+
+
+def _for_record(value: Any, schema: Mapping[str, Any]) -> Any:
+    """Broken JSON in place of steps or a state would hide its values from whoever blanks them by name."""
+    holds_tables = "object" in (schema.get("type"), schema.get("items", {}).get("type"))
+    try:
+        check_size(value := _unwrap(value, schema))
+    except Refused:
+        return "too large"
+    items = value if isinstance(value, list) else [value]
+    return BLANK if holds_tables and not all(isinstance(item, dict) for item in items) else value
 
 
 def _unwrap(value: Any, schema: Mapping[str, Any]) -> Any:

@@ -1,7 +1,7 @@
 """The hub's parts, put together."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,15 +12,16 @@ from hub.commands.service import CommandService
 from hub.entities.guards import Guards
 from hub.entities.labels import LabelRepository
 from hub.entities.last_known import LastKnown
-from hub.entities.naming import Naming
+from hub.entities.naming import Naming, Placement
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
+from hub.entities.survey import Survey
 from hub.entities.unit_change import adopt_unit
 from hub.errors import StoreError
 from hub.history.recorder import Recorder
 from hub.history.retention import Retention
 from hub.metrics import Metrics
-from hub.model import OWN
+from hub.model import OWN, Entity
 from hub.notices import Notifier
 from hub.own_controller import OwnController
 from hub.problems import Problems
@@ -28,6 +29,7 @@ from hub.rules.context import RuleContext
 from hub.rules.engine import RuleEngine
 from hub.scenes.controller import Scenes
 from hub.search import Search
+from hub.secrets import remember_controller
 from hub.settings import AreaSettings, ControllerSettings, EntitySettings, HubSettings
 from hub.signals import Bulletins
 from hub.store import Store
@@ -52,6 +54,13 @@ class Setup(NamedTuple):
     entities: Mapping[str, EntitySettings]
     areas: Mapping[str, AreaSettings]
 
+    @property
+    def placements(self) -> dict[str, Placement]:
+        return {
+            name: Placement(each.platform, each.settings.site or (name if each.settings.is_own_site else None))
+            for name, each in self.controllers.items()
+        }
+
 
 class Hub:
     """Constructing it reads the store and knows the house as last seen; `start` connects."""
@@ -68,7 +77,7 @@ class Hub:
         self.audit = Audit(self.store, self.metrics)
         self.registry = Registry(Naming())
         self.labels = LabelRepository(self.registry, self.store)
-        self.labels.configure(setup.entities, setup.areas)
+        self.labels.configure(setup.entities, setup.areas, setup.placements)
         self._last_known = LastKnown(self.registry, self.store)
         self._last_known.restore({*setup.controllers, OWN})
         adopt_unit(self.store, self.registry, self.home.temperature_unit)
@@ -77,7 +86,8 @@ class Hub:
         self.controllers: dict[str, Controller] = {}
         self.guards = Guards(self.registry)
         self.search = Search(self.registry, self.store)
-        self.selection = Selection(self.registry, self.search)
+        self.selection = Selection(self.registry, self.search, self._members)
+        self.survey = Survey(self.registry)
         self.recorder = Recorder(self.registry, self.store, self.metrics)
         self.commands = CommandService(
             self.registry,
@@ -123,20 +133,27 @@ class Hub:
 
     async def reconfigure(self, setup: Setup) -> None:
         """Take up a new config. Only controllers whose connection it changes are reconnected."""
-        rereads, before, self._setups = self.home.timezone != setup.home.timezone, self._setups, setup.controllers
-        self.home = setup.home.model_copy(update={name: getattr(self.home, name) for name in SET_AT_START})
-        self.labels.configure(setup.entities, setup.areas)
-        for name in before.keys() - self._setups.keys():
+        home = setup.home.model_copy(update={name: getattr(self.home, name) for name in SET_AT_START})
+        before = self._setups if home.timezone == self.home.timezone else {}
+        # Made first, so that an adapter which refuses its settings leaves everything as it was.
+        adapters = {
+            name: new.adapter(new.settings, self.link(name, home))
+            for name, new in setup.controllers.items()
+            if name not in before or _connection(before[name]) != _connection(new)
+        }
+        gone = self._setups.keys() - setup.controllers.keys()
+        self.home, self._setups = home, setup.controllers
+        self.labels.configure(setup.entities, setup.areas, setup.placements)
+        for name in self._setups.keys() - adapters.keys():
+            self.controllers[name].adapter.settings = self._setups[name].settings
+        for name in gone:
             await self._detach(name)
             self.registry.forget(name)
             del self.controllers[name]
-        for name, new in self._setups.items():
-            if name in before and not rereads and _connection(before[name]) == _connection(new):
-                self.controllers[name].adapter.settings = new.settings
-                continue
-            if name in before:
+        for name, adapter in adapters.items():
+            if name in self.controllers:
                 await self._detach(name)
-            self.attach(new.platform, new.adapter(new.settings, self.link(name)))
+            self.attach(self._setups[name].platform, adapter)
 
     async def close(self) -> None:
         await self.rules.close()
@@ -153,10 +170,11 @@ class Hub:
         await self.store.finish()
         await asyncio.to_thread(self.store.close)
 
-    def link(self, name: str) -> Link:
+    def link(self, name: str, home: HubSettings | None = None) -> Link:
+        remember_controller(name)
         return Link(
             name,
-            self.home,
+            home or self.home,
             registry=self.registry,
             guards=self.guards,
             store=self.store,
@@ -168,6 +186,9 @@ class Hub:
         self.registry.disconnect(adapter.link.name, CONNECTING)
         task = self._tasks.spawn(supervise(adapter, self.registry, self.metrics))
         self.controllers[adapter.link.name] = Controller(platform, adapter, task)
+
+    def _members(self, group: Entity) -> Sequence[str]:
+        return self.controllers[group.controller].adapter.relations(group.device.key).get("members", ())
 
     async def _detach(self, name: str) -> None:
         await end(self.controllers[name].task)

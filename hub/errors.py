@@ -67,7 +67,8 @@ class Unanswered(ControllerError):
 def unreachable(error: BaseException) -> str:
     """Say why a connection could not be made, and what to do. The `OSError` may be anywhere among its causes."""
     cause = _os_error(error)
-    if cause and cause.errno == errno.EHOSTUNREACH and platform.system() == "Darwin":
+    # For a name with several addresses, asyncio joins their errors into one text.
+    if f"[Errno {errno.EHOSTUNREACH}]" in str(cause) and platform.system() == "Darwin":
         return (
             "macOS may be keeping Lintel off the local network. Allow it, or the app that starts it, under System "
             "Settings > Privacy & Security > Local Network, and start it again. For a controller on this Mac, use "
@@ -80,7 +81,7 @@ def unreachable(error: BaseException) -> str:
 def _os_error(error: BaseException | None, depth: int = 10) -> OSError | None:
     if error is None or not depth:
         return None
-    if isinstance(error, OSError) and error.errno:
+    if isinstance(error, OSError) and "[Errno " in str(error):
         return error
     inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
     return _os_error(inner, depth - 1)

@@ -24,6 +24,8 @@ Reply = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class Operation(Generic[SubjectT]):
+    """One named call, with the rights that it needs."""
+
     name: str
     help: str
     arguments: Arguments
@@ -54,7 +56,7 @@ class Operation(Generic[SubjectT]):
         return self.scope is Scope.READ or self.changes is False
 
     def blanked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(blank(arguments, self.secrets))
+        return dict(blank(self.arguments.for_record(arguments), self.secrets))
 
     @cached_property
     def _takes_caller(self) -> bool:
@@ -66,6 +68,8 @@ class Operation(Generic[SubjectT]):
 
 @dataclass(frozen=True)
 class Bound:
+    """An operation with its subject."""
+
     subject: Any
     operation: Operation[Any]
 

@@ -19,7 +19,7 @@ class Scheduler:
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
-        self._waiting: dict[Hashable, asyncio.TimerHandle] = {}
+        self._waiting: dict[Hashable, tuple[asyncio.TimerHandle, float]] = {}
         self._on_the_clock: dict[Hashable, tuple[float, Call]] = {}
         self._listeners: list[Callable[[float], object]] = []
         self._check: asyncio.TimerHandle | None = None
@@ -33,12 +33,13 @@ class Scheduler:
         """Call after this long, whatever the wall clock does."""
         self.cancel(key)
         if not self._closed:
-            self._waiting[key] = asyncio.get_running_loop().call_later(max(seconds, 0), self._run, key, call)
+            loop = asyncio.get_running_loop()
+            self._waiting[key] = loop.call_later(max(seconds, 0), self._run, key, call), loop.time() + seconds
 
     def within(self, key: Hashable, seconds: float, call: Call) -> None:
         """As `after`, but a call under this key that is due sooner stays."""
         waiting = self._waiting.get(key)
-        if waiting is None or waiting.when() > asyncio.get_running_loop().time() + seconds:
+        if waiting is None or waiting[1] > asyncio.get_running_loop().time() + seconds:
             self.after(key, seconds, call)
 
     def at(self, key: Hashable, due: float | None, call: Call) -> None:
@@ -55,8 +56,8 @@ class Scheduler:
         self._watch_clock()
 
     def cancel(self, key: Hashable) -> None:
-        if handle := self._waiting.pop(key, None):
-            handle.cancel()
+        if waiting := self._waiting.pop(key, None):
+            waiting[0].cancel()
             self._on_the_clock.pop(key, None)
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -90,8 +90,13 @@ SiteName = Annotated[str, Field(min_length=1, max_length=40)]
 class ControllerSettings(Settings):
     """What every controller's table takes. An adapter adds its own keys."""
 
+    is_own_site: ClassVar[bool] = False
+    """Whether `site` defaults to the controller's name."""
+
     writes: Literal["off", "confirm", "on"] = Field("off", description="Whether commands may reach it.")
-    site: SiteName | None = Field(None, description="The home that it belongs to, if not this one, such as `cottage`.")
+    site: SiteName | None = Field(
+        None, description="The home that it belongs to, such as `cottage`; `home` is this one."
+    )
     allow_deletes: bool = Field(False, description="Let an admin delete things on it, after a confirmation.")
     allow_code: bool = Field(False, description="Let an admin write and run code on it, after a confirmation.")
 
@@ -140,4 +145,5 @@ class HubSettings(Settings):
     calls_per_day: int = Field(50_000, ge=1, description="For each token; ten times this for `admin`.")
     confirm_within: Seconds = Field(120, description="How long a confirmation stays valid, in seconds.")
     history_days: int = Field(400, ge=1, description="How long history is kept.")
+    audit_days: int = Field(3650, ge=1, description="How long the audit log is kept.")
     full_history_days: int = Field(14, ge=1, description="After this, numbers are thinned to a few an hour.")

@@ -7,13 +7,14 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from hub.access import Caller, Scope, Source
-from hub.errors import Refused, suggest
+from hub.errors import Refused, StoreError, suggest
 from hub.store import Store
 from hub.text import fold
 
@@ -31,6 +32,8 @@ class Grant(NamedTuple):
 
 
 class Secrets(NamedTuple):
+    """The two secrets of a grant."""
+
     access: str
     refresh: str
 
@@ -53,6 +56,8 @@ def digest(secret: str) -> bytes:
 
 
 class Tokens:
+    """Makes, checks and revokes tokens."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -124,7 +129,7 @@ class Tokens:
         ]
 
     def authenticate(self, secret: str, source: Source) -> Caller | None:
-        # A grant is for MCP alone. At another door it could answer other callers' confirmations, or approve clients.
+        # A grant is for MCP alone. Elsewhere it could answer other callers' confirmations, or approve clients.
         fits = "client IS NULL OR hash_expires > :now" if source is Source.MCP else "client IS NULL"
         return self._caller(f"hash = :value AND ({fits})", digest(secret), source)
 
@@ -135,6 +140,12 @@ class Tokens:
         if (current := self._caller("id = :value", caller.token_id, caller.source)) is None:
             return None
         return caller if current.scope.covers(caller.scope) else replace(caller, scope=current.scope)
+
+    def is_revoked(self, caller: Caller) -> bool:
+        """While the store fails it counts as valid, so ask this only before a message, never before a move."""
+        with suppress(StoreError):
+            return self.renew(caller) is None
+        return False
 
     def _caller(self, test: str, value: object, source: Source) -> Caller | None:
         for token_id, name, scope, areas, controllers in self._store.read(

@@ -7,5 +7,7 @@ from hub.settings import ControllerSettings
 
 
 class MountSettings(BrokerSettings, ControllerSettings):
+    is_own_site = True
+
     url: BrokerUrl = Field(description="The broker that the other hub is on: `mqtt://`, `mqtts://`, `ws://`, `wss://`.")
     prefix: Prefix = Field(description="The other hub's `prefix`.")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from adapters.bus.payloads import Command, Info
 from adapters.bus.topics import join_ids
-from hub.model import Device, Field, Intent, State
+from hub.model import Device, Field, Intent, Kind, State
 from hub.units import TemperatureUnit, convert_temperature
 
 
@@ -18,6 +18,8 @@ def local_key(entity_id: str) -> str:
 
 @dataclass(frozen=True)
 class Translation:
+    """For one pair of temperature units."""
+
     theirs: TemperatureUnit
     ours: TemperatureUnit
 
@@ -30,13 +32,19 @@ class Translation:
             role=info.role,
             fields={name: self._field(field) for name, field in info.fields.items()},
             actions={
-                name: replace(action, arguments={key: self._field(each) for key, each in action.arguments.items()})
+                name: replace(
+                    action,
+                    arguments={key: self._field(each) for key, each in action.arguments.items()},
+                    # A guarded sequence may be about to lock again, and over there every caller is `mqtt`.
+                    harmless=action.harmless and not (info.guarded and info.kind is Kind.SEQUENCE),
+                )
                 for name, action in info.actions.items()
             },
             events=info.events,
             model=info.model,
             address=info.id,
             guarded=info.guarded,
+            polled=True,  # Only the other hub knows whether its state is fresh, and what it owes.
             notes=", ".join(info.aliases),  # Search finds them there.
         )
 

@@ -132,7 +132,7 @@ def _make_ready(staged: Path) -> None:
     with closing(Store(staged.parent)) as store:
         store.write_now(check_store)
         # These were due long ago, and a restore must neither move anything nor raise an old alarm.
-        stale = "DELETE FROM documents WHERE collection IN ('timers', 'outbox', 'ringing')"
+        stale = "DELETE FROM documents WHERE collection IN ('timers', 'fade_outs', 'outbox', 'ringing')"
         store.write_now(lambda connection: connection.execute(stale))
 
 

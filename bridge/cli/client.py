@@ -18,7 +18,7 @@ from bridge.instance import Running, find_running, is_claimed, wait_until
 from hub.errors import ControllerError, Refused, SetupError, Unanswered
 
 Reply = dict[str, Any]
-PATIENCE = 300
+REQUEST_TIMEOUT = 300
 _BAD_OUTCOMES = {"failed": Status.FAILED, "unconfirmed": Status.UNCONFIRMED}
 
 
@@ -48,13 +48,13 @@ class Client:
                 return found
 
     def change(self, tool: str, arguments: Mapping[str, Any], yes: bool) -> Reply:
-        """Call a tool, and get the second yes if it asks for one. With nobody to ask, the question is the reply."""
+        """Call a tool, and get the confirmation if it asks for one. With nobody to ask, the question is the reply."""
         with progress("Waiting for the house"):
             reply = self.call(tool, **arguments)
         if "confirm_token" not in reply:
             return reply
         if not yes:
-            warn(words(reply["reason"].partition(" Ask the person")[0]))
+            warn(words(f"Nothing was done yet, because {'; '.join(reply['reasons'])}."))
             if not sys.stdin.isatty():
                 warn("Run it again with --yes, or at a terminal.")
                 return reply
@@ -65,7 +65,7 @@ class Client:
 
     def post(self, path: str, body: Mapping[str, Any]) -> Reply:
         headers = {"Authorization": f"Bearer {self.running.owner_token}", "Content-Type": "application/json"}
-        with closing(HTTPConnection(urlsplit(self.running.url).netloc, timeout=PATIENCE)) as connection:
+        with closing(HTTPConnection(urlsplit(self.running.url).netloc, timeout=REQUEST_TIMEOUT)) as connection:
             try:
                 connection.connect()
             except OSError as error:

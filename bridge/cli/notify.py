@@ -85,7 +85,7 @@ def send_tests(name: Annotated[str | None, typer.Argument(help="Default: all.")]
 
 def trial(config: Path, names: Sequence[str]) -> dict[str, str | None]:
     """Send a test through the named channels, or all, and return their errors. A running hub has the secrets."""
-    from bridge.notify.trial import try_channels
+    from bridge.notify.channel_check import try_channels
 
     with progress("Sending a test message"):
         if hub := hub_if_running(config):

@@ -23,7 +23,10 @@ TAKEN_NAMES = (OWN, "status")  # `<prefix>/status` is the hub's own topic.
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """All the tables, checked."""
+
     path: Path
+    is_empty: bool
     data_dir: Path
     setup: Setup
     mqtt: MqttSettings
@@ -46,6 +49,7 @@ def check_config(files: ConfigFiles) -> Config:
     controllers = _controllers(files)
     return Config(
         path=files.path,
+        is_empty=not files.tables,
         data_dir=data_dir_of(files),
         setup=Setup(home, controllers, _entities(files, controllers), _each(files, "areas", AreaSettings)),
         mqtt=files.check(MqttSettings, files.table("mqtt"), "mqtt"),

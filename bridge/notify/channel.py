@@ -32,7 +32,7 @@ class Channel(ABC):
     """Each is sent to by itself, so that one that fails neither holds up nor repeats the others' messages."""
     for_people = True
     """Bursts are folded, and quiet hours kept."""
-    longest_body = 20_000
+    max_body = 20_000
     rings_for = 0.0
     """How long an alert keeps ringing, in seconds, on a channel where it does."""
     asks_again_after = 3600.0
@@ -43,4 +43,4 @@ class Channel(ABC):
         """Return once the service has accepted it, or raise `Undelivered`."""
 
     async def silence(self, delivery_id: str) -> None:  # noqa: B027
-        """Stop the repeats of a parcel that rings, or raise `Undelivered`."""
+        """Stop the repeats of a delivery that rings, or raise `Undelivered`."""

@@ -12,14 +12,18 @@ from bridge.notify.channel import Channel, Delivery, Undelivered
 from bridge.notify.settings import AppriseSettings, ChannelSettings, EmailSettings, PushoverSettings
 from hub.notices import Notice, Occasion
 
-LONGEST_SEND = 120.0
+SEND_TIMEOUT = 120.0
+MAX_RINGS = 50
+"""Pushover stops an emergency after this many, whatever its `expire`."""
 EMERGENCY, HIGH, NORMAL = 2, 1, 0
 
 
 class Pushover(Channel):
+    """A Pushover user or group."""
+
     kind = "pushover"
-    longest_body = 1024
-    longest_title = 250
+    max_body = 1024
+    max_title = 250
     asks_again_after = math.inf  # Pushover blocks senders that repeat what got a 4xx.
 
     def __init__(self, settings: PushoverSettings) -> None:
@@ -30,30 +34,34 @@ class Pushover(Channel):
         settings, notice = self._settings, delivery.notice
         fields: dict[str, object] = {"sound": settings.sound, "device": ",".join(settings.device) or None}
         if delivery.rings:
-            fields |= {"priority": EMERGENCY, "retry": int(settings.retry), "expire": int(settings.expire)}
+            retry = math.ceil(max(settings.retry, settings.expire / MAX_RINGS))
+            fields |= {"priority": EMERGENCY, "retry": retry, "expire": int(settings.expire)}
             fields["tags"] = delivery.id
         elif notice.occasion is Occasion.ALL_CLEAR:
             fields |= {"priority": min(settings.priority, NORMAL), "sound": None}
         else:
             fields["priority"] = HIGH if notice.urgent else min(settings.priority, HIGH)
-        title = _cut(": ".join(filter(None, (settings.title, notice.title))), self.longest_title)
-        await self._post("messages", replace(notice, title=title, body=_cut(notice.body, self.longest_body)), fields)
+        title = _cut(": ".join(filter(None, (settings.title, notice.title))), self.max_title)
+        await self._post("messages", replace(notice, title=title, body=_cut(notice.body, self.max_body)), fields)
 
     async def silence(self, delivery_id: str) -> None:
-        nothing = dict.fromkeys(("title", "message", "priority", "sound", "device"))
+        nothing = dict.fromkeys(("user", "title", "message"))
         notice = Notice(occasion=Occasion.MESSAGE, title="", body="cancel", at=0)
         await self._post(f"receipts/cancel_by_tag/{delivery_id}", notice, nothing)
 
     async def _post(self, path: str, notice: Notice, fields: Mapping[str, object]) -> None:
         def post() -> None:
-            from bridge.notify.services import post_to_pushover
+            from bridge.notify.apprise_services import post_to_pushover
 
-            post_to_pushover(self._settings, path, notice, fields)
+            keys = self._settings.user_key.get_secret_value(), self._settings.token.get_secret_value()
+            post_to_pushover(*keys, f"{self._settings.api_url.rstrip('/')}/1/{path}.json", notice, fields)
 
         await _on_a_thread(post)
 
 
 class Email(Channel):
+    """Plain-text mail through one SMTP server."""
+
     kind = "email"
 
     def __init__(self, settings: EmailSettings) -> None:
@@ -62,14 +70,27 @@ class Email(Channel):
 
     async def send(self, delivery: Delivery) -> None:
         def send() -> None:
-            from bridge.notify.services import send_mail
+            from bridge.notify.apprise_services import send_mail
 
-            send_mail(self._settings, delivery.to, delivery.notice)
+            settings, (security, port) = self._settings, self._settings.connection
+            send_mail(
+                delivery.notice,
+                settings.username,
+                settings.password.get_secret_value() if settings.password else None,
+                smtp_host=settings.host,
+                port=port,
+                secure_mode="insecure" if security == "none" else security,
+                verify=settings.verify,
+                from_addr=settings.sender,
+                targets=[delivery.to],
+            )
 
         await _on_a_thread(send)
 
 
 class AppriseAddress(Channel):
+    """Any other service that apprise knows."""
+
     kind = "apprise"
 
     def __init__(self, settings: AppriseSettings) -> None:
@@ -77,7 +98,7 @@ class AppriseAddress(Channel):
 
     async def send(self, delivery: Delivery) -> None:
         def send() -> None:
-            from bridge.notify.services import send_to_url
+            from bridge.notify.apprise_services import send_to_url
 
             send_to_url(self._url.get_secret_value(), delivery.notice)
 
@@ -95,7 +116,7 @@ async def _on_a_thread(work: Callable[[], None]) -> None:
     """On one of its own: in a shared pool, a server that hangs would hold up other channels and the store's reads."""
     thread = ThreadPoolExecutor(1, "notify")
     try:
-        await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(thread, work), LONGEST_SEND)
+        await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(thread, work), SEND_TIMEOUT)
     except TimeoutError:
         raise Undelivered("It did not answer in time.") from None
     except Undelivered:

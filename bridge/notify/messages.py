@@ -1,4 +1,4 @@
-"""What waits in the outbox, and how several letters become one message."""
+"""What waits in the outbox, and how several messages become one."""
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
@@ -15,6 +15,8 @@ _ROOM_FOR_COUNT = 30
 
 
 class QueuedMessage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One notice for one recipient."""
+
     id: str
     """Ids sort in the order of writing."""
     channel: str
@@ -24,7 +26,7 @@ class QueuedMessage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The recipients that the config had, so that an address which is corrected later can be told from them."""
     hushed: bool = False
     silences: str | None = None
-    """It is no message, but the order to stop the ringing of the parcel with this id."""
+    """It is no message, but the order to stop the ringing of the delivery with this id."""
 
     @property
     def pressing(self) -> bool:
@@ -33,7 +35,7 @@ class QueuedMessage(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def gather(due: Sequence[QueuedMessage]) -> list[QueuedMessage]:
-    """Return the letters that go out next, as one message: the most pressing one, and the rest of its burst."""
+    """Return the messages that go out next, as one: the most pressing one, and the rest of its burst."""
     first = min(due, key=lambda message: (not message.silences, not message.notice.urgent))
     if first.notice.rule is None:
         return [first]

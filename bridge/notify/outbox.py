@@ -26,20 +26,20 @@ log = logging.getLogger(__name__)
 
 MAX_WAITING = 1000
 """For each recipient."""
-KEPT_FOR = 3 * 86400.0
+KEPT_FOR, GONE_AFTER = 3 * 86400.0, 86400.0
 FIRST_WAIT, LONGEST_WAIT = 1.0, 300.0
 STOP_WITHIN = 5.0
 
 
 @dataclass
-class _Lane:
-    """The letters to one recipient on one channel. Its waits are by the monotonic clock, which nobody sets."""
+class _Queue:
+    """The messages to one recipient on one channel. Its waits are by the monotonic clock, which nobody sets."""
 
     channel: str
     to: str
     waiting: dict[str, QueuedMessage] = field(default_factory=dict)
     refused: dict[str, float] = field(default_factory=dict)
-    """When to offer each letter again that was turned down."""
+    """When to offer each message again that was turned down."""
     sending: asyncio.Task[None] | None = None
     retries: Iterator[float] | None = None
     retry_at: float = 0
@@ -48,40 +48,47 @@ class _Lane:
     told: dict[str | None, float] = field(default_factory=dict)
     """When each rule's last message left."""
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.channel, self.to
+
 
 class Outbox:
+    """Delivers each message at least once. Only age, a refusal or a full queue drops one, and that is counted."""
+
     def __init__(self, hub: Hub) -> None:
         self.channels: Mapping[str, Channel] = {}
         self._hub = hub
         self._settings = AlertSettings()
         self._messages = hub.store.documents("outbox", QueuedMessage)
         self._ringing = Ringing(hub.store, self._now)
-        self._lanes: dict[tuple[str, str], _Lane] = {}
+        self._queues: dict[tuple[str, str], _Queue] = {}
         self._verdicts: dict[str, asyncio.Future[Undelivered | None]] = {}
         self._last_number = max((int(key, 16) for key in self._messages), default=0)
         self._scheduler = Scheduler(self._now)
         self._scheduler.when_clock_is_set(self._wake_all)
         self._tasks = Tasks()
         for _, message in sorted(self._messages.items()):
-            self._lane(message).waiting[message.id] = message
+            self._queue_of(message).waiting[message.id] = message
         hub.metrics.gauges["outbox_queue"] = lambda: len(self._messages)
 
     def configure(self, channels: Mapping[str, Channel], settings: AlertSettings) -> None:
         """Take up new settings, and try everything that waits, since they may be the cure."""
         self.channels, self._settings = channels, settings
-        for lane in list(self._lanes.values()):
-            if (channel := channels.get(lane.channel)) is None:
-                self._discard(lane, list(lane.waiting.values()), "its channel is gone")
-            elif lane.to not in channel.recipients:
-                self._readdress(lane, channel)
-            self._review(lane)
+        for queue in list(self._queues.values()):
+            if (channel := channels.get(queue.channel)) is None:
+                # It may be back in a moment, as when the config is being edited.
+                self._scheduler.after(queue.key, GONE_AFTER, partial(self._abandon, queue))
+            elif queue.to not in channel.recipients:
+                self._readdress(queue, channel)
+            self._review(queue)
         self.retry(channels)
 
     def retry(self, channels: Collection[str]) -> None:
-        for lane in self._lanes.values():
-            if lane.channel in channels:
-                lane.retry_at, lane.refused = 0, {}
-                self._wake(lane)
+        for queue in self._queues.values():
+            if queue.channel in channels:
+                queue.retry_at, queue.refused = 0, {}
+                self._wake(queue)
 
     async def close(self) -> None:
         """A send that is under way may finish, so that the next start does not repeat it."""
@@ -101,38 +108,38 @@ class Outbox:
                 messages.append(self._add(message))
         return messages
 
-    async def outcome(self, message: QueuedMessage, patience: float) -> dict[str, str]:
-        """Wait for the first try of a letter that was just written, and say how it stands."""
+    async def outcome(self, message: QueuedMessage, timeout: float) -> dict[str, str]:
+        """Wait for the first try of a message that was just written, and say how it stands."""
         verdict = self._verdicts[message.id] = asyncio.get_running_loop().create_future()
-        lane = self._lane(message)
+        queue = self._queue_of(message)
         try:
-            await asyncio.wait([verdict], timeout=patience if lane.retry_at - time.monotonic() < patience else 0)
+            await asyncio.wait([verdict], timeout=timeout if queue.retry_at - time.monotonic() < timeout else 0)
         finally:
             del self._verdicts[message.id]
         if not verdict.done():
-            return {"outcome": "queued", "reason": lane.error or "It has not been accepted yet."}
+            return {"outcome": "queued", "reason": queue.error or "It has not been accepted yet."}
         if (error := verdict.result()) is None:
             return {"outcome": "sent"}
         return {"outcome": "failed" if error.final else "queued", "reason": str(error)}
 
     def silence(self, alert: str) -> None:
-        for lane in self._lanes.values():
-            for message in [each for each in lane.waiting.values() if each.notice.alert == alert]:
+        for queue in self._queues.values():
+            for message in [each for each in queue.waiting.values() if each.notice.alert == alert]:
                 if message.notice.occasion is Occasion.REMINDER:
-                    self._remove(lane, [message])
+                    self._remove(queue, [message])
                 elif message.pressing:
-                    lane.waiting[message.id] = self._messages[message.id] = replace(message, hushed=True)
+                    queue.waiting[message.id] = self._messages[message.id] = replace(message, hushed=True)
         for delivery_id, channel in self._ringing.end(alert).items():
             if channel in self.channels:
                 notice = Notice(occasion=Occasion.MESSAGE, title="Stop ringing", body="", at=self._now())
                 self._add(QueuedMessage(id=self._new_id(), channel=channel, notice=notice, silences=delivery_id))
 
     def health(self, name: str) -> dict[str, Any]:
-        lanes, zone = [lane for lane in self._lanes.values() if lane.channel == name], self._hub.home.timezone
-        last_sent = max((lane.last_sent for lane in lanes if lane.last_sent), default=None)
-        tries = (max(lane.retry_at, lane.refused.get(each, 0)) for lane in lanes for each in lane.waiting)
+        queues, zone = [queue for queue in self._queues.values() if queue.channel == name], self._hub.home.timezone
+        last_sent = max((queue.last_sent for queue in queues if queue.last_sent), default=None)
+        tries = (max(queue.retry_at, queue.refused.get(each, 0)) for queue in queues for each in queue.waiting)
         wait = min(tries, default=0) - time.monotonic()
-        error = next((lane.error for lane in lanes if lane.error), None)
+        error = next((queue.error for queue in queues if queue.error), None)
         details = {
             "error": error,
             "last_sent": last_sent and stamp(last_sent, zone),
@@ -142,73 +149,82 @@ class Outbox:
             "name": name,
             "type": self.channels[name].kind,
             "ok": not error,
-            "waiting": sum(len(lane.waiting) for lane in lanes),
+            "waiting": sum(len(queue.waiting) for queue in queues),
         }
         return core | {key: value for key, value in details.items() if value}
 
     def _add(self, message: QueuedMessage) -> QueuedMessage:
-        lane, notice = self._lane(message), message.notice
-        self._wake(lane)
-        for earlier in [each for each in lane.waiting.values() if notice.alert and each.notice.alert == notice.alert]:
-            lane.refused.pop(earlier.id, None)  # An all-clear must not overtake its alert.
+        queue, notice = self._queue_of(message), message.notice
+        self._wake(queue)
+        for earlier in [each for each in queue.waiting.values() if notice.alert and each.notice.alert == notice.alert]:
+            queue.refused.pop(earlier.id, None)  # An all-clear must not overtake its alert.
             if notice.occasion is Occasion.REMINDER and earlier.pressing:
                 return earlier
-        lane.waiting[message.id] = self._messages[message.id] = message
-        if len(lane.waiting) > MAX_WAITING:
-            oldest = min(lane.waiting.values(), key=lambda each: each.notice.urgent)
-            self._discard(lane, [oldest], f"{MAX_WAITING} others are waiting")
+        queue.waiting[message.id] = self._messages[message.id] = message
+        if len(queue.waiting) > MAX_WAITING:
+            oldest = min(queue.waiting.values(), key=lambda each: each.notice.urgent)
+            self._discard(queue, [oldest], f"{MAX_WAITING} others are waiting")
         return message
 
-    def _readdress(self, lane: _Lane, channel: Channel) -> None:
+    def discard_channel(self, name: str) -> None:
+        for queue in [each for each in self._queues.values() if each.channel == name]:
+            self._abandon(queue)
+
+    def _abandon(self, queue: _Queue) -> None:
+        self._discard(queue, list(queue.waiting.values()), "its channel is gone")
+        self._review(queue)
+
+    def _readdress(self, queue: _Queue, channel: Channel) -> None:
         """Pass on what waits for an address that has left the config, to those that came in its place."""
-        for message in [each for each in lane.waiting.values() if each.beside]:
+        for message in [each for each in queue.waiting.values() if each.beside]:
             if heirs := [each for each in channel.recipients if each not in message.beside]:
-                self._remove(lane, [message])
+                self._remove(queue, [message])
             else:
-                self._discard(lane, [message], "its recipient is gone")
+                self._discard(queue, [message], "its recipient is gone")
             for heir in heirs:
                 moved = replace(message, id=self._new_id(), to=heir, beside=tuple(channel.recipients))
-                if all(each.notice != message.notice for each in self._lane(moved).waiting.values()):
+                if all(each.notice != message.notice for each in self._queue_of(moved).waiting.values()):
                     self._add(moved)
 
-    def _wake(self, lane: _Lane, wait: float = 0) -> None:
+    def _wake(self, queue: _Queue, wait: float = 0) -> None:
         """In the next turn of the loop, so that all that one snapshot raises is here by then."""
-        self._scheduler.after(id(lane), wait, partial(self._dispatch, lane))
+        self._scheduler.after(queue.key, wait, partial(self._dispatch, queue))
 
     def _wake_all(self, _: float) -> None:
         """Quiet hours go by the wall clock."""
-        for lane in self._lanes.values():
-            self._wake(lane)
+        for queue in self._queues.values():
+            if queue.channel in self.channels:
+                self._wake(queue)
 
-    def _dispatch(self, lane: _Lane) -> None:
-        if lane.sending or (channel := self.channels.get(lane.channel)) is None:
+    def _dispatch(self, queue: _Queue) -> None:
+        if queue.sending or (channel := self.channels.get(queue.channel)) is None:
             return
         now, ticks, home = self._now(), time.monotonic(), self._hub.home
-        stale = [each for each in lane.waiting.values() if now - each.notice.at > KEPT_FOR]
+        stale = [each for each in queue.waiting.values() if now - each.notice.at > KEPT_FOR]
         self._discard(
-            lane,
+            queue,
             [each for each in stale if not (each.pressing and each.notice.alert)],
             "it could not be delivered for three days",
         )
         quiet = parse_window(self._settings.quiet_hours) if self._settings.quiet_hours else None
         morning = ticks + quiet.next_edge(now, home) - now if quiet and quiet.holds(now, home) else 0
-        lane.told = {rule: at for rule, at in lane.told.items() if rule and ticks < at + self._settings.fold}
+        queue.told = {rule: at for rule, at in queue.told.items() if rule and ticks < at + self._settings.fold}
 
         def held_until(message: QueuedMessage) -> float:
-            notice, holds = message.notice, [lane.retry_at, lane.refused.get(message.id, 0)]
+            notice, holds = message.notice, [queue.retry_at, queue.refused.get(message.id, 0)]
             if channel.for_people and notice.occasion is not Occasion.MESSAGE:
-                folded = lane.told.get(notice.rule, -math.inf) + self._settings.fold
+                folded = queue.told.get(notice.rule, -math.inf) + self._settings.fold
                 holds += [folded, 0 if notice.urgent else morning]
             return max(holds)
 
-        times = [(held_until(message), message) for message in lane.waiting.values()]
+        times = [(held_until(message), message) for message in queue.waiting.values()]
         if due := [message for at, message in times if at <= ticks]:
             batch = gather(due) if channel.for_people else due[:1]
-            lane.sending = self._tasks.spawn(self._deliver(lane, channel, batch))
+            queue.sending = self._tasks.spawn(self._deliver(queue, channel, batch))
         elif times:
-            self._wake(lane, min(at for at, _ in times) - ticks)
+            self._wake(queue, min(at for at, _ in times) - ticks)
 
-    async def _deliver(self, lane: _Lane, channel: Channel, batch: list[QueuedMessage]) -> None:
+    async def _deliver(self, queue: _Queue, channel: Channel, batch: list[QueuedMessage]) -> None:
         error = None
         try:
             await (
@@ -216,12 +232,12 @@ class Outbox:
             )
         except Undelivered as failure:
             error = failure
-        except Exception:  # One channel's fault must not strand its letters.
-            log.exception("The channel %r failed", lane.channel)
+        except Exception:  # One channel's fault must not strand its messages.
+            log.exception("The channel %r failed", queue.channel)
             error = Undelivered("The hub hit an error of its own; its log has the details.")
-        lane.sending = None
-        self._conclude(lane, channel, batch, error)
-        self._wake(lane)
+        queue.sending = None
+        self._conclude(queue, channel, batch, error)
+        self._wake(queue)
 
     def _pack(self, channel: Channel, batch: list[QueuedMessage]) -> Delivery:
         first, now = batch[0], self._now()
@@ -234,59 +250,61 @@ class Outbox:
         if alerts := frozenset(message.notice.alert for message in ringing if message.notice.alert):
             self._ringing.start(first.id, first.channel, alerts, channel.rings_for + LONGEST_WAIT)
         zone = self._hub.home.timezone
-        notice = summarise(batch, channel.longest_body, now, zone) if channel.for_people else first.notice
+        notice = summarise(batch, channel.max_body, now, zone) if channel.for_people else first.notice
         return Delivery(first.id, notice, first.to, rings=bool(ringing))
 
-    def _conclude(self, lane: _Lane, channel: Channel, batch: list[QueuedMessage], error: Undelivered | None) -> None:
+    def _conclude(self, queue: _Queue, channel: Channel, batch: list[QueuedMessage], error: Undelivered | None) -> None:
         ticks, metrics = time.monotonic(), self._hub.metrics
-        if error and str(error) != lane.error:
-            log.warning("The channel %r could not deliver: %s", lane.channel, error)
+        if error and str(error) != queue.error:
+            log.warning("The channel %r could not deliver: %s", queue.channel, error)
         if error is None:
-            lane.retries, lane.retry_at, lane.last_sent = None, 0, self._now()
-            lane.told |= {message.notice.rule: ticks for message in batch}
+            queue.retries, queue.retry_at, queue.last_sent = None, 0, self._now()
+            queue.told |= {message.notice.rule: ticks for message in batch}
             metrics.counters["messages_sent_total"] += 1
-            self._remove(lane, batch)
+            self._remove(queue, batch)
             alerts = {message.notice.alert for message in batch} - {None}
-            overtaken = [lane.waiting[each] for each in lane.refused if lane.waiting[each].notice.alert in alerts]
-            self._discard(lane, overtaken, "later news of its alert has arrived")
+            overtaken = [queue.waiting[each] for each in queue.refused if queue.waiting[each].notice.alert in alerts]
+            self._discard(queue, overtaken, "later news of its alert has arrived")
         else:
-            lane.retries = None if error.final else lane.retries or backoff(FIRST_WAIT, LONGEST_WAIT)
-            lane.retry_at = ticks + max(error.wait, next(lane.retries) if lane.retries else 0)
+            queue.retries = None if error.final else queue.retries or backoff(FIRST_WAIT, LONGEST_WAIT)
+            queue.retry_at = ticks + max(error.wait, next(queue.retries) if queue.retries else 0)
             metrics.counters["message_failures_total"] += 1
             # Whoever sent a message is told that it failed. Nobody waits on an alert, so that one is kept.
             if error.final and batch[0].notice.occasion is Occasion.MESSAGE:
-                self._discard(lane, batch, "it was turned down")
-            elif error.final and self.channels.get(lane.channel) is channel:
-                lane.refused |= {each.id: ticks + channel.asks_again_after for each in batch if each.id in lane.waiting}
-        if error or not lane.refused:
-            lane.error = str(error) if error else None
-        self._review(lane)
+                self._discard(queue, batch, "it was turned down")
+            elif error.final and self.channels.get(queue.channel) is channel:
+                queue.refused |= {
+                    each.id: ticks + channel.asks_again_after for each in batch if each.id in queue.waiting
+                }
+        if error or not queue.refused:
+            queue.error = str(error) if error else None
+        self._review(queue)
         for message in batch:
             if (verdict := self._verdicts.get(message.id)) and not verdict.done():
                 verdict.set_result(error)
 
-    def _review(self, lane: _Lane) -> None:
-        """Forget an idle lane that the config does not have, and show how its channel stands."""
-        channel = self.channels.get(lane.channel)
-        if not (lane.waiting or (channel and lane.to in channel.recipients)):
-            self._lanes.pop((lane.channel, lane.to), None)
-        error = self.health(lane.channel).get("error") if channel else None
-        self._hub.problems.update(f"notify:{lane.channel}", error and f"The channel '{lane.channel}' fails: {error}")
+    def _review(self, queue: _Queue) -> None:
+        """Forget an idle queue that the config does not have, and show how its channel stands."""
+        channel = self.channels.get(queue.channel)
+        if not (queue.waiting or (channel and queue.to in channel.recipients)):
+            self._queues.pop(queue.key, None)
+        error = self.health(queue.channel).get("error") if channel else None
+        self._hub.problems.update(f"notify:{queue.channel}", error and f"The channel '{queue.channel}' fails: {error}")
 
-    def _discard(self, lane: _Lane, messages: Sequence[QueuedMessage], why: str) -> None:
+    def _discard(self, queue: _Queue, messages: Sequence[QueuedMessage], why: str) -> None:
         if messages:
             self._hub.metrics.counters["messages_dropped_total"] += len(messages)
-            log.warning("%r was dropped from the channel %r: %s", messages[0].notice.title, lane.channel, why)
-            self._remove(lane, messages)
+            log.warning("%r was dropped from the channel %r: %s", messages[0].notice.title, queue.channel, why)
+            self._remove(queue, messages)
 
-    def _remove(self, lane: _Lane, messages: Iterable[QueuedMessage]) -> None:
+    def _remove(self, queue: _Queue, messages: Iterable[QueuedMessage]) -> None:
         for message in messages:
-            lane.waiting.pop(message.id, None)
-            lane.refused.pop(message.id, None)
+            queue.waiting.pop(message.id, None)
+            queue.refused.pop(message.id, None)
             self._messages.pop(message.id, None)
 
-    def _lane(self, message: QueuedMessage) -> _Lane:
-        return self._lanes.setdefault((message.channel, message.to), _Lane(message.channel, message.to))
+    def _queue_of(self, message: QueuedMessage) -> _Queue:
+        return self._queues.setdefault((message.channel, message.to), _Queue(message.channel, message.to))
 
     def _new_id(self) -> str:
         self._last_number = max(self._last_number + 1, time.time_ns())

@@ -17,10 +17,12 @@ class Notifications(Part):
 
     async def start(self) -> None:
         self.service.configure(self.config.alerting)
+        self.service.reminders.start()
 
     async def reconfigure(self, config: Config) -> None:
         await super().reconfigure(config)
         self.service.configure(config.alerting)
 
     async def stop(self) -> None:
+        self.service.reminders.close()
         await self.service.outbox.close()

@@ -24,7 +24,7 @@ class Ringing:
         self._by_delivery[delivery_id] = _Ring(channel, alerts, self._clock() + seconds)
 
     def end(self, alert: str) -> dict[str, str]:
-        """Return the channel of each parcel that has no other alert left to ring for."""
+        """Return the channel of each delivery that has no other alert left to ring for."""
         self._forget_expired()
         ended = {}
         for delivery_id, ring in list(self._by_delivery.items()):

@@ -2,6 +2,7 @@
 
 from bridge.notify.channels import open_channels
 from bridge.notify.outbox import Outbox
+from bridge.notify.reminders import Reminders
 from bridge.notify.settings import AlertingSettings
 from bridge.notify.webhooks import Hook, Webhook
 from hub.core import Hub
@@ -16,6 +17,7 @@ class NotificationService:
         self.hub = hub
         self.settings = settings
         self.outbox = Outbox(hub)
+        self.reminders = Reminders(hub.store, hub.tokens, lambda: hub.registry.clock(), self.outbox.send)
         self.hooks = hub.store.documents("webhooks", Hook)
         hub.notifier.notices.subscribe(lambda sent: self.outbox.send(*sent))
         hub.notifier.silenced.subscribe(self.outbox.silence)

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from bridge.config.files import ConfigFiles
-from bridge.notify.policy import WebhookSettings
+from bridge.notify.webhook_policy import WebhookSettings
 from hub.errors import Refused, suggest
 from hub.rules.calendar import check_place, parse_window
 from hub.rules.repository import MAX_RULES
@@ -55,7 +55,9 @@ class PushoverSettings(Settings):
     )
     sound: str | None = Field(None, description="Default: the one chosen on the phone.")
     device: Words = Field((), description="Default: all of the user's devices.")
-    retry: Seconds = Field(60, ge=30, description="How often an emergency rings again; at least 30 seconds.")
+    retry: Seconds = Field(
+        60, ge=30, description="How often an emergency rings again; at least 30 s and a 50th of `expire`."
+    )
     expire: Seconds = Field(3600, gt=0, le=10800, description="When an emergency stops ringing; at most 3 hours.")
     api_url: str = Field("https://api.pushover.net", pattern=r"^https?://", description="For a relay or a test.")
 
@@ -93,7 +95,7 @@ class AppriseSettings(Settings):
 
     @model_validator(mode="after")
     def _known_service(self) -> Self:
-        from bridge.notify.services import service_at
+        from bridge.notify.apprise_services import service_at
 
         if service_at(self.url.get_secret_value()) is None:
             raise ValueError("apprise cannot use this `url`. Its forms are at https://appriseit.com/services/")

@@ -2,17 +2,24 @@
 
 import asyncio
 import secrets
+from datetime import datetime
 from typing import Annotated
 
+from msgspec.structs import replace
+
+from bridge.notify.channel_check import try_each
+from bridge.notify.reminders import Reminder, due_time
 from bridge.notify.service import NotificationService
 from bridge.notify.settings import CHANNEL_NAME, Mailbox
-from bridge.notify.trial import try_each
 from bridge.notify.webhooks import Hook, vet
+from bridge.tools.paging import Offset, page
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.errors import Refused, look_up
 from hub.notices import Notice, Occasion
 from hub.operations import Operations, Reply
+from hub.secrets import blank_text
+from hub.times import Seconds, stamp
 
 TOOLS = Operations[NotificationService]()
 OPERATIONS = Operations[NotificationService]()
@@ -30,8 +37,10 @@ async def send_message(
     channels: Annotated[tuple[str, ...], about("Default: all but webhooks.")] = (),
     to: Annotated[tuple[Mailbox, ...], about("Other e-mail addresses; needs admin.", max_length=20)] = (),
     urgent: bool = False,
+    delay: Seconds | None = None,
+    at: Annotated[str | None, about("'18:30', 'tomorrow 08:00' or an ISO time.")] = None,
 ) -> Reply:
-    """Send a message to the owner's phone or e-mail. Only 'sent' has left; 'queued' will be tried again."""
+    """Message the owner's phone or e-mail, now or as a reminder. Only 'sent' has left; 'queued' is tried again."""
     outbox = service.outbox
     chosen = {name: look_up(outbox.channels, name, "channel") for name in channels or service.settings.channels}
     if to:
@@ -43,14 +52,38 @@ async def send_message(
     if not message.strip():
         raise Refused("The message is empty.")
     now, title = service.hub.registry.clock(), " ".join(title.split())
-    notice = Notice(occasion=Occasion.MESSAGE, title=title, body=message, at=now, urgent=urgent)
-    queued = outbox.send(notice, chosen, list(dict.fromkeys(to)))
-    outcomes = await asyncio.gather(*(outbox.outcome(each_queued, ANSWER_WITHIN) for each_queued in queued))
+    notice = Notice(occasion=Occasion.MESSAGE, title=blank_text(title), body=blank_text(message), at=now, urgent=urgent)
+    recipients = tuple(dict.fromkeys(to))
+    if delay or at:
+        notice = replace(notice, at=due_time(datetime.fromtimestamp(now, service.hub.home.timezone), delay, at))
+        reminder = Reminder(notice=notice, channels=tuple(chosen), to=recipients, caller=caller, delayed=not at)
+        return {"outcome": "scheduled"} | _show(service, await service.reminders.add(reminder), reminder)
+    queued = outbox.send(notice, chosen, recipients)
+    outcomes = await asyncio.gather(*(outbox.outcome(each, ANSWER_WITHIN) for each in queued))
+    stored = await service.hub.store.saved()
     results = [
-        {"channel": each_queued.channel} | ({"to": each_queued.to} if to else {}) | outcome
-        for each_queued, outcome in zip(queued, outcomes, strict=True)
+        {"channel": each.channel} | ({"to": each.to} if to else {}) | outcome
+        for each, outcome in zip(queued, outcomes, strict=True)
     ]
-    return {"outcome": min((each["outcome"] for each in results), key=_WORST_FIRST.index), "results": results}
+    reply: Reply = {"outcome": min((each["outcome"] for each in results), key=_WORST_FIRST.index), "results": results}
+    if not stored and any(each["outcome"] == "queued" for each in results):
+        reply["warning"] = "The store is failing, so a restart would lose what is queued."
+    return reply
+
+
+@OPERATIONS.add(Scope.READ)
+async def list_reminders(service: NotificationService, caller: Caller, offset: Offset = 0) -> Reply:
+    """Your messages that are still to be sent, soonest first. An admin sees everyone's."""
+    return page(
+        "reminders", list(service.reminders.visible(caller).items()), offset, 50, lambda pair: _show(service, *pair)
+    )
+
+
+@OPERATIONS.add(Scope.WRITE)
+async def cancel_reminder(service: NotificationService, caller: Caller, reminder: str) -> Reply:
+    """Cancel a message that is still to be sent, by its id."""
+    await service.reminders.cancel(caller, reminder)
+    return {"cancelled": reminder}
 
 
 @OPERATIONS.add(Scope.READ)
@@ -105,4 +138,16 @@ async def delete_webhook(service: NotificationService, caller: Caller, name: str
     look_up(service.hooks, name, "webhook")
     await service.hooks.delete(name)
     service.configure(service.settings)
+    service.outbox.discard_channel(name)
     return {"deleted": name}
+
+
+def _show(service: NotificationService, key: str, reminder: Reminder) -> Reply:
+    notice, due = reminder.notice, stamp(reminder.notice.at, service.hub.home.timezone)
+    return {
+        "reminder": key,
+        "due": due,
+        "title": notice.title,
+        "message": notice.body[:500],
+        "by": reminder.caller.label,
+    }

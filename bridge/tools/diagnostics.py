@@ -106,7 +106,8 @@ async def report_bug(
     parts = [description]
     if target:
         entity = hub.selection.one(caller, target)
-        details = blank(hub.controllers[entity.controller].adapter.details(entity.device.key))
+        adapter = hub.controllers[entity.controller].adapter
+        details = blank(adapter.details(entity.device.key), also=adapter.identifying_details)
         data = {"kind": entity.kind, "fields": entity.device.fields, "state": entity.state, "platform": details}
         parts.append(encode(_without_text(data)))
     used = sorted({each.platform for name, each in hub.controllers.items() if name != OWN})
@@ -119,7 +120,7 @@ async def report_bug(
 
 def _without_text(data: Any, name: str = "") -> Any:
     """Keep the shape, the numbers and short codes. Free text and whatever names a unit may identify the house."""
-    if re.search(r"serial|address|name|descr|^hr$", name, re.IGNORECASE) and not isinstance(data, dict):
+    if re.search(r"serial|address|name|descr", name, re.IGNORECASE) and not isinstance(data, dict):
         return "[removed]"
     if isinstance(data, dict):
         return {key: _without_text(value, str(key)) for key, value in data.items()}

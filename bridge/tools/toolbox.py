@@ -17,17 +17,21 @@ from hub.secrets import blank_json
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-LARGEST_REPLY = 2**20
+MAX_REPLY_SIZE = 2**20
 
 
 class Answer(NamedTuple):
+    """A reply or an error, ready to send."""
+
     body: Reply
     text: str
-    """The body as compact JSON, without secrets: what a door sends."""
+    """The body as compact JSON, without secrets: what an interface sends."""
     error: LintelError | None = None
 
 
 class Toolbox:
+    """Every interface calls tools through this, so that rates, scopes, errors and secrets are handled alike."""
+
     def __init__(self, hub: Hub) -> None:
         self.hub = hub
         self.tools: dict[str, Bound] = {}
@@ -52,7 +56,7 @@ class Toolbox:
         try:
             self._rates.count(caller, self.hub.home)
             body = await self.call(caller, name, given)
-            if len(text := encode(body)) > LARGEST_REPLY and "command" not in body:
+            if len(text := encode(body)) > MAX_REPLY_SIZE and "command" not in body:
                 raise Refused("The reply would be over 1 MiB. Ask for less at a time.")
             return Answer(body, text)
         except LintelError as error:
@@ -76,7 +80,7 @@ class Toolbox:
             reply: Reply = await operation.run(bound.subject, caller, operation.arguments.parse(given))
         except Refused as refusal:
             if not (refusal.recorded or operation.read_only or given.get("preview")):
-                await commands.record_refusal(caller, name, _without_values(given), refusal)
+                await commands.record_refusal(caller, name, operation.blanked(given), refusal)
             raise
         return reply
 
@@ -92,13 +96,6 @@ def failure(error: LintelError) -> Answer:
     if isinstance(error, TooOften):
         body["retry_after"] = error.retry_after
     return Answer(body, encode(body), error)
-
-
-def _without_values(given: Mapping[str, Any]) -> dict[str, str]:
-    """Nobody has looked at what these are for, so a value among them may be a secret."""
-    return {
-        name: str(value)[:200] for name, value in given.items() if name not in ("state", "arguments", "steps", "then")
-    }
 
 
 _ENCODER = msgspec.json.Encoder(enc_hook=plain)

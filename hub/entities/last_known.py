@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Container
+from contextlib import suppress
 
 import msgspec
 
@@ -23,6 +24,8 @@ class _Record(msgspec.Struct, array_like=True):
 
 
 class LastKnown:
+    """So that a controller that is down at start is unavailable, not missing."""
+
     def __init__(self, registry: Registry, store: Store) -> None:
         self._registry = registry
         self._store = store
@@ -31,9 +34,11 @@ class LastKnown:
 
     def restore(self, controllers: Container[str]) -> None:
         decode = msgspec.json.Decoder(_Record).decode
-        for entity_id, text in self._store.read("SELECT id, record FROM entities"):
-            record = decode(text)
-            if record.controller in controllers:
+        for raw_id, text in self._store.read("SELECT CAST(id AS BLOB), CAST(record AS BLOB) FROM entities"):
+            entity_id, record = raw_id.decode(errors="replace"), None
+            with suppress(ValueError):  # Its controller will describe it again.
+                record = decode(text)
+            if record and record.controller in controllers:
                 entity = Entity(record.controller, record.device, record.state, record.changed_at)
                 entity.reported_at = record.reported_at
                 self._registry.add(entity)

@@ -1,6 +1,7 @@
 """Reads at once, writes on one thread, so that the loop never waits for the disk."""
 
 import asyncio
+import os
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -130,4 +131,7 @@ def _create(path: Path) -> str:
             path.touch(mode=0o600)
     except OSError as error:
         raise SetupError(f"Cannot write to {path.parent}: {error.strerror}. Set `data_dir` under [hub].") from None
-    return path.resolve().as_uri()
+    if os.access(path.parent, os.W_OK):
+        return path.resolve().as_uri()
+    # SQLite cannot make its shared-memory file here. With no log left over, the file alone is whole.
+    return f"{path.resolve().as_uri()}?mode=ro{'' if path.with_name(f'{FILE_NAME}-wal').exists() else '&immutable=1'}"

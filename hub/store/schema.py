@@ -9,11 +9,11 @@ from hub.errors import SetupError
 MIGRATIONS = files("hub.store") / "migrations"
 
 
-def connect(uri: str, patience: float) -> sqlite3.Connection:
+def connect(uri: str, timeout: float) -> sqlite3.Connection:
     if sqlite3.sqlite_version_info < (3, 38):
         fix = "Install Lintel with `uv tool install --managed-python`, whose Python has a newer one."
         raise SetupError(f"This Python has SQLite {sqlite3.sqlite_version}, and Lintel needs 3.38. {fix}")
-    connection = sqlite3.connect(uri, uri=True, timeout=patience, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)
     # With a write-ahead log, NORMAL survives a killed process; a power cut can cost the last commits, not the file.
     connection.execute("PRAGMA synchronous = NORMAL")
     connection.execute("PRAGMA journal_size_limit = 8388608")

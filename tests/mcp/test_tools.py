@@ -24,7 +24,7 @@ async def test_the_tool_list_is_small_flat_and_annotated(house):
 
     assert tools.keys() >= PROMISED | PROMISED_WRITES
     assert len(tools) <= 25
-    assert len(reply.content) <= 16_000
+    assert len(reply.content) <= 18_000
     for name, tool in tools.items():
         assert tool["description"], name
         assert tool["annotations"]["readOnlyHint"] != tool["annotations"].get("destructiveHint", False), name
@@ -146,3 +146,8 @@ async def test_a_qlc_workspace_is_a_resource_for_those_who_may_see_it(tmp_path):
         assert uri not in [resource.uri for resource in (await lodger.client.list_resources()).resources]
         with pytest.raises(MCPError, match="There is no controller"):
             await lodger.client.read_resource(uri)
+
+
+@pytest.mark.parametrize("name", ["id", "entity", "entity_id", "name", "targets"])
+async def test_the_obvious_other_names_for_target_are_taken(home, name):
+    assert (await home.call("get_entity", **{name: ["Kettle"] if name == "targets" else "Kettle"}))["name"] == "Kettle"

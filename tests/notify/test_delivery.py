@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from bridge.config.loading import load_config
-from bridge.notify.trial import try_channels
+from bridge.notify.channel_check import try_channels
 from hub.errors import SetupError
 from tests.rules.home import BATH, DRY, LEAK, SINK, WET, alerts
 from tests.support.house import ToolError, write_config
@@ -89,7 +89,7 @@ async def test_an_emergency_rings_until_its_own_alert_recovers(home):
     phone = {
         "priority": 2,
         "retry": "45s",
-        "expire": "2h",
+        "expire": "30m",
         "sound": "siren",
         "device": ["ann", "bob"],
         "title": "Villa",
@@ -103,7 +103,7 @@ async def test_an_emergency_rings_until_its_own_alert_recovers(home):
     first, second, all_clear = home.phone.messages
     assert (
         first.items()
-        >= {"priority": "2", "retry": "45", "expire": "7200", "sound": "siren", "device": "ann,bob"}.items()
+        >= {"priority": "2", "retry": "45", "expire": "1800", "sound": "siren", "device": "ann,bob"}.items()
     )
     assert home.phone.ringing == {second["tags"]}
     assert (all_clear["priority"], all_clear.get("sound")) == ("0", None)

@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from bridge.notify import webhooks
-from bridge.notify.policy import WebhookSettings, check_addresses, check_url
+from bridge.notify.webhook_policy import WebhookSettings, check_addresses, check_url
 from hub.errors import Refused
 from tests.rules.home import DRY, LEAK, SINK, WET
 from tests.support.house import ToolError

@@ -1,0 +1,3 @@
+from tests.rules.conftest import home
+
+__all__ = ["home"]
