@@ -1,4 +1,4 @@
-"""What the road must know of a playing sequence, to tell which of its moves are still wanted."""
+"""What the command pipeline must know of a playing sequence, to tell which of its moves are still wanted."""
 
 from dataclasses import dataclass, field
 
@@ -8,6 +8,8 @@ from hub.model import Intent
 
 @dataclass(eq=False)
 class Cues:
+    """The newest move of one run of a sequence for each entity, and the entities that it has given up."""
+
     gives_way: bool
     """True for a chase, which lets go of an entity once another command has set it."""
     stopped: bool = False

@@ -57,6 +57,8 @@ class Expression:
     references: tuple[Reference, ...]
     result: Result
     """None where it hands one reading on as it is."""
+    keeps_unit: bool
+    """False if it multiplies, divides or counts, so that the unit of its readings says nothing of the result."""
     aggregates: Mapping[Reference, Aggregate]
     """Only in a formula. `evaluate` reads each one's result under its key."""
 

@@ -28,6 +28,7 @@ _TOKEN = re.compile(rf"""{_QUOTED}(?:\.\w+)?|[<>!=]=|[\w#.+:%-]+|\S""")
 _REFERENCE = re.compile(rf"(?:(?P<entity>{_QUOTED}|\w[\w.-]*)\.)?(?P<field>[^\W\d]\w*)")
 _LITERAL = re.compile(rf"{_QUOTED}|[\w#.+:%-]+")
 _KEYWORDS = {"and", "or", "not"}
+_NEW_UNIT = {"*", "/", "count", *COMPARISONS}
 _ENDINGS = {"", ")", ",", "and", "or"}
 
 
@@ -65,7 +66,9 @@ class Parser:
 
     def expression(self) -> Expression:
         node = self._whole()
-        return Expression(node.evaluate, tuple(dict.fromkeys(self._references)), node.result, self._aggregates)
+        references = tuple(dict.fromkeys(self._references))
+        keeps_unit = node.result != "bool" and not any(token.lower() in _NEW_UNIT for token, _ in self._tokens)
+        return Expression(node.evaluate, references, node.result, keeps_unit, self._aggregates)
 
     def _whole(self) -> _Node:
         node = self._either(0)

@@ -1,8 +1,15 @@
 """Built-in looks. A look's states are dealt out over the lights in turn, and each light does what it can."""
 
 from collections.abc import Mapping
+from typing import Any
 
+from hub.colors import WHITES
+from hub.commands.orders import Look
+from hub.errors import Refused, look_up
+from hub.fields import COLOR
 from hub.model import State
+from hub.text import fold
+from hub.values import read_value
 
 
 def _colors(brightness: int, *colors: str) -> tuple[State, ...]:
@@ -31,3 +38,24 @@ TEMPLATES: Mapping[str, tuple[State, ...]] = {
     "party": _colors(100, "#ff0080", "#00c0ff", "#ffb000", "#8000ff", "#00ff60"),
     "sunset": _colors(60, "#ff5000", "#ff9020", "#e02060"),
 }
+
+
+def look_orders(
+    template: str | None, palette: Mapping[str, str], targets: tuple[str, ...], **common: Any
+) -> list[Look]:
+    """Return the orders for a template on targets, or for a palette. `common` goes into each."""
+    if bool(template) == bool(palette) or (palette and targets):
+        raise Refused("Give either a `template` with `targets` or an `area`, or a `palette`.")
+    if template:
+        return [Look(targets=targets, states=look_up(TEMPLATES, fold(template), "template"), **common)]
+    return [Look(targets=(target,), states=(_hue(given),), **common) for target, given in palette.items()]
+
+
+def _hue(given: str) -> State:
+    kelvin = given.strip().upper().removesuffix("K").strip()
+    if kelvin.isdecimal() and len(kelvin) in (4, 5):
+        return {"kelvin": int(kelvin)}
+    try:
+        return {"color": given if fold(given) in WHITES else read_value(COLOR, given, None)}
+    except ValueError as error:
+        raise Refused(f"A palette {error}.") from None

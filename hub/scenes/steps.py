@@ -1,18 +1,27 @@
 """The steps of a scene or a sequence as people write them."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterable
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from hub.commands.orders import Order
 from hub.errors import Refused
-from hub.model import Move
-from hub.scenes.saved import Cue, Sequence
+from hub.scenes.saved import NORMAL_TEMPO, Cue, SavedMove, Sequence
+from hub.scenes.timetable import SHORTEST_CHASE_STEP, fastest_tempo
+from hub.text import fold
 from hub.times import Seconds, parse_cue_time
 
-SHORTEST_CHASE_STEP = 0.02
+GO = "go"
+SLIP_FROM = 100
+"""A bare `at` is milliseconds and a bare `hold` seconds. An `at` below this, or a `hold` from it, is a slip."""
+_BARE_NUMBER = re.compile(r"\d{1,12}(\.\d*)?|\.\d+")
+
+
+def _cue_time(given: object) -> object:
+    return GO if fold(str(given)[:10]) == GO else parse_cue_time(given)
 
 
 class Step(Order):
@@ -27,24 +36,66 @@ class Step(Order):
 
 
 class TimedStep(Step):
-    at: Annotated[float, BeforeValidator(parse_cue_time, json_schema_input_type=str)] | None = None
+    """A step of a sequence. Steps of the same moment make one cue."""
+
+    at: Annotated[float | Literal["go"], BeforeValidator(_cue_time), WithJsonSchema({"type": "string"})] | None = None
     hold: Seconds | None = None
+    name: Annotated[str, Field(max_length=100)] = ""
+    add: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_slips(cls, given: Any) -> Any:
+        for key in ("at", "hold", "transition") if isinstance(given, dict) else ():
+            if _BARE_NUMBER.fullmatch(text := str(given.get(key)).strip()) and float(text):
+                if key == "at" and float(text) < SLIP_FROM:
+                    raise ValueError(f"`at` {text} would be {text} ms. Write '{text}s', or '{text}ms' if that is meant")
+                if key != "at" and float(text) >= SLIP_FROM:
+                    raise ValueError(
+                        f"`{key}` {text} would be {text} s. Write '{text}ms', or '{text}s' if that is meant"
+                    )
+        return given
 
 
-def to_cues(steps: Iterable[TimedStep], resolve: Callable[[Order], Iterable[Move]]) -> tuple[tuple[Cue, ...], float]:
-    """Return the cues in order, and the length. A step with no `at` follows the one before, after its `hold`."""
-    timed, clock, length = [], 0.0, 0.0
+def to_cues(
+    steps: Iterable[TimedStep], resolve: Callable[[Step], Iterable[SavedMove]]
+) -> tuple[tuple[Cue, ...], float]:
+    """Return the cues in order, and the length.
+
+    A step with no `at` follows the one before, after its `hold`. After a step that waits for GO, `at` counts from it.
+    """
+    timed: list[tuple[tuple[int, float], TimedStep]] = []
+    waits, origin, clock, length = 0, 0.0, 0.0, 0.0
     for step in steps:
-        at = clock if step.at is None else step.at
-        timed.append((at, tuple(resolve(step))))
-        clock = round(at + (step.hold or 0), 6)
+        if isinstance(step.at, str):
+            waits, origin, clock = waits + 1, length, length
+        elif step.at is not None:
+            clock = round(origin + step.at, 6)
+        timed.append(((waits, clock), step))
+        clock = round(clock + (step.hold or 0), 6)
         length = max(length, clock)
     together = itertools.groupby(sorted(timed, key=lambda pair: pair[0]), key=lambda pair: pair[0])
-    cues = tuple(Cue(at, tuple(move for _, moves in pairs for move in moves)) for at, pairs in together)
-    return cues, length
+    return tuple(_cue(at, [step for _, step in pairs], resolve) for (_, at), pairs in together), length
 
 
-def check_pace(sequence: Sequence) -> None:
-    gaps = (b - a for a, b in itertools.pairwise([*(cue.at for cue in sequence.cues), sequence.length]))
-    if sequence.repeat != "once" and min(gaps) < SHORTEST_CHASE_STEP - 1e-9:
+def _cue(at: float, steps: list[TimedStep], resolve: Callable[[Step], Iterable[SavedMove]]) -> Cue:
+    names = list(dict.fromkeys(filter(None, (" ".join(step.name.split()) for step in steps))))
+    if names[1:]:
+        raise Refused(
+            f"The steps '{names[0]}' and '{names[1]}' come at the same moment, so they are one cue, with one name. "
+            'Give the second an `at`, such as "go".'
+        )
+    moves = tuple(move for step in steps for move in resolve(step))
+    return Cue(at, moves, "".join(names), go=steps[0].at == GO, add=any(step.add for step in steps))
+
+
+def check_cues(sequence: Sequence) -> None:
+    if not sequence.cues:
+        raise Refused("A sequence needs `steps`.")
+    if sequence.waits and sequence.repeat not in ("once", "loop"):
+        raise Refused('A sequence with "at": "go" can only `repeat` once or in a loop.')
+    if fastest_tempo(sequence) < NORMAL_TEMPO:
         raise Refused(f"In a sequence that repeats, each step needs a `hold` of {SHORTEST_CHASE_STEP} s or more.")
+    names = sorted(fold(cue.name) for cue in sequence.cues if cue.name)
+    if twice := next((name for name, following in itertools.pairwise(names) if name == following), None):
+        raise Refused(f"Two cues are named '{twice}', so `go_to` could not tell them apart. Rename one.")

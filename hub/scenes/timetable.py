@@ -4,29 +4,33 @@ import itertools
 import random
 from collections.abc import Iterator
 
-from hub.scenes.saved import Cue, Sequence
+from hub.scenes.saved import Sequence
+
+SHORTEST_CHASE_STEP = 0.02
+SLOWEST_TEMPO, FASTEST_TEMPO = 10, 1000
 
 
-def timetable(sequence: Sequence) -> Iterator[tuple[float, Cue]]:
-    """Yield each cue with its time from the one start. Without end, if the sequence repeats."""
+def timetable(sequence: Sequence, first: int = 0) -> Iterator[tuple[float, int]]:
+    """Yield each cue's time from the one start, and its index. Without end, if the sequence repeats."""
     cues = sequence.cues
     if sequence.repeat == "once":
-        yield from ((cue.at, cue) for cue in cues)
+        yield from ((cues[index].at, index) for index in range(first, len(cues)))
         return
-    ends = [*(cue.at for cue in cues[1:]), sequence.length]
-    steps = [(cue, end - cue.at) for cue, end in zip(cues, ends, strict=True)]
-    due = cues[0].at
-    for cue, hold in _shuffled(steps) if sequence.repeat == "random" else itertools.cycle(_round(steps, sequence)):
-        yield due, cue
-        due += hold
+    due, holds, forwards = cues[first].at, sequence.holds, list(range(len(cues)))
+    order = itertools.cycle(forwards + forwards[-2:0:-1] if sequence.repeat == "ping_pong" else forwards)
+    for index in _shuffled(len(cues), first) if sequence.repeat == "random" else itertools.islice(order, first, None):
+        yield due, index
+        due += holds[index]
 
 
-def _round(steps: list[tuple[Cue, float]], sequence: Sequence) -> list[tuple[Cue, float]]:
-    return steps + steps[-2:0:-1] if sequence.repeat == "ping_pong" else steps
+def fastest_tempo(sequence: Sequence) -> int:
+    """Return the tempo, in percent, at which a chase's shortest step is as short as one may be."""
+    if sequence.repeat == "once" or sequence.waits:
+        return FASTEST_TEMPO
+    return min(FASTEST_TEMPO, int(100 * min(sequence.holds) / SHORTEST_CHASE_STEP + 1e-6))
 
 
-def _shuffled(steps: list[tuple[Cue, float]]) -> Iterator[tuple[Cue, float]]:
-    index = 0
+def _shuffled(count: int, index: int) -> Iterator[int]:
     while True:
-        index = (index + random.randint(1, max(1, len(steps) - 1))) % len(steps)  # Never the same step twice running.
-        yield steps[index]
+        yield index
+        index = (index + random.randint(1, max(1, count - 1))) % count  # Never the same step twice running.

@@ -150,4 +150,4 @@ async def test_a_groups_history_names_the_command(home):
     await home.call("set_state", targets=["Pair"], state={"on": True})
     await shared(home, "Pair", on=True)
 
-    assert (await home.call("get_history", target="Pair"))["changes"][-1]["cause"] == "token:admin"
+    assert (await home.call("get_history", target="Pair", field="on"))["changes"][-1]["cause"] == "token:admin"

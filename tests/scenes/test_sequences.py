@@ -104,7 +104,7 @@ async def test_nothing_resumes_after_a_restart(villa, tmp_path):
 
     async with running_house(tmp_path, tables(villa)) as home:
         await asyncio.sleep(0.3)
-        assert await home.state("Blink") == {"running": False}
+        assert await home.state("Blink") == {"running": False, "paused": False, "tempo": 100}
     assert villa.writes == []
 
 
@@ -118,7 +118,9 @@ async def test_a_playing_sequence_stops_when_its_rights_end(home, villa):
 
 
 async def test_a_confirmed_sequence_makes_its_guarded_cue(home, villa):
-    await home.call("save_sequence", name="Arrive", steps=[{"at": 50, "targets": [LOCK], "state": {"locked": False}}])
+    await home.call(
+        "save_sequence", name="Arrive", steps=[{"at": "50ms", "targets": [LOCK], "state": {"locked": False}}]
+    )
 
     await home.confirmed("run_action", targets=["Arrive"])
 
@@ -139,7 +141,7 @@ async def test_a_chase_without_holds_is_refused(home):
 def test_each_step_keeps_its_hold_in_every_order(repeat, expected):
     chase = Sequence(name="", cues=tuple(Cue(at, ()) for at in (0, 1, 3)), length=6, repeat=repeat)
 
-    assert [(due, cue.at) for due, cue in islice(timetable(chase), 5)] == expected
+    assert [(due, chase.cues[index].at) for due, index in islice(timetable(chase), 5)] == expected
 
 
 async def test_stop_also_holds_the_fades_and_chases_that_cues_began(home, villa):
@@ -163,7 +165,7 @@ async def test_a_write_token_cannot_stop_a_sequence_between_unlock_and_lock(home
     async with home.assistant("helper") as helper:
         [result] = (await helper.call("run_action", targets=["Visit"], action="stop"))["results"]
 
-    assert (result["outcome"], await home.state("Visit")) == ("failed", {"running": True})
+    assert (result["outcome"], (await home.state("Visit"))["running"]) == ("failed", True)
 
 
 async def test_a_cue_list_runs_until_its_last_fade_ends(home, villa):
@@ -173,4 +175,4 @@ async def test_a_cue_list_runs_until_its_last_fade_ends(home, villa):
     await home.call("run_action", targets=["Dawn"])
 
     await eventually(lambda: len(villa.writes) > 1)
-    assert await home.state("Dawn") == {"running": True}
+    assert (await home.state("Dawn"))["running"]

@@ -1,0 +1,40 @@
+"""Ties the names in an expression to entities by id, so that a rename changes nothing, and reads those entities."""
+
+from collections.abc import Iterable, Mapping
+
+from hub.access import Caller
+from hub.conditions.expression import UNREADABLE, Read, Reference
+from hub.entities.registry import Registry
+from hub.entities.selection import Selection
+from hub.errors import Refused, suggest
+from hub.model import Entity, Value
+
+AVAILABLE = "available"
+
+
+def bind(selection: Selection, caller: Caller, references: Iterable[Reference]) -> dict[str, str]:
+    """Return the id for each name. Refuse a name that is not one entity, or a field that it does not have."""
+    ids = {}
+    for name, field, _ in references:
+        if name is None:
+            raise Refused(f"Say whose `{field}` is meant, as in '\"Porch\".{field}'.")
+        if not has_field(entity := selection.one(caller, name), field):
+            known = {*entity.device.fields, *entity.state}
+            raise Refused(f"{entity.name} has no field `{field[:100]}`. {suggest(field, known)}")
+        ids[name] = entity.id
+    return ids
+
+
+def has_field(entity: Entity, field: str) -> bool:
+    return field in entity.device.fields or field in entity.state or field == AVAILABLE
+
+
+def read_field(entity: Entity | None, field: str) -> Value:
+    """What an entity that is gone or unavailable last said is not known to hold."""
+    if entity and field == AVAILABLE:
+        return entity.available
+    return entity.state.get(field) if entity and entity.available else UNREADABLE
+
+
+def reader(registry: Registry, ids: Mapping[str, str]) -> Read:
+    return lambda reference: read_field(registry.entities.get(ids.get(reference.entity or "", "")), reference.field)

@@ -1,0 +1,153 @@
+"""Keeps derived variables current, at a cost that a flood of changes cannot raise."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from graphlib import TopologicalSorter
+
+from msgspec.structs import replace
+
+from hub.adapter import Link
+from hub.entities.registry import Registry, Watch
+from hub.entities.selection import Selection
+from hub.errors import Refused
+from hub.model import Cause, Change, Report, Value
+from hub.supervisor import CONNECTING
+from hub.variables.definition import VALUE, find_cycle
+from hub.variables.formula import Formula
+from hub.variables.repository import VariableRepository
+
+REST_PER_WORK = 40
+MAX_REST = 0.5
+MAX_TURN = 0.003
+
+
+async def take_turns(steps: Iterator[None]) -> float:
+    """Do the work, letting others run every few milliseconds. Return the seconds of work."""
+    worked, started = 0.0, time.perf_counter()
+    for _ in steps:
+        if (turn := time.perf_counter() - started) > MAX_TURN:
+            await asyncio.sleep(0)
+            worked, started = worked + turn, time.perf_counter()
+    return worked + time.perf_counter() - started
+
+
+class Calculator:
+    """A change only marks the formulas that read it. They are worked out after it, each after those that it reads.
+
+    After each round it rests forty times as long as it worked, so that changes which come close together share a round.
+    """
+
+    def __init__(self, link: Link, registry: Registry, selection: Selection, repository: VariableRepository) -> None:
+        self._link = link
+        self._registry = registry
+        self._selection = selection
+        self._repository = repository
+        self.formulas: dict[str, Formula] = {}
+        """By their variable's id, in the order in which they are worked out."""
+        self._readers: dict[str, list[Formula]] = {}
+        self._due = asyncio.Event()
+        self._working = asyncio.Lock()
+        self._outdated = True
+
+    async def run(self) -> None:
+        registry = self._registry
+        subscriptions = [signal.subscribe(self.outdate) for signal in (registry.described, registry.removed)]
+        subscriptions += [registry.connections.subscribe(self.outdate), registry.changed.subscribe(self._changed)]
+        try:
+            while True:
+                await asyncio.sleep(min(await self.catch_up() * REST_PER_WORK, MAX_REST))
+                await self._due.wait()
+        finally:
+            for unsubscribe in subscriptions:
+                unsubscribe()
+
+    def outdate(self, _: object = None) -> None:
+        """Say that who reads what may have changed."""
+        self._outdated = True
+        self._due.set()
+
+    async def catch_up(self) -> float:
+        """Work out all that is due. Return the seconds of work."""
+        async with self._working:
+            self._due.clear()
+            return await take_turns(self._steps())
+
+    def show(self, entity_id: str, value: Value, cause: Cause | None = None, resync: bool = False) -> None:
+        """Publish a variable's value, as the work of `cause`."""
+        if (entity := self._registry.everything.get(entity_id)) and entity.state.get(VALUE) != value:
+            with self._registry.watching(entity_id, Watch(cause, lambda: None)):
+                self._registry.update(entity_id, {VALUE: value}, resync=resync)
+
+    def _changed(self, change: Change) -> None:
+        for formula in self._readers.get(change.entity.id, ()):
+            if not formula.fields.isdisjoint(change.changed):
+                formula.changed.add(change.entity.id)
+                formula.cause = change.cause
+                formula.resync |= change.resync
+                self._due.set()
+
+    def _steps(self) -> Iterator[None]:
+        if self._outdated:
+            self._outdated = False
+            yield from self._rebuild()
+        for entity_id, formula in self.formulas.items():
+            if formula.changed:
+                changed, formula.changed = formula.changed, set()
+                yield from formula.take_in(changed)
+                if self._is_current(entity_id, formula):
+                    self.show(entity_id, formula.value(), formula.cause, formula.resync)
+                formula.resync = formula.resync and bool(formula.changed)
+                yield
+
+    def _rebuild(self) -> Iterator[None]:
+        # A name is not bound while the entity that it means may be about to appear.
+        settled = all(each.reason != CONNECTING for each in self._registry.controllers.values())
+        formulas: dict[str, Formula] = {}
+        for key, definition in self._repository.definitions.items():
+            if definition.expression:
+                formula = Formula(self._registry, definition, definition.expression, self._repository.record(key).ids)
+                try:
+                    if settled:
+                        self._bind(key, formula)
+                    yield from formula.gather(self._selection)
+                    formulas[self._link.entity_id(key)] = self._taken_up(key, formula)
+                except Refused as refusal:
+                    self._give_up(self._link.entity_id(key), formula, str(refusal) if settled else None)
+                yield
+        while cycle := find_cycle(inputs := {each: formulas.keys() & formulas[each].ids.values() for each in formulas}):
+            for entity_id in cycle[1:]:
+                self._give_up(entity_id, formulas.pop(entity_id), "Its formula depends on itself.")
+        readers: dict[str, list[Formula]] = {}
+        for entity_id, formula in formulas.items():
+            self._link.problem(entity_id.partition(".")[2], None)
+            for read in formula.inputs:
+                readers.setdefault(read, []).append(formula)
+                yield
+        for entity_id, formula in formulas.items():
+            if formula is not self.formulas.get(entity_id):
+                formula.changed = {entity_id, *formula.inputs}
+        self.formulas = {each: formulas[each] for each in TopologicalSorter(inputs).static_order()}
+        self._readers = readers
+
+    def _bind(self, key: str, formula: Formula) -> None:
+        formula.bind(self._selection)
+        if formula.ids != self._repository.record(key).ids and self._is_current(self._link.entity_id(key), formula):
+            self._repository.note(key, ids=formula.ids)
+
+    def _taken_up(self, key: str, formula: Formula) -> Formula:
+        """Describe its variable. Return the one in use if that reads the same, as it may have changes waiting."""
+        if (entity := self._link.entity(key)) and self._is_current(entity.id, formula):
+            self._link.report(Report(replace(entity.device, fields={VALUE: formula.field}), entity.state))
+        old = self.formulas.get(self._link.entity_id(key))
+        return old if old and old.definition is formula.definition and old.inputs == formula.inputs else formula
+
+    def _give_up(self, entity_id: str, formula: Formula, reason: str | None) -> None:
+        if self._is_current(entity_id, formula):
+            self.show(entity_id, None, resync=True)
+            text = reason and f"The variable {formula.definition.name} has no value. {reason}"
+            self._link.problem(entity_id.partition(".")[2], text)
+
+    def _is_current(self, entity_id: str, formula: Formula) -> bool:
+        """A variable can be changed or deleted between two turns of the work."""
+        return self._repository.definitions.get(entity_id.partition(".")[2]) is formula.definition
