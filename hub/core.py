@@ -22,6 +22,7 @@ from hub.history.recorder import Recorder
 from hub.history.retention import Retention
 from hub.metrics import Metrics
 from hub.model import OWN, Entity
+from hub.notes import Notes
 from hub.notices import Notifier
 from hub.own_controller import OwnController
 from hub.problems import Problems
@@ -74,6 +75,7 @@ class Hub:
         self.problems = Problems(self.store)
         self.problems.update("store_file", unusable, tell_after=0)
         self.tokens = Tokens(self.store)
+        self.notes = Notes(self.store)
         self.audit = Audit(self.store, self.metrics)
         self.registry = Registry(Naming())
         self.labels = LabelRepository(self.registry, self.store)

@@ -45,7 +45,8 @@ class Translation:
             address=info.id,
             guarded=info.guarded,
             polled=True,  # Only the other hub knows whether its state is fresh, and what it owes.
-            notes=", ".join(info.aliases),  # Search finds them there.
+            aliases=info.aliases,
+            secondary=info.secondary,
         )
 
     def state(self, info: Info, state: State) -> State:

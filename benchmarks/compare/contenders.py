@@ -15,7 +15,9 @@ HERE = Path(__file__).parent
 
 
 class Lintel:
-    path, data = "/mcp", "data/lintel.db*"
+    """At QoS 1, as Home Assistant publishes."""
+
+    path, data, qos = "/mcp", "data/lintel.db*", 1
 
     def __init__(self, folder, environment):
         self._lintel, self._config = Path(sys.executable).with_name("lintel"), folder / "config.toml"
@@ -23,7 +25,7 @@ class Lintel:
         controller = {"url": environment["CONTROLLER_URL"], "key": environment["CONTROLLER_KEY"], "writes": "on"}
         tables = {
             "hub": {"listen": f"127.0.0.1:{PORT}", "data_dir": "data", "calls_per_minute": 10**6},
-            "mqtt": {"url": f"mqtt://{broker}"},
+            "mqtt": {"url": f"mqtt://{broker}", "qos": self.qos},
             "larnitech": {"home": controller},
         }
         self._config.write_text(tomlkit.dumps(tables))
@@ -42,6 +44,10 @@ class Lintel:
 
     def set(self, tools, lamp):
         return "set_state", {"targets": [f"Lamp {lamp}"], "state": {"on": True}}
+
+
+class LintelAtQos0(Lintel):
+    qos = 0
 
 
 class HomeAssistant:
@@ -77,4 +83,4 @@ def _tool(tools, ending):
     return next(name for name in tools if name.endswith(ending))
 
 
-CONTENDERS = {"lintel": Lintel, "home-assistant": HomeAssistant, "relay": Relay}
+CONTENDERS = {"lintel": Lintel, "lintel-qos0": LintelAtQos0, "home-assistant": HomeAssistant, "relay": Relay}

@@ -25,6 +25,8 @@ from hub.access import Source
 
 
 class McpEndpoint(Part):
+    """Serves `/mcp` to callers with a token, with or without sessions."""
+
     def __init__(self, wiring: Wiring, config: Config) -> None:
         super().__init__(wiring, config)
         server = _server(wiring.toolbox)
@@ -72,5 +74,5 @@ def _server(toolbox: Toolbox) -> Server[Any]:
         on_list_prompts=prompts.list,
         on_get_prompt=prompts.get,
     )
-    server.middleware.clear()  # Tracing, which nobody collects.
+    server.middleware[:] = [prompts.add_preferences]  # In place of tracing, which nobody collects.
     return server

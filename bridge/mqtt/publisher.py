@@ -119,5 +119,6 @@ class Publisher:
             aliases=entity.aliases,
             model=device.model,
             guarded=self._hub.commands.guarded(entity),
+            secondary=entity.secondary,
             mounted=controller.platform == MOUNT,
         )

@@ -28,12 +28,11 @@ class CoreTools(Part):
     def __init__(self, wiring: Wiring, config: Config) -> None:
         super().__init__(wiring, config)
         hub, toolbox = wiring.hub, wiring.toolbox
-        pages = reference.Reference(hub)
         toolbox.add_tools(toolbox, overview.TOOLS)
         for table in (entities.TOOLS, commands.TOOLS, history.TOOLS, audit.TOOLS, labels.TOOLS, scenes.TOOLS):
             toolbox.add_tools(hub, table)
         toolbox.add_tools(watching.Recent(hub), watching.TOOLS)
-        toolbox.add_tools(pages, reference.TOOLS)
+        toolbox.add_tools(hub, reference.TOOLS)
         toolbox.add_tools(toolbox, platforms.TOOLS)
         for table in (pending.OPERATIONS, labels.OPERATIONS, scenes.OPERATIONS, diagnostics.OPERATIONS):
             toolbox.add_operations(hub, table)
@@ -41,6 +40,6 @@ class CoreTools(Part):
             toolbox.add_tools(hub, module.TOOLS)
             toolbox.add_operations(hub, module.OPERATIONS)
         toolbox.add_operations(hub, problems.OPERATIONS)
-        toolbox.overview.append(partial(alerts.overview, hub))
+        toolbox.overview += [partial(alerts.overview, hub), partial(reference.preferences, hub)]
         toolbox.add_operations(snapshots.Snapshots(hub), snapshots.OPERATIONS)
-        toolbox.add_operations(pages, reference.OPERATIONS)
+        toolbox.add_operations(hub, reference.OPERATIONS)

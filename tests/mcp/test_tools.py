@@ -151,3 +151,14 @@ async def test_a_qlc_workspace_is_a_resource_for_those_who_may_see_it(tmp_path):
 @pytest.mark.parametrize("name", ["id", "entity", "entity_id", "name", "targets"])
 async def test_the_obvious_other_names_for_target_are_taken(home, name):
     assert (await home.call("get_entity", **{name: ["Kettle"] if name == "targets" else "Kettle"}))["name"] == "Kettle"
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_preferences_reach_an_assistant_unasked_but_no_limited_one(home, mode):
+    await home.manage("hub", "add_note", text="We like warm light.")
+
+    async with home.assistant("new", options={"mode": mode}) as assistant:
+        assert "We like warm light." in assistant.client.instructions
+        assert (await assistant.call("get_overview"))["preferences"] == ["We like warm light."]
+    async with home.assistant("cook", options={"mode": mode}, areas=["Kitchen"]) as cook:
+        assert "warm" not in cook.client.instructions + str(await cook.call("get_overview"))
