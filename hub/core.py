@@ -29,6 +29,9 @@ from hub.problems import Problems
 from hub.rules.context import RuleContext
 from hub.rules.engine import RuleEngine
 from hub.scenes.controller import Scenes
+from hub.scenes.editing import SceneEditor
+from hub.scenes.presence import Presence
+from hub.scenes.snapshots import Snapshots
 from hub.search import Search
 from hub.secrets import remember_controller
 from hub.settings import AreaSettings, ControllerSettings, EntitySettings, HubSettings
@@ -37,6 +40,9 @@ from hub.store import Store
 from hub.supervisor import CONNECTING, Controller, supervise
 from hub.tasks import Tasks, end
 from hub.tokens import Tokens
+from hub.variables.definition import VariableSettings
+from hub.variables.editing import VariableEditor
+from hub.variables.part import Variables
 
 SET_AT_START = ("listen", "data_dir", "temperature_unit")
 
@@ -54,6 +60,7 @@ class Setup(NamedTuple):
     controllers: Mapping[str, ControllerSetup]
     entities: Mapping[str, EntitySettings]
     areas: Mapping[str, AreaSettings]
+    variables: Mapping[str, VariableSettings] = {}
 
     @property
     def placements(self) -> dict[str, Placement]:
@@ -104,6 +111,22 @@ class Hub:
             settings=lambda: self.home,
         )
         self.scenes = Scenes(self.link(OWN), self.registry, self.commands, self.audit)
+        finding, editing = (self.registry, self.selection, self.search), self.labels.editing
+        self.scene_editor = SceneEditor(self.scenes, *finding, self.commands, editing)
+        self.snapshots = Snapshots(self.store, self.registry, self.selection, self.commands)
+        self.variables = Variables(self.scenes.link, *finding, self.store)
+        self.variables.configure(setup.variables)
+        self.variable_editor = VariableEditor(self.variables, *finding, editing)
+        self.presence = Presence(
+            self.registry,
+            self.selection,
+            self.commands,
+            tokens=self.tokens,
+            store=self.store,
+            recorder=self.recorder,
+            problems=self.problems,
+            settings=lambda: self.home,
+        )
         self.rules = RuleEngine(
             RuleContext(
                 registry=self.registry,
@@ -126,9 +149,9 @@ class Hub:
     def start(self) -> None:
         for name, setup in self._setups.items():
             self.attach(setup.platform, setup.adapter(setup.settings, self.link(name)))
-        self.attach(OWN, OwnController(self.scenes.link, [self.scenes]))
+        self.attach(OWN, OwnController(self.scenes.link, [self.scenes, self.variables]))
         retention = Retention(self.store, lambda: self.home)
-        for work in (self.search.run(), self.recorder.run(), retention.run()):
+        for work in (self.search.run(), self.recorder.run(), retention.run(), self.presence.run()):
             self._tasks.spawn(work)
         self.commands.timers.start()
         self.rules.start()
@@ -146,6 +169,7 @@ class Hub:
         gone = self._setups.keys() - setup.controllers.keys()
         self.home, self._setups = home, setup.controllers
         self.labels.configure(setup.entities, setup.areas, setup.placements)
+        self.variables.configure(setup.variables)
         for name in self._setups.keys() - adapters.keys():
             self.controllers[name].adapter.settings = self._setups[name].settings
         for name in gone:

@@ -14,9 +14,10 @@ from hub.core import ControllerSetup, Setup
 from hub.errors import suggest
 from hub.model import OWN
 from hub.settings import AreaSettings, EntitySettings, HubSettings
+from hub.variables.definition import ConfiguredVariables
 
 T = TypeVar("T")
-_TABLES = ("hub", "mqtt", "entities", "areas", "notify", "rules", "alerts", "webhooks")
+_TABLES = ("hub", "mqtt", "entities", "areas", "variables", "notify", "rules", "alerts", "webhooks")
 CONTROLLER_NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
 TAKEN_NAMES = (OWN, "status")  # `<prefix>/status` is the hub's own topic.
 
@@ -51,7 +52,9 @@ def check_config(files: ConfigFiles) -> Config:
         path=files.path,
         is_empty=not files.tables,
         data_dir=data_dir_of(files),
-        setup=Setup(home, controllers, _entities(files, controllers), _each(files, "areas", AreaSettings)),
+        setup=Setup(
+            home, controllers, _entities(files, controllers), _each(files, "areas", AreaSettings), _variables(files)
+        ),
         mqtt=files.check(MqttSettings, files.table("mqtt"), "mqtt"),
         alerting=check_alerting(files, home),
     )
@@ -65,6 +68,12 @@ def check_controller(files: ConfigFiles, platform: str, name: str) -> Controller
 
 def _each(files: ConfigFiles, table: str, shape: type[T]) -> dict[str, T]:
     return files.check(dict[str, shape], files.table(table), table) if table in files.tables else {}  # type: ignore[valid-type]
+
+
+def _variables(files: ConfigFiles) -> ConfiguredVariables:
+    return (
+        files.check(ConfiguredVariables, files.table("variables"), "variables") if "variables" in files.tables else {}
+    )
 
 
 def _controllers(files: ConfigFiles) -> dict[str, ControllerSetup]:

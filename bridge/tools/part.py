@@ -15,11 +15,13 @@ from bridge.tools import (
     overview,
     pending,
     platforms,
+    presence,
     problems,
     reference,
     rules,
     scenes,
     snapshots,
+    variables,
     watching,
 )
 
@@ -41,5 +43,8 @@ class CoreTools(Part):
             toolbox.add_operations(hub, module.OPERATIONS)
         toolbox.add_operations(hub, problems.OPERATIONS)
         toolbox.overview += [partial(alerts.overview, hub), partial(reference.preferences, hub)]
-        toolbox.add_operations(snapshots.Snapshots(hub), snapshots.OPERATIONS)
+        toolbox.add_operations(hub, snapshots.OPERATIONS)
+        toolbox.add_tools(hub.variable_editor, variables.TOOLS)
+        toolbox.add_operations(hub.variable_editor, variables.OPERATIONS)
+        toolbox.add_operations(hub.presence, presence.OPERATIONS)
         toolbox.add_operations(hub, reference.OPERATIONS)

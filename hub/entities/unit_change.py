@@ -1,5 +1,6 @@
 """Keeps stored temperatures meaning what they meant when the owner changes the hub's unit."""
 
+from hub.model import OWN
 import json
 import re
 import sqlite3
@@ -9,7 +10,8 @@ from hub.errors import SetupError
 from hub.store import Store
 from hub.units import TemperatureUnit
 
-_HOLDERS = "SELECT collection, body FROM documents WHERE collection IN ('timers', 'shows', 'snapshots', 'rules')"
+_HOLDERS = """SELECT collection, body FROM documents
+    WHERE collection IN ('timers', 'shows', 'snapshots', 'rules', 'variables')"""
 _CONVERT = """UPDATE history SET value = round({}, 2) WHERE typeof(value) IN ('integer', 'real') AND series IN (
     SELECT series.id FROM json_each(?) AS pair JOIN series ON entity = pair.value ->> 0 AND field = pair.value ->> 1)"""
 _INTO = {"F": "value * 1.8 + 32", "C": "(value - 32) / 1.8"}
@@ -26,7 +28,7 @@ def adopt_unit(store: Store, registry: Registry, unit: TemperatureUnit) -> None:
         (entity.id, name)
         for entity in registry.everything.values()
         for name in entity.device.fields
-        if entity.temperature_unit([name]) == f"°{stored}"
+        if entity.temperature_unit([name]) == f"°{stored}" and entity.controller != OWN  # A variable has its own unit.
     ]
     mention = re.compile(rf"\b({'|'.join({re.escape(name) for _, name in series})})\b")
     if series and (holders := sorted({kind for kind, body in store.read(_HOLDERS) if mention.search(body)})):
