@@ -1,12 +1,12 @@
 """Keeps stored temperatures meaning what they meant when the owner changes the hub's unit."""
 
-from hub.model import OWN
 import json
 import re
 import sqlite3
 
 from hub.entities.registry import Registry
 from hub.errors import SetupError
+from hub.model import OWN
 from hub.store import Store
 from hub.units import TemperatureUnit
 
