@@ -1,78 +1,247 @@
-"""What an entity has been, and why."""
+"""What has happened, to one entity or to many, and why."""
 
 import asyncio
+import sqlite3
+import time
+from bisect import bisect_right
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import accumulate
 from typing import Annotated, Any
 
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
+from hub.entities.selection import AnyKind, Selector
 from hub.errors import ControllerError, Refused, look_up
-from hub.history.buckets import edges, summarise
-from hub.history.reading import Row, causes, read_changes
-from hub.model import Entity, Value
+from hub.history.buckets import buckets, coverage, edges
+from hub.history.causes import LOGGED, Causes
+from hub.history.figures import Span
+from hub.history.reading import (
+    Gap,
+    Row,
+    flush_if_possible,
+    read_changes,
+    read_entity_gaps,
+    read_gaps,
+    recorded_since,
+    spans_of,
+)
+from hub.history.recorder import ALERT, WHOLE_HOUSE
+from hub.history.timeline import Command, Entry, Track, read_commands, read_in_order, read_newest, tracks_of
+from hub.model import OWN, Entity, Value
 from hub.operations import Operations, Reply
-from hub.times import Seconds, parse_moment, stamp
+from hub.times import Seconds, parse_moment, parse_period, stamp
+from hub.units import tidy
 
-TOOLS = Operations[Hub]()
-PLATFORM_PATIENCE = 10
+TOOLS, OPERATIONS = Operations[Hub](), Operations[Hub]()
+PLATFORM_TIMEOUT = 10
+MAX_GAPS = 50
+EXPORT_PAGE, MAX_EXPORTED_TEXT = 1000, 300_000
 _EPOCH = datetime.fromtimestamp(0, UTC)
-LOGGED = -1
-"""Stands in for the command of a change that only the platform's own log has."""
 
-Since = Annotated[str, about("'2h', 'yesterday', '07:30' or an ISO time.")]
+Since = Annotated[str, about("'2h', '07:30', 'monday', 'last night', 'this week' or ISO.")]
+Until = Annotated[str, about("Repeat `since` for just that period.")]
 
 
 @TOOLS.add(Scope.READ)
 async def get_history(
     hub: Hub,
     caller: Caller,
-    target: str,
+    target: str | None = None,
+    targets: list[str] | None = None,
+    area: str | None = None,
+    kind: AnyKind | None = None,
+    controller: str | None = None,
+    tag: str | None = None,
     field: str | None = None,
     since: Since = "24h",
-    until: str = "now",
-    bucket: Annotated[
-        Seconds | None, about("'1h', '1d': give min, max and mean, time in each state or kWh, not changes.")
-    ] = None,
+    until: Until = "now",
+    bucket: Annotated[Seconds | None, about("'1h': one entity's figures, not changes.")] = None,
     limit: Annotated[int, about("", ge=1, le=2000)] = 50,
 ) -> Reply:
-    """An entity's changes, oldest first, each with its cause: a token, MQTT, a rule or outside the hub."""
-    entity, *others = hub.selection.for_read(caller, target)
-    if others:
-        raise Refused(f"'{target}' matches several entities. Name one.", [e.brief() for e in (entity, *others[:9])])
-    if field:
-        look_up(
-            {"available": 0, "event": 0, **entity.state, **entity.device.fields, **hub.recorder.series_of(entity.id)},
-            field,
-            "field",
-        )
+    """Changes, oldest first, with causes and gaps. No selector: the house's events, alerts and commands."""
+    named = (*([target] if target else ()), *(targets or ()))
+    selector = Selector(targets=named, area=area, kind=kind, controller=controller, tag=tag)
+    entities = select(hub, caller, selector)
     start, end = window(hub, since, until)
-    fields = {field, "available"} if field and bucket else field and {field}
-    span = start.timestamp(), end.timestamp()
-    rows = await read_changes(hub.store, hub.recorder, entity.id, *span, fields or None, None if bucket else limit + 1)
-    reply: Reply = {"id": entity.id, "name": entity.name}
-    if bucket or len(rows) <= limit:
-        rows = await _logged_earlier(hub, entity, field, rows, span, reply) + rows
+    if len(entities) == 1 and (target or bucket):
+        return await _of_one(hub, caller, entities[0], field, (start, end), bucket, limit)
     if bucket:
-        return reply | {"buckets": _buckets(hub, rows, field, edges(start, end, bucket))}
-    return reply | await _changes(hub, caller, entity, rows, span[0], limit)
+        why = "`bucket` is for one entity. Name one, or use get_statistics for several."
+        raise Refused(why, [entity.brief() for entity in entities[:10]])
+    return await _of_many(
+        hub, caller, entities, selector == Selector(), field, (start.timestamp(), end.timestamp()), limit
+    )
+
+
+@OPERATIONS.add(Scope.READ)
+async def export_history(
+    hub: Hub,
+    caller: Caller,
+    selector: Selector | None = None,
+    field: str | None = None,
+    since: Since = "24h",
+    until: Until = "now",
+    after: Annotated[tuple[int, float] | None, about("From `next`.")] = None,
+) -> Reply:
+    """Every change, field by field, a page at a time. Ask again with the arguments in `next` added."""
+    entities, moments = select(hub, caller, selector or Selector()), window(hub, since, until)
+    _check_field(hub, entities, field)
+    span = moments[0].timestamp(), moments[1].timestamp()
+    first, resume = after or (0, span[0])
+    await flush_if_possible(hub.recorder)
+
+    def read(connection: sqlite3.Connection) -> tuple[list[Track], list[Entry]]:
+        tracks = sorted(tracks_of(hub.recorder, entities, field, events=False), key=lambda track: track.number)
+        left = [track for track in tracks if track.number >= first]
+        start = resume if left and left[0].number == first else span[0]
+        return tracks, read_in_order(connection, left, span, start, EXPORT_PAGE)
+
+    tracks, entries = await hub.store.scan(read)
+    texts = accumulate(len(entry.value) if isinstance(entry.value, str) else 0 for entry in entries)
+    page = entries[: max(1, bisect_right(list(texts), MAX_EXPORTED_TEXT))]
+    reply: Reply = {"changes": await _show_entries(hub, caller, page, exact=True)}
+    if len(entries) == EXPORT_PAGE or page != entries:
+        last = page[-1]
+        fixed = {"since": moments[0].isoformat(), "until": moments[1].isoformat()}
+        reply["next"] = fixed | {"after": (last.track.number, last.at + 1e-6)}
+        reply["done"] = round(tracks.index(last.track) / len(tracks), 3)
+    return reply
+
+
+def select(hub: Hub, caller: Caller, selector: Selector) -> list[Entity]:
+    """Return what a reading tool is asked about. No selector means all that the caller sees."""
+    pool, accept = hub.selection.narrow(caller, selector)
+    if selector.targets:
+        pool = dict.fromkeys(entity for target in selector.targets for entity in hub.selection.for_read(caller, target))
+    if not (entities := list(filter(accept, pool))) and selector != Selector():
+        raise Refused("Nothing matches that selection. `find_entities` shows what there is.")
+    return entities
 
 
 def window(hub: Hub, since: str, until: str) -> tuple[datetime, datetime]:
-    now = datetime.now(hub.home.timezone)
+    """Read `since` and `until`. The same period in both, such as `last month`, means all of it."""
+    now = datetime.fromtimestamp(time.time(), hub.home.timezone)
     try:
-        start, end = parse_moment(since, now), parse_moment(until, now)
-        if start.timestamp() > end.timestamp():
+        period = parse_period(until, now)
+        if not period or period != parse_period(since, now):
+            period = parse_moment(since, now), parse_moment(until, now)
+        if period[0].timestamp() > period[1].timestamp():
             raise Refused("`since` is later than `until`. Swap them.")
-        start, end = (max(_EPOCH, moment).astimezone(now.tzinfo) for moment in (start, min(end, now)))
+        start, end = (min(max(_EPOCH, moment), now, key=datetime.timestamp).astimezone(now.tzinfo) for moment in period)
         return start, end
     except (ValueError, OverflowError) as error:
         raise Refused(f"{error}.") from None
 
 
+def _check_field(hub: Hub, entities: Sequence[Entity], field: str | None) -> None:
+    if field and field not in ("available", "event", ALERT) and not any(field in each.state for each in entities):
+        known = ({**each.state, **each.device.fields, **hub.recorder.series_of(each.id)} for each in entities)
+        look_up({name: name for names in known for name in names}, field, "field")
+
+
+async def _of_many(
+    hub: Hub, caller: Caller, entities: list[Entity], whole: bool, field: str | None, span: Span, limit: int
+) -> Reply:
+    _check_field(hub, entities, field)
+    await flush_if_possible(hub.recorder)
+    events = whole and not field
+    alerts = hub.recorder.series_of(WHOLE_HOUSE).get(ALERT) if whole and not caller.limited else None
+
+    def read(connection: sqlite3.Connection) -> list[Entry | Command]:
+        tracks = list(tracks_of(hub.recorder, entities, field, events))
+        tracks += [Track(WHOLE_HOUSE, ALERT, alerts)] if alerts and field in (None, ALERT) else []
+        commands = (
+            read_commands(connection, span, caller.label if caller.limited else None, limit + 1) if events else []
+        )
+        found: list[Entry | Command] = [*read_newest(connection, tracks, span, limit + 1), *commands]
+        return sorted(found, key=lambda each: each.at)
+
+    found = await hub.store.scan(read)
+    shown = found[-limit:]
+    entries = iter(await _show_entries(hub, caller, [each for each in shown if isinstance(each, Entry)]))
+    changes = [next(entries) if isinstance(each, Entry) else _show_command(hub, each) for each in shown]
+    # The hub's own entities are away only when all the others are.
+    began = await recorded_since(hub.store, hub.recorder, [e for e in entities if e.controller != OWN] or entities)
+    gaps = await read_gaps(hub.store, hub.recorder.connections(began), span)
+    reply: Reply = {"changes": [each for each in changes if each]} | _show_gaps(hub, gaps, span, "controller")
+    shares = [coverage(began[name], spans_of(gap for gap in gaps if gap.subject == name), span)[0] for name in began]
+    reply["covered"] = tidy(sum(shares) / len(shares), 3) if shares else 0
+    return reply | (_more(hub, shown[0].at, "select less") if len(found) > limit else {})
+
+
+async def _show_entries(hub: Hub, caller: Caller, entries: Sequence[Entry], exact: bool = False) -> list[Reply]:
+    """One whose entity was hidden or removed while the store was read comes out empty."""
+    causes = await Causes.read(hub.store, hub.registry, caller, (entry.command for entry in entries))
+    zone, shown = hub.home.timezone, []
+    for at, (entity_id, field, _), before, value, command in entries:
+        entity = hub.registry.entities.get(entity_id)
+        change: Reply = {"at": datetime.fromtimestamp(at, zone).isoformat() if exact else stamp(at, zone)}
+        change |= {"id": entity.id, "name": entity.name, "area": entity.area} if entity else {}
+        change |= {"field": field} | ({} if exact or field in ("event", ALERT) else {"from": before}) | {"to": value}
+        change |= {} if field == ALERT else causes.of(entity_id, command)
+        shown.append(change if entity or entity_id == WHOLE_HOUSE else {})
+    return shown
+
+
+def _show_command(hub: Hub, command: Command) -> Reply:
+    shown = {"at": stamp(command.at, hub.home.timezone), "field": "command", "to": command.tool}
+    return shown | {"outcome": command.outcome or "not ended", "cause": command.caller, "command": command.id}
+
+
+def _show_gaps(hub: Hub, gaps: Sequence[Gap], span: Span, subject: str | None = None) -> Reply:
+    """Of too many, the longest are shown."""
+    zone = hub.home.timezone
+    clipped = [gap._replace(start=max(gap.start, span[0]), end=min(gap.end, span[1])) for gap in gaps]
+    longest = sorted(sorted(clipped, key=lambda gap: gap.start - gap.end)[:MAX_GAPS], key=lambda gap: gap.start)
+    shown = [
+        ({subject: gap.subject} if subject else {})
+        | {"from": stamp(gap.start, zone), "until": stamp(gap.end, zone), "reason": gap.reason}
+        for gap in longest
+    ]
+    return ({"gaps": shown} if shown else {}) | ({"more_gaps": len(gaps) - MAX_GAPS} if gaps[MAX_GAPS:] else {})
+
+
+def _more(hub: Hub, first_shown: float, otherwise: str) -> Reply:
+    edge = datetime.fromtimestamp(first_shown - 1e-6, hub.home.timezone).isoformat()
+    return {"more": f"There are earlier changes. Ask again with until='{edge}', or {otherwise}."}
+
+
+async def _of_one(
+    hub: Hub,
+    caller: Caller,
+    entity: Entity,
+    field: str | None,
+    moments: tuple[datetime, datetime],
+    bucket: float | None,
+    limit: int,
+) -> Reply:
+    _check_field(hub, [entity], field)
+    span = moments[0].timestamp(), moments[1].timestamp()
+    bounds = edges(*moments, bucket) if bucket else []
+    newest = None if bucket else limit + 1
+    rows = await read_changes(hub.store, hub.recorder, entity.id, *span, {field} if field else None, newest)
+    gaps = await read_entity_gaps(hub.store, hub.recorder, entity.id, span)
+    reply: Reply = {"id": entity.id, "name": entity.name}
+    if bucket or len(rows) <= limit:
+        rows = await _logged_earlier(hub, entity, field, rows, span, reply) + rows
+    recorded = await recorded_since(hub.store, hub.recorder, [entity])
+    began, away = min(recorded[entity.controller], rows[0].at if rows else span[1]), spans_of(gaps)
+    reply |= {"covered": coverage(began, away, span)[0]} | _show_gaps(hub, gaps, span)
+    if not bucket:
+        return reply | await _changes(hub, caller, entity, rows, span[0], limit)
+    if field == "available":
+        away = spans_of(gap for gap in gaps if gap.subject != entity.id)
+    shown = await asyncio.to_thread(_buckets, rows, field, away, bounds)
+    starts = [{"from": stamp(start, hub.home.timezone)} for start in bounds[:-1]]
+    known = [{} if share == 1 else {"covered": share} for share in coverage(began, away, bounds)]
+    return reply | {"buckets": [a | b | c for a, b, c in zip(starts, shown, known, strict=True)]}
+
+
 async def _logged_earlier(
-    hub: Hub, entity: Entity, field: str | None, rows: list[Row], span: tuple[float, float], reply: Reply
+    hub: Hub, entity: Entity, field: str | None, rows: list[Row], span: Span, reply: Reply
 ) -> list[Row]:
     """Return what the platform logged before the hub's own record begins, and say in the reply if that is a gap."""
     since, begins = span[0], rows[0].at if rows else span[1]
@@ -80,7 +249,7 @@ async def _logged_earlier(
         return []
     earlier = []
     try:
-        async with asyncio.timeout(PLATFORM_PATIENCE):
+        async with asyncio.timeout(PLATFORM_TIMEOUT):
             logged = await hub.controllers[entity.controller].adapter.history(entity.device.key, since, begins)
         earlier = [Row(at, name, value, LOGGED) for at, name, value in logged if field in (None, name) and at < begins]
     except (ControllerError, TimeoutError) as error:
@@ -91,13 +260,13 @@ async def _logged_earlier(
     return earlier
 
 
-def _buckets(hub: Hub, rows: list[Row], field: str | None, bounds: list[float]) -> list[dict[str, Any]]:
-    buckets: list[dict[str, Any]] = [{"from": stamp(start, hub.home.timezone)} for start in bounds[:-1]]
-    for name in [field] if field else sorted({row.field for row in rows} - {"available", "event"}):
-        own = [row for row in rows if row.field in (name, "available")]
-        for each, summary in zip(buckets, summarise(name, own, bounds), strict=True):
+def _buckets(rows: list[Row], field: str | None, gaps: list[Span], bounds: list[float]) -> list[dict[str, Any]]:
+    shown: list[dict[str, Any]] = [{} for _ in bounds[1:]]
+    for name in [field] if field else sorted({row.field for row in rows} - {"available", "event", ALERT}):
+        readings = [(row.at, row.value) for row in rows if row.field == name]
+        for each, summary in zip(shown, buckets(name, readings, gaps, bounds), strict=True):
             each |= summary if field else {name: summary}
-    return buckets
+    return shown
 
 
 async def _changes(hub: Hub, caller: Caller, entity: Entity, rows: list[Row], since: float, limit: int) -> Reply:
@@ -105,24 +274,19 @@ async def _changes(hub: Hub, caller: Caller, entity: Entity, rows: list[Row], si
     shown = within[-limit:]
     last: dict[str, Value] = {row.field: row.value for row in rows[: len(rows) - len(shown)]}
     reply: Reply = {"before": dict(last)} if last else {}
-    names = causes(hub.store, (row.command for row in shown)) | {LOGGED: "the platform's own log"}
+    causes = await Causes.read(hub.store, hub.registry, caller, (row.command for row in shown))
     likely = {} if caller.areas else await _explained(hub, entity, [row.at for row in shown if row.command is None])
     changes = []
     for at, name, value, command in shown:
         change = {"at": stamp(at, hub.home.timezone), "field": name, "from": last.get(name), "to": value}
-        change["cause"] = names.get(command, "a command that was not recorded")
-        change |= {"command": command} if command and command != LOGGED else {}
-        changes.append(change | ({"likely_cause": likely[at]} if at in likely else {}))
+        changes.append(change | causes.of(entity.id, command) | ({"likely_cause": likely[at]} if at in likely else {}))
         last[name] = value
-    if len(within) > limit:
-        edge = datetime.fromtimestamp(shown[0].at - 1e-6, hub.home.timezone).isoformat()
-        reply["more"] = f"There are earlier changes. Ask again with until='{edge}', or use `bucket`."
-    return {"changes": changes} | reply
+    return {"changes": changes} | reply | (_more(hub, shown[0].at, "use `bucket`") if len(within) > limit else {})
 
 
 async def _explained(hub: Hub, entity: Entity, moments: list[float]) -> dict[float, str]:
     with suppress(ControllerError, TimeoutError):
-        async with asyncio.timeout(PLATFORM_PATIENCE):
+        async with asyncio.timeout(PLATFORM_TIMEOUT):
             adapter = hub.controllers[entity.controller].adapter
             return dict(await adapter.explain(entity.device.key, moments)) if moments else {}
     return {}

@@ -1,18 +1,17 @@
-"""Sums up a field over spans of time. A value counts for as long as it held. Pure."""
+"""One entity's history in buckets of any length, as for a chart. Pure."""
 
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from itertools import pairwise, takewhile
 from typing import Any
 
 from hub.errors import Refused
-from hub.history.reading import Row
-from hub.model import Value
+from hub.history.figures import METER, WATT_SECONDS_PER_KWH, Reading, Span, held, share, summarise
 from hub.units import tidy
 
 MAX_BUCKETS = 400
+MAX_STATES = 20
 DAY = 86400
 
 
@@ -31,50 +30,33 @@ def edges(since: datetime, until: datetime, seconds: float) -> list[float]:
     return [start, *takewhile(lambda edge: edge < end, inner), end]
 
 
-def summarise(field: str, rows: Sequence[Row], bounds: Sequence[float]) -> Iterator[dict[str, Any]]:
-    """Yield one summary for each bucket. `rows` are this field's, with those of `available` among them."""
-    moments, values = _timeline(field, rows)
-    for start, end in pairwise(bounds):
-        first, last = max(0, bisect_right(moments, start) - 1), bisect_right(moments, end)
-        times = [*(max(start, moment) for moment in moments[first:last]), end]
-        spans = [(value, b - a) for value, (a, b) in zip(values[first:last], pairwise(times), strict=True)]
-        known = [(value, seconds) for value, seconds in spans if value is not None]
-        numbers = [(value, held) for value, held in known if isinstance(value, int | float) and type(value) is not bool]
-        if known and len(numbers) == len(known):
-            yield _of_numbers(field, numbers)
-        else:
-            yield _of_states(known)
+def buckets(
+    field: str, readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]
+) -> list[dict[str, Any]]:
+    """Return a summary of one field for each bucket. One of which nothing is known is empty."""
+    if any(isinstance(value, bool | str) for _, value in readings):
+        return _of_states(readings, gaps, bounds)
+    summaries: list[dict[str, Any]] = [{} for _ in bounds[1:]]
+    for index, figures in summarise(field, readings, gaps, bounds).items():
+        summaries[index] = figures.as_number()
+        if field in (METER, "power"):
+            summaries[index]["kwh"] = tidy(figures.total / (1 if field == METER else WATT_SECONDS_PER_KWH), 3)
+    return summaries
 
 
-def _timeline(field: str, rows: Sequence[Row]) -> tuple[list[float], list[Value]]:
-    value: Value = None
-    available, values = True, []
-    for row in rows:
-        if row.field == field:
-            value = row.value
-        if row.field == "available":
-            available = bool(row.value)
-        elif row.field == field:
-            available = True
-        # A meter keeps counting while it cannot be reached; any other reading is then unknown.
-        values.append(value if available or field in ("available", "energy") else None)
-    return [row.at for row in rows], values
+def coverage(known_since: float, gaps: Sequence[Span], bounds: Sequence[float]) -> list[float]:
+    """Return the share of each bucket that is on record."""
+    found = summarise("", [(known_since, True)], gaps, bounds)
+    return [share(found[i].covered, b - a) if i in found else 0 for i, (a, b) in enumerate(pairwise(bounds))]
 
 
-def _of_numbers(field: str, spans: Sequence[tuple[float, float]]) -> dict[str, Any]:
-    values = [value for value, _ in spans]
-    if field == "energy":
-        # A fall to under half is a meter that was reset; a smaller one is a correction.
-        used = (b if b < a / 2 else b - a for a, b in pairwise(values))
-        return {"kwh": tidy(sum(used), 3)}
-    held = [value for value, seconds in spans if seconds] or values
-    seconds, area = sum(seconds for _, seconds in spans), sum(value * seconds for value, seconds in spans)
-    summary = {"min": min(held), "max": max(held), "mean": tidy(area / seconds if seconds else values[-1])}
-    return summary | ({"kwh": tidy(area / 3.6e6, 3)} if field == "power" else {})
-
-
-def _of_states(spans: Sequence[tuple[Value, float]]) -> dict[str, Any]:
-    held: Counter[str] = Counter()
-    for value, seconds in spans:
-        held[str(value).lower() if isinstance(value, bool) else str(value)[:100]] += round(seconds * 1000)
-    return {"seconds": {value: tidy(ms / 1000, 1) for value, ms in held.most_common(20) if ms}} if held else {}
+def _of_states(readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]) -> list[dict[str, Any]]:
+    milliseconds: list[Counter[str]] = [Counter() for _ in bounds[1:]]
+    for index, seconds, value in held(readings, gaps, bounds):
+        milliseconds[index][str(value).lower() if isinstance(value, bool) else str(value)[:100]] += round(
+            seconds * 1000
+        )
+    return [
+        {"seconds": {state: tidy(ms / 1000, 1) for state, ms in each.most_common(MAX_STATES) if ms}} if each else {}
+        for each in milliseconds
+    ]

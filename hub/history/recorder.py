@@ -1,22 +1,31 @@
-"""Writes the stream of changes to the store, in batches."""
+"""Writes the stream of changes to the store, in batches, with the times at which it could not see them."""
 
-import asyncio
 import sqlite3
+import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterable
 
 import msgspec
 
-from hub.entities.registry import Registry
-from hub.errors import StoreError
+from hub.entities.registry import Registry, Status
 from hub.metrics import Metrics
-from hub.model import Change, Event, Value
-from hub.store import Store
+from hub.model import OWN, Change, Entity, Event, Value
+from hub.scheduler import Scheduler
+from hub.store import DelayedWriter, Store
+from hub.supervisor import CONNECTING
 
 FOUND_ON_CONNECTING = 0
-WRITTEN_WITHIN = 5.0
+"""Stands in for the command of a change that was not seen happening."""
+ONLINE = "online"
+"""The series of a controller, under its name: true, or else why nothing is known of its entities."""
+HUB_AWAY, CONTROLLER_AWAY = "the hub was not running", "the controller was offline"
+ALERT = "alert"
+WHOLE_HOUSE = ""
+"""Stands in for the entity of an alert that is about none."""
+WRITTEN_WITHIN, HEARTBEAT = 5.0, 60.0
 BATCH = 20_000
 MAX_WAITING = 100_000
+MAX_ALERT_LENGTH = 300
 _FOLLOW_A_COMMAND = {"moving", "running", "open"}
 
 _Row = tuple[int, int, Value, int | None]
@@ -34,82 +43,155 @@ _INSERT_SERIES = "INSERT OR IGNORE INTO series SELECT value ->> 0, value ->> 1, 
 
 
 class Recorder:
+    """Keeps every change, event and gap. A change never waits for the disk, and reaches it within `WRITTEN_WITHIN`.
+
+    Each write also stores the time, so that the next start knows where its gap begins, even after a kill.
+    """
+
     def __init__(self, registry: Registry, store: Store, metrics: Metrics) -> None:
+        self._registry = registry
         self._store = store
         self._metrics = metrics
-        self._series: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self.series: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        """The number of each series, by entity id and field."""
         self._last_series = 0
         for series, entity_id, name in store.read("SELECT id, entity, field FROM series ORDER BY id"):
-            self._series[entity_id][name] = self._last_series = series
+            self.series[entity_id][name] = self._last_series = series
         self._new_series: list[tuple[int, str, str]] = []
         self._rows: list[_Row] = []
         self._last_at = 0
-        self._some, self._many, self._writing = asyncio.Event(), asyncio.Event(), asyncio.Lock()
+        self._online: dict[str, Value] = {}
+        self._writer = DelayedWriter(self._write_all, WRITTEN_WITHIN)
+        self._scheduler = Scheduler()
         registry.changed.subscribe(self._changed)
         registry.events.subscribe(self._happened)
+        registry.connections.subscribe(self._connected)
+        registry.removed.subscribe(self._note_absent)
+        registry.described.subscribe(self._described)
         metrics.gauges["history_queue"] = lambda: len(self._rows)
 
-    def series_of(self, entity_id: str) -> dict[str, int]:
-        return self._series.get(entity_id, {})
+    def start(self) -> None:
+        """Record that the hub was away. Call it before any controller connects."""
+        known = self._registry.everything.values()
+        # A store of format 1 holds no such time. The last word from any device is the nearest to it.
+        [(until,)] = self._store.read("SELECT at FROM recorded_until") or [
+            (max((entity.reported_at for entity in known), default=None),)
+        ]
+        if until is not None:
+            for controller in {entity.controller for entity in known}:
+                self._note_online(controller, HUB_AWAY, min(until, self._registry.clock()))
+        self._scheduler.when_clock_is_set(self._clock_set)
+        self._beat()
 
     async def run(self) -> None:
-        while True:
-            await self._some.wait()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._many.wait(), WRITTEN_WITHIN)
-            try:
-                await asyncio.shield(self.flush())
-            except StoreError:
-                await asyncio.sleep(WRITTEN_WITHIN)
+        """Goes once the hub starts `History`."""
+
+    async def close(self) -> None:
+        self._scheduler.close()
+        await self._writer.close()
+
+    def series_of(self, entity_id: str) -> dict[str, int]:
+        return self.series.get(entity_id, {})
+
+    def connections(self, controllers: Iterable[str]) -> dict[str, int]:
+        """Return the series that holds the gaps of each of these controllers that has one."""
+        return {name: number for name in controllers if (number := self.series_of(name).get(ONLINE))}
+
+    def note_alert(self, entity_id: str | None, text: str) -> None:
+        self._add(entity_id or WHOLE_HOUSE, ALERT, self._registry.clock(), text[:MAX_ALERT_LENGTH], None)
 
     async def flush(self) -> None:
-        """Write all that is waiting. If the store fails, it waits on, up to the limit."""
-        async with self._writing:
-            for _ in range(0, len(self._rows), BATCH):
-                await self._write(self._rows[:BATCH], self._new_series[:])
-            if len(self._rows) < BATCH:
-                self._many.clear()
-            if not self._rows:
-                self._some.clear()
+        """Write all that is waiting, or raise `StoreError`. What is not written waits on, up to the limit."""
+        if self._rows:
+            await self._writer.flush()
 
-    async def _write(self, rows: list[_Row], series: list[tuple[int, str, str]]) -> None:
+    def _beat(self) -> None:
+        self._writer.note()
+        self._scheduler.after(self, HEARTBEAT, self._beat)
+
+    async def _write_all(self) -> None:
+        now, waiting = time.time(), len(self._rows)
+        for _ in range(BATCH, waiting, BATCH):
+            await self._write(self._rows[:BATCH], self._rows[BATCH][1] / 1e6)
+            waiting -= BATCH
+        await self._write(self._rows[:waiting], now)
+        if self._rows:
+            self._writer.note(0 if len(self._rows) >= BATCH else None)
+
+    async def _write(self, rows: list[_Row], complete_until: float) -> None:
+        series = self._new_series[:]
         found = [row for row in rows if row[3] == FOUND_ON_CONNECTING]
-        encoded = [msgspec.json.encode(data).decode() for data in (series, rows, found)]
+        work = {_INSERT_SERIES: series, _INSERT: rows, _DROP_REPEATS: found}
+        encoded = {statement: msgspec.json.encode(data).decode() for statement, data in work.items() if data}
 
         def write(connection: sqlite3.Connection) -> None:
-            for statement, data in zip((_INSERT_SERIES, _INSERT, _DROP_REPEATS), encoded, strict=True):
+            for statement, data in encoded.items():
                 connection.execute(statement, (data,))
+            connection.execute("INSERT OR REPLACE INTO recorded_until VALUES (1, ?)", (complete_until,))
 
         await self._store.write(write)
         del self._rows[: len(rows)], self._new_series[: len(series)]
 
     def _changed(self, change: Change) -> None:
         entity, cause = change.entity, change.cause
-        if change.resync:
-            self._found(change)
-            return
-        for name, value in change.changed.items():
-            caused = cause and (name in _FOLLOW_A_COMMAND or name in entity.writable)
-            self._add(entity.id, name, change.at, value, cause.command if cause and caused else None)
-
-    def _found(self, change: Change) -> None:
-        """Losing a controller is its own news, not each device's. The end of a device's own absence is recorded."""
-        entity = change.entity
-        found = {**change.changed, **entity.state} if entity.available else {}
-        if "available" not in self.series_of(entity.id):
-            found.pop("available", None)
-        for name, value in found.items():
-            self._add(entity.id, name, change.at, value, FOUND_ON_CONNECTING)
+        if not change.resync:
+            for name, value in change.changed.items():
+                caused = cause and (name in _FOLLOW_A_COMMAND or entity.controller == OWN or name in entity.writable)
+                self._add(entity.id, name, change.at, value, cause.command if cause and caused else None)
+        elif entity.available:
+            self._note_found(entity, {**change.changed, **entity.state}, change.at)
+        elif self._online.get(entity.controller) is True:  # Losing a controller is one gap, not one for each device.
+            self._note_absent(entity)
 
     def _happened(self, event: Event) -> None:
         self._add(event.entity.id, "event", event.at, event.name, None)
 
-    def _add(self, entity_id: str, name: str, at: float, value: Value, command: int | None) -> None:
+    def _described(self, entity: Entity) -> None:
+        """It may have been hidden, and nothing was recorded meanwhile."""
+        if entity.available and "available" in self.series_of(entity.id):
+            self._note_found(entity, {**entity.state, "available": True}, self._registry.clock())
+
+    def _connected(self, status: Status) -> None:
+        name = status.controller
+        if status.online:
+            self._note_online(name, True, status.since)
+            for entity in self._registry.of(name):
+                if entity.hidden or not entity.available:
+                    self._note_absent(entity)
+        elif name in self._online and (self._online[name] is True or status.reason != CONNECTING):
+            self._note_online(name, CONTROLLER_AWAY, self._registry.clock())
+
+    def _clock_set(self, jump: float) -> None:
+        """The machine slept, or its clock was behind: nothing was seen of the time that was skipped."""
+        now = self._registry.clock()
+        for controller, online in list(self._online.items()):
+            if jump > 0 and online is True:
+                self._note_online(controller, HUB_AWAY, now - jump)
+                self._note_online(controller, True, now)
+
+    def _note_online(self, controller: str, value: Value, at: float) -> None:
+        if self._online.get(controller) != value:
+            self._online[controller] = value
+            self._add(controller, ONLINE, at, value, None, always=True)
+
+    def _note_found(self, entity: Entity, found: dict[str, Value], at: float) -> None:
+        if "available" not in self.series_of(entity.id):
+            found.pop("available", None)
+        for name, value in found.items():
+            self._add(entity.id, name, at, value, FOUND_ON_CONNECTING)
+
+    def _note_absent(self, entity: Entity) -> None:
+        if self.series_of(entity.id):
+            self._add(entity.id, "available", self._registry.clock(), False, FOUND_ON_CONNECTING)
+
+    def _add(
+        self, entity_id: str, name: str, at: float, value: Value, command: int | None, always: bool = False
+    ) -> None:
         waiting = len(self._rows)
-        if waiting >= MAX_WAITING:
+        if waiting >= MAX_WAITING and not (always and waiting < 2 * MAX_WAITING):
             self._metrics.counters["history_dropped_total"] += 1
             return
-        series = self._series[entity_id]
+        series = self.series[entity_id]
         if name not in series:
             series[name] = self._last_series = self._last_series + 1
             self._new_series.append((self._last_series, entity_id, name))
@@ -118,6 +200,6 @@ class Recorder:
         self._last_at = moment = self._last_at + 1 if 0 <= self._last_at - moment < 1000 else moment
         self._rows.append((series[name], moment, value, command))
         if not waiting:
-            self._some.set()
-        elif waiting >= BATCH:
-            self._many.set()
+            self._writer.note()
+        elif waiting == BATCH:
+            self._writer.note(0)

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -13,7 +13,8 @@ from hub.store import Store
 
 HOUR, DAY = 3600, 86400
 FIRST_AFTER, THEN_EVERY = 600, 6 * HOUR
-LONGEST_STRIDE = 2 * DAY
+MAX_ADVANCE = 2 * DAY
+_Step = Callable[[float], Awaitable[object]]
 
 # The last change before the cut stays, since it says what the value has been ever since.
 _DROP = """DELETE FROM history WHERE series = :series
@@ -27,22 +28,28 @@ _THIN = f"""DELETE FROM history WHERE {_NUMBERS} AND coalesce(command, 0) = 0 AN
 
 
 class Retention:
+    """Thins and drops old changes, a few times a day. The audit log and the long-term figures are not its concern."""
+
     def __init__(self, store: Store, home: Callable[[], HubSettings]) -> None:
         self._store = store
         self._home = home
         self._marks = store.documents("retention", float)
 
-    async def run(self) -> None:
+    async def run(self, sum_up: _Step = lambda _: asyncio.sleep(0), expiries: Sequence[_Step] = ()) -> None:
+        """`sum_up` comes first, while the changes are there. `expiries` get a time that no leap of the clock moves."""
         await asyncio.sleep(FIRST_AFTER)
         while True:
             with suppress(StoreError):
-                await self.prune(time.time())
+                await sum_up(now := time.time())
+                await self.prune(now)
+                for expire in expiries:
+                    await expire(self._marks["now"])
             await asyncio.sleep(THEN_EVERY)
 
     async def prune(self, now: float) -> None:
         """Of each hour of old numbers, keep the lowest, the highest, the last and those that a command set."""
         # A clock that leaps years ahead must not take the history with it.
-        now, home = min(now, self._marks.get("now", now) + LONGEST_STRIDE), self._home()
+        now, home = min(now, self._marks.get("now", now) + MAX_ADVANCE), self._home()
         thin_from, thin_to = self._marks.get("thinned", 0), (now - home.full_history_days * DAY) // HOUR * HOUR
         bounds = {"drop": now - home.history_days * DAY, "start": thin_from, "end": thin_to}
         series = [number for (number,) in self._store.read("SELECT id FROM series")]

@@ -1,11 +1,10 @@
 import time
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import pytest
 
 from hub.errors import SetupError
 from hub.history.retention import Retention
+from tests.history.records import at, replay
 from tests.support.house import running_house, spawned_house
 from tests.support.programs import eventually
 from tests.support.villa import (
@@ -17,21 +16,6 @@ from tests.support.villa import (
     THERMOMETER,
     tables,
 )
-
-BERLIN = ZoneInfo("Europe/Berlin")
-
-
-def at(text):
-    return datetime.fromisoformat(text).replace(tzinfo=BERLIN).timestamp()
-
-
-def replay(home, entity_id, field, readings):
-    """Put readings through the registry as if at earlier times."""
-    registry = home.hub.registry
-    for moment, value in readings:
-        registry.clock = lambda moment=moment: moment
-        registry.update(entity_id, {**registry.entities[entity_id].state, field: value})
-    registry.clock = time.time
 
 
 async def test_each_change_names_its_cause(home, villa):

@@ -1,0 +1,1 @@
+"""What installers hand over: the printed report, and tables for a spreadsheet."""

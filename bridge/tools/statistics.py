@@ -1,0 +1,47 @@
+"""Sums over the house or a part of it."""
+
+from typing import Annotated
+
+from bridge.tools.history import Since, select, window
+from bridge.tools.paging import Offset
+from hub.access import Caller, Scope
+from hub.arguments import about
+from hub.core import Hub
+from hub.entities.selection import AnyKind, Selector
+from hub.history.buckets import MAX_BUCKETS
+from hub.history.statistics import By, Question
+from hub.operations import Operations, Reply
+from hub.times import stamp
+
+TOOLS = Operations[Hub]()
+MAX_ROWS = 4000
+
+
+@TOOLS.add(Scope.READ)
+async def get_statistics(
+    hub: Hub,
+    caller: Caller,
+    targets: list[str] | None = None,
+    area: str | None = None,
+    kind: AnyKind | None = None,
+    controller: str | None = None,
+    tag: str | None = None,
+    field: Annotated[str | None, about("energy (default), on, open, temperature…")] = None,
+    since: Since = "today",
+    until: str = "now",
+    by: By = "entity",
+    limit: Annotated[int, about("", ge=1, le=MAX_ROWS)] = 25,
+    offset: Offset = 0,
+) -> Reply:
+    """kWh and cost, time on, counts or min/mean/max, with a total. `covered` is the share of the time that is known."""
+    entities = select(
+        hub, caller, Selector(targets=tuple(targets or ()), area=area, kind=kind, controller=controller, tag=tag)
+    )
+    start, end = (moment.timestamp() for moment in window(hub, since, until))
+    visible = None if caller.limited else list(hub.registry.entities.values())
+    question = Question(entities=entities, visible=visible, field=field, span=(start, end), by=by)
+    reply = await hub.history.statistics.answer(question)
+    stop = offset + (limit if by in ("entity", "area") else max(limit, MAX_BUCKETS))
+    more = {"more": len(reply["rows"]) - stop} if reply["rows"][stop:] else {}
+    period = {"since": stamp(start, hub.home.timezone), "until": stamp(end, hub.home.timezone)}
+    return period | reply | {"rows": reply["rows"][offset:stop]} | more

@@ -1,0 +1,154 @@
+"""Sums up one field over spans of time. A value counts for as long as it was known to hold. Pure."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from msgspec import Struct
+
+from hub.model import Value
+from hub.units import tidy
+
+Reading = tuple[float, Value]
+Span = tuple[float, float]
+
+METER = "energy"
+WATT_SECONDS_PER_KWH = 3.6e6
+MAX_ROLLOVER_KWH = 10
+MAX_PLAUSIBLE_KW = 100
+
+
+class Figures(Struct, array_like=True, gc=False):
+    """What is kept of a span of time. Those of several spans, or of several entities, add up."""
+
+    covered: float = 0
+    """The seconds for which the value is known."""
+    total: float = 0
+    """A meter's kWh, a number's sum over seconds, or the seconds for which a flag was true."""
+    low: float | None = None
+    high: float | None = None
+    count: int = 0
+    """How often a flag turned true, a word changed or an event happened."""
+    cost: float = 0
+    """`total` times the price at the time."""
+
+    def add(self, other: "Figures", scale: float = 1) -> None:
+        self.covered += other.covered
+        self.total += other.total * scale
+        self.cost += other.cost * scale
+        self.count += other.count
+        if other.low is not None and other.high is not None:
+            self.low = other.low if self.low is None else min(self.low, other.low)
+            self.high = other.high if self.high is None else max(self.high, other.high)
+
+    def as_number(self) -> dict[str, Any]:
+        if self.low is None or self.high is None or not self.covered:
+            return {}
+        return {"min": tidy(self.low, 6), "max": tidy(self.high, 6), "mean": tidy(self.total / self.covered)}
+
+
+def summarise(
+    field: str, readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]
+) -> dict[int, Figures]:
+    """Return the figures between each two bounds of which anything is known, by the index of the first."""
+    found: defaultdict[int, Figures] = defaultdict(Figures)
+    for index, seconds, value in held(readings, gaps, bounds):
+        figures = found[index]
+        figures.covered += seconds
+        if field != METER and isinstance(value, int | float):
+            figures.total += value * seconds
+            if type(value) is not bool:
+                if figures.low is None or value < figures.low:
+                    figures.low = value
+                if figures.high is None or value > figures.high:
+                    figures.high = value
+    if field == METER:
+        for index, kwh in _metered(readings, gaps, bounds):
+            found[index].total += kwh
+    else:
+        for at in _occurrences(field, readings):
+            if bounds[0] <= at < bounds[-1]:
+                found[bisect_right(bounds, at) - 1].count += 1
+    return found
+
+
+def held(
+    readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]
+) -> Iterator[tuple[int, float, Value]]:
+    """Yield each known stretch within the bounds: the index of its bucket, its seconds and its value."""
+    upcoming = iter(gaps)
+    gap = next(upcoming, None)
+    for (start, value), (stop, _) in pairwise([*readings, (math.inf, None)]):
+        while value is not None and start < stop:
+            while gap and gap[1] <= start:
+                gap = next(upcoming, None)
+            known_until, resumes = gap if gap and gap[0] < stop else (stop, stop)
+            for index, seconds in _overlaps(start, known_until, bounds):
+                yield index, seconds, value
+            start = resumes
+
+
+def spans_without(readings: Iterable[Reading]) -> list[Span]:
+    """Return when a flag such as `available` was anything but true. The last span may have no end."""
+    return merge((a, b) for (a, value), (b, _) in pairwise([*readings, (math.inf, True)]) if value is not True)
+
+
+def merge(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def share(covered: float, seconds: float) -> float:
+    """Return how much is covered, from 0 to 1, in thousandths."""
+    return tidy(min(1, covered / seconds), 3) if seconds > 0 else 0
+
+
+def _overlaps(start: float, stop: float, bounds: Sequence[float]) -> Iterator[tuple[int, float]]:
+    index, start, stop = bisect_right(bounds, start) or 1, max(start, bounds[0]), min(stop, bounds[-1])
+    while start < stop:
+        edge = min(stop, bounds[index])
+        yield index - 1, edge - start
+        index, start = index + 1, edge
+
+
+def _occurrences(field: str, readings: Sequence[Reading]) -> list[float]:
+    if field == "event":
+        return [at for at, name in readings if name != "release"]  # A press and its release are one use.
+    return [
+        at
+        for (_, before), (at, value) in pairwise(readings)
+        if (value is True and before is False) or (type(value) is str and before not in (None, value))
+    ]
+
+
+def _metered(readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]) -> Iterator[tuple[int, float]]:
+    """A rise counts when it is read. A meter runs on in a gap, so a rise found after one is spread evenly over it."""
+    numbers = [(at, value) for at, value in readings if isinstance(value, int | float)]
+    earlier: float | None = None
+    for (then, before), (at, value) in pairwise(numbers):
+        kwh = _used(earlier, before, value, at - then)
+        earlier = before
+        gap = bisect_left(gaps, (at, at))
+        if gap and at <= gaps[gap - 1][1] and (start := max(then, gaps[gap - 1][0])) < at:
+            yield from ((index, kwh * seconds / (at - start)) for index, seconds in _overlaps(start, at, bounds))
+        elif bounds[0] < at <= bounds[-1]:
+            yield bisect_left(bounds, at) - 1, kwh
+
+
+def _used(earlier: float | None, before: float, value: float, seconds: float) -> float:
+    """Return the kWh between two readings. A fall to under half is a reset or a rollover; less is a correction."""
+    if 0 <= value < before / 2:
+        full = 10.0 ** math.ceil(math.log10(before))
+        return value + (full - before if value and full - before <= min(full / 1000, MAX_ROLLOVER_KWH) else 0)
+    if earlier and 0 <= before < earlier / 2 <= value and (value - before) * 3600 > MAX_PLAUSIBLE_KW * seconds:
+        # It was no reset: a meter that restarts may read 0 once and then go on where it was.
+        return value - earlier - _used(None, earlier, before, 0)
+    return value - before

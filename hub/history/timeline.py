@@ -1,0 +1,149 @@
+"""The changes of many entities in one order of time."""
+
+import sqlite3
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from hub.entities.health import _ALARMS as ALARMS
+from hub.history.figures import Span
+from hub.history.recorder import ALERT, Recorder
+from hub.history.series import JSON_VALUE, fetch, microseconds
+from hub.model import Entity, Kind, Value
+
+EVENT_FIELDS = frozenset(
+    {
+        "on",
+        "open",
+        "locked",
+        "motion",
+        "occupancy",
+        "presence",
+        "running",
+        "playing",
+        "mode",
+        "home",
+        "fault",
+        "event",
+        ALERT,
+    }
+).union(ALARMS)
+"""What a person would say happened, as opposed to what was measured."""
+FIRST_WINDOW = 3600
+
+_EARLIER = "FROM history AS earlier WHERE series = {0}.series AND at < {0}.at"
+# A first reading is no event. `from` is looked up only for the rows that are kept.
+_NEWEST = f"""SELECT json_group_array(json_array(
+    at, place, {JSON_VALUE.format("before")}, {JSON_VALUE.format("value")}, command
+)) FROM (SELECT *, (SELECT value {_EARLIER.format("newest")} ORDER BY at DESC LIMIT 1) AS before FROM (
+    SELECT wanted.key AS place, series, at, history.value, command
+    FROM json_each(:series) AS wanted CROSS JOIN history ON series = wanted.value AND at BETWEEN :start AND :end
+    WHERE command IS NOT 0 OR EXISTS (SELECT 1 {_EARLIER.format("history")})
+    ORDER BY at DESC LIMIT :limit
+) AS newest)"""
+_IN_ORDER = f"""SELECT json_group_array(json_array(at, place, NULL, {JSON_VALUE.format("value")}, command)) FROM (
+    SELECT wanted.key AS place, at, history.value, command
+    FROM json_each(:series) AS wanted CROSS JOIN history
+    ON series = wanted.value AND at BETWEEN iif(wanted.key = 0, :resume, :start) AND :end LIMIT :limit
+)"""
+_COMMANDS = """SELECT json_group_array(json_array(at, id, caller, tool, outcome)) FROM (
+    SELECT at, id, caller, tool, (
+        SELECT outcome FROM outcomes WHERE command = commands.id ORDER BY details ->> 'ms' ISNULL, rowid LIMIT 1
+    ) AS outcome
+    FROM commands WHERE id >= :first AND id < :end AND (:own ISNULL OR caller = :own) ORDER BY id DESC LIMIT :limit
+)"""
+
+_FAILURES = """SELECT json_group_object(entity, json_array(ignored, failed)) FROM (
+    SELECT result.value ->> 'id' AS entity,
+        count(DISTINCT iif(result.value ->> 'outcome' = 'unconfirmed', command, NULL)) AS ignored,
+        count(DISTINCT iif(result.value ->> 'outcome' = 'failed', command, NULL)) AS failed
+    FROM outcomes, json_each(details, '$.results') AS result
+    WHERE command >= :first AND command < :end AND outcome IN ('unconfirmed', 'failed')
+    AND result.type = 'object' AND entity NOTNULL GROUP BY entity
+)"""
+
+
+class Track(NamedTuple):
+    """A series, and what it is of."""
+
+    entity_id: str
+    field: str
+    number: int
+
+
+class Entry(NamedTuple):
+    """One change on a timeline."""
+
+    at: float
+    track: Track
+    before: Value
+    value: Value
+    command: int | None
+
+
+class Command(NamedTuple):
+    """One command on a timeline. It has no outcome if it was cut short."""
+
+    at: float
+    id: int
+    caller: str
+    tool: str
+    outcome: str | None
+
+
+def tracks_of(recorder: Recorder, entities: Iterable[Entity], field: str | None, events: bool) -> Iterator[Track]:
+    """Yield the series of one field, or those of events, or all."""
+    for entity in entities:
+        if events and (entity.secondary or entity.device.kind is Kind.GROUP):  # It would repeat others.
+            continue
+        for name, number in list(recorder.series_of(entity.id).items()):
+            if name == field if field else not events or name in EVENT_FIELDS:
+                yield Track(entity.id, name, number)
+
+
+def read_newest(connection: sqlite3.Connection, tracks: Sequence[Track], span: Span, limit: int) -> list[Entry]:
+    """Return the last changes of a span, oldest first. Looking back in growing steps spares reading it all."""
+    series, entries = [track.number for track in tracks], list[Entry]()
+    first, end = map(microseconds, span)
+    window = microseconds(FIRST_WINDOW)
+    while end >= first and len(entries) < limit:
+        start = max(first, end - window)
+        found = fetch(connection, _NEWEST, series=series, start=start, end=end, limit=limit - len(entries))
+        entries += _entries(found, tracks)
+        end, window = start - 1, window * 4
+    return sorted(entries, key=lambda entry: entry.at)
+
+
+def read_in_order(
+    connection: sqlite3.Connection, tracks: Sequence[Track], span: Span, resume: float, limit: int
+) -> list[Entry]:
+    """Return the first changes of a span, series by series. The first series begins at `resume`."""
+    start, end, series = *map(microseconds, span), [track.number for track in tracks]
+    found = fetch(connection, _IN_ORDER, series=series, start=start, end=end, resume=microseconds(resume), limit=limit)
+    return _entries(found, tracks)
+
+
+def read_commands(connection: sqlite3.Connection, span: Span, own: str | None, limit: int) -> list[Command]:
+    """Return the last commands of a span, of everyone or of one caller."""
+    return [Command(*row) for row in fetch(connection, _COMMANDS, own=own, limit=limit, **_ids(connection, span))]
+
+
+def count_failures(connection: sqlite3.Connection, span: Span) -> dict[str, tuple[int, int]]:
+    """Return how many commands of a span each entity ignored, and how many failed."""
+    found: dict[str, tuple[int, int]] = fetch(connection, _FAILURES, **_ids(connection, span))
+    return found
+
+
+def _ids(connection: sqlite3.Connection, span: Span) -> dict[str, int]:
+    """Ids rise with time, which spares the audit log an index."""
+
+    def time_of(command: int) -> float:
+        return float(connection.execute("SELECT at FROM commands WHERE id >= ? LIMIT 1", (command,)).fetchone()[0])
+
+    ids = range(connection.execute("SELECT coalesce(max(id), -1) + 1 FROM commands").fetchone()[0])
+    first, end = (bisect_left(ids, at, key=time_of) for at in span)
+    return {"first": first, "end": end}
+
+
+def _entries(found: list[tuple[int, int, Value, Value, int | None]], tracks: Sequence[Track]) -> list[Entry]:
+    return [Entry(at / 1e6, tracks[place], before, value, command) for at, place, before, value, command in found]
