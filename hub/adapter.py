@@ -18,7 +18,7 @@ from hub.operations import Bound, Operations
 from hub.problems import Problems
 from hub.settings import ControllerSettings, HubSettings
 from hub.store import Documents, Store
-from hub.writes import Reach, Verdict, Write
+from hub.writes import Reach, Step, Verdict, Write
 
 __all__ = ["Adapter", "Discovery", "Documents", "Link", "Question", "Reading"]
 T = TypeVar("T")
@@ -184,6 +184,10 @@ class Adapter(ABC, Generic[SettingsT]):
     def expand(self, entity: Entity, intent: Intent) -> Sequence[Move] | None:
         """For a group or a scene that the hub keeps: return the moves to make in place of this unchecked intent."""
         return None
+
+    def preset_level(self, entity: Entity, brightness: float) -> Sequence[Step]:
+        """Return the frames that make a light that is off remember a level, but only if that cannot light it."""
+        return ()
 
     def way_back(self, entity: Entity, names: Collection[str]) -> Intent | None:
         """Return the intent that would put these fields back as they are now, where setting their values would not.

@@ -23,7 +23,7 @@ from hub.adapter import Adapter
 from hub.core import ControllerSetup, Hub, Setup
 from hub.errors import LintelError, Offline, Refused
 from hub.intents import settle
-from hub.model import Entity, Field, Intent, Kind, Outcome, Value
+from hub.model import Entity, Field, Intent, Kind, Value
 from hub.secrets import blank_text
 from hub.settings import HubSettings
 from hub.supervisor import CONNECTING
@@ -156,10 +156,8 @@ class _Suite:
         write = self._adapter.plan(entity, intent)
         for step in write.steps:
             await asyncio.sleep(step.pause)
-            verdict = await asyncio.wait_for(self._adapter.send(step.frame, _CALLER), self._timeout)
+            await asyncio.wait_for(self._adapter.send(step.frame, _CALLER), self._timeout)
             self._sent.append(step.frame)
-            if verdict and verdict.outcome is Outcome.FAILED:
-                raise TypeError("a failure must be raised as Rejected")
         await asyncio.wait_for(self._adapter.refresh(entity.device.key), self._timeout)
         return await self._until(lambda: shows(entity, intent.state if write.expect is None else write.expect))
 

@@ -1,47 +1,35 @@
-"""One Larnitech controller."""
+"""The adapter: connects to a controller, keeps its devices current, and plans writes."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from adapters.larnitech.connection import Connection, Handler, connected
-from adapters.larnitech.frames import Message, complaint, entries
-from adapters.larnitech.inventory import Inventory
+from adapters.larnitech.connection import connected
+from adapters.larnitech.controller import Controller
+from adapters.larnitech.frames import DETAILED, complaint, entries
 from adapters.larnitech.operations import OPERATIONS
 from adapters.larnitech.project import read_project
 from adapters.larnitech.settings import LarnitechSettings
-from adapters.larnitech.widget import ADDRESS, Site, Widget
-from hub.access import Caller
-from hub.adapter import Adapter, Documents, Link
-from hub.errors import Offline, Refused, Rejected, StoreError, Unanswered
+from adapters.larnitech.widget import ADDRESS
+from hub.errors import Offline, Refused
 from hub.model import Entity, Intent
-from hub.writes import Write
+from hub.writes import Step, Write
 
 SNAPSHOT_GAP = 1.0
 PROJECT_WAIT, PROJECT_RETRY = 5.0, 3600.0
-DETAILED = {"status": "detailed"}
 
 
-class LarnitechAdapter(Adapter[LarnitechSettings]):
+class LarnitechAdapter(Controller):
+    """One Larnitech controller, through API2."""
+
     settings_model = LarnitechSettings
     operations = OPERATIONS
     docs = files(__package__) / "docs"
     identifying_details = frozenset({"hr"})  # An M-Bus meter's header starts with its serial number.
-
-    def __init__(self, settings: LarnitechSettings, link: Link) -> None:
-        super().__init__(settings, link)
-        self._site = Site(link.home.temperature_unit, settings.motion_threshold)
-        self._inventory = Inventory(link, self._site)
-        self._connection: Connection | None = None
-        self._project_due = 0.0
-
-    @cached_property
-    def _paused(self) -> Documents[str]:
-        return self.link.documents(f"larnitech.{self.link.name}.paused", str)
+    _project_due = 0.0
 
     async def run(self) -> None:
         self._site.paused = self._paused
@@ -64,27 +52,11 @@ class LarnitechAdapter(Adapter[LarnitechSettings]):
             raise Refused(f"{entity.name} is read-only.")
         return widget.row.write(widget, intent)
 
-    async def send(self, frame: Any, caller: Caller) -> None:
-        addr, status = frame["addr"], frame["status"]
-        reply = await self._request({"request": "status-set", "addr": addr, "status": status})
-        if said := complaint(reply):
-            raise Rejected(f"The controller refused it: {said}.")
-        if not any(entry["addr"] == addr and entry.get("success") is True for entry in entries(reply)):
-            if "damaged" in reply:
-                raise Unanswered("its answer could not be read")
-            raise Rejected("The controller did not accept it. It answers so for a device that cannot be written to.")
-        with suppress(StoreError):  # The store reports its own fault, and the rest of the write must still go out.
-            if "remember" in frame:
-                await self._paused.put(addr, frame["remember"])
-            elif addr in self._paused and ("automation" in status or status.get("state") == "on"):
-                await self._paused.delete(addr)
-
-    async def refresh(self, key: str) -> None:
-        await self._read(key.replace("-", ":"))
-
-    def details(self, key: str) -> Mapping[str, Any]:
-        widget = self._inventory.widgets.get(key.replace("-", ":"))
-        return widget.details() if widget else {}
+    def preset_level(self, entity: Entity, brightness: float) -> Sequence[Step]:
+        widget = self.widget(entity.device.key)
+        if widget.record.get("type") == "virtual" or "level" not in widget.status:  # A script may take it for "on".
+            return ()
+        return (Step({"addr": widget.addr, "status": {"state": "off", "level": brightness}}),)
 
     def relations(self, key: str) -> Mapping[str, Sequence[str]]:
         record = self.details(key)
@@ -97,19 +69,6 @@ class LarnitechAdapter(Adapter[LarnitechSettings]):
         from adapters.larnitech.simulator.demo import lively_house
 
         return lively_house()
-
-    def widget(self, key: str) -> Widget:
-        if not (widget := self._inventory.widgets.get(key.replace("-", ":"))):
-            raise Refused(f"{self.link.name} has not described {self.link.entity_id(key)}. Is it online?")
-        return widget
-
-    async def _request(self, body: Message, apply: Handler | None = None, within: float | None = None) -> Message:
-        if not self._connection:
-            raise Offline("it is not connected")
-        return await self._connection.request(body, apply, within)
-
-    async def _read(self, addr: str) -> None:
-        await self._request({"request": "status-get", "addr": addr, **DETAILED}, self._inventory.on_status)
 
     async def _synchronise(self) -> None:
         """Subscribe before the snapshot, so that no change falls between them."""
@@ -144,7 +103,7 @@ class LarnitechAdapter(Adapter[LarnitechSettings]):
         inventory, clock = self._inventory, asyncio.get_running_loop().time
         taken, gap = clock(), SNAPSHOT_GAP
         while True:
-            inventory.wanting.clear()
+            inventory.needs_reading.clear()
             due = taken + (min(gap, self.settings.resync) if inventory.incomplete else self.settings.resync)
             if (started := clock()) >= due:
                 known = set(inventory.widgets)
@@ -153,9 +112,9 @@ class LarnitechAdapter(Adapter[LarnitechSettings]):
                     await self._synchronise()  # The subscription may not cover what was added since.
                 taken = clock()
                 gap = max(SNAPSHOT_GAP, 10 * (taken - started))  # Writes wait while a snapshot is on its way.
-            elif inventory.doubted:
-                await self._read(inventory.doubted.pop())
+            elif inventory.to_reread:
+                await self._read(inventory.to_reread.pop())
             else:
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(due):
-                        await inventory.wanting.wait()
+                        await inventory.needs_reading.wait()

@@ -4,39 +4,21 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidHandshake
-from websockets.frames import DATA_OPCODES, CloseCode, Frame
-from websockets.protocol import Event
+from websockets.frames import CloseCode
 
 from adapters.larnitech.frames import Message, complaint, parse
 from adapters.larnitech.settings import LarnitechSettings
 from hub.errors import KeyRefused, Offline, Unanswered
 
-LARGEST_MESSAGE = 8 * 1024 * 1024
+MAX_MESSAGE_BYTES = 8 * 1024 * 1024
+MAX_QUEUED = 4096
+"""With the library's 16, a burst of events would pause and resume the socket all the time."""
 Handler = Callable[[Message], object]
-
-
-class _Socket(ClientConnection):
-    """Hands each message over as it is read, which saves a queue and a task switch on every event.
-
-    As bytes, because the library would close the socket over a text that a script cut in mid-character.
-    """
-
-    on_message: Callable[[bytes], None] | None = None
-    _fragments = b""
-
-    def process_event(self, event: Event) -> None:
-        if not (self.on_message and isinstance(event, Frame) and event.opcode in DATA_OPCODES):
-            super().process_event(event)
-        elif event.fin:
-            message, self._fragments = self._fragments + event.data, b""
-            self.on_message(message)
-        else:
-            self._fragments += event.data
 
 
 class _Pending(NamedTuple):
@@ -47,7 +29,11 @@ class _Pending(NamedTuple):
 
 
 class Connection:
-    def __init__(self, socket: _Socket, timeout: float, on_event: Handler, on_damage: Callable[[], object]) -> None:
+    """Pairs each request with its reply, and hands events on in the order they came. `until_lost` does the reading."""
+
+    def __init__(
+        self, socket: ClientConnection, timeout: float, on_event: Handler, on_damage: Callable[[], object]
+    ) -> None:
         self._socket = socket
         self._timeout = timeout
         self._on_event = on_event
@@ -55,12 +41,14 @@ class Connection:
         self._turn = asyncio.Lock()
         self._pending: _Pending | None = None
         self._ended: str | None = None
-        socket.on_message = self._route
 
     async def until_lost(self) -> None:
-        """Wait for the end of the connection, and raise `Offline` with the reason."""
+        """Read until the connection ends, and raise `Offline` with the reason."""
         try:
-            await self._socket.wait_closed()
+            with suppress(ConnectionClosed):
+                while True:
+                    # As bytes, or a text that a script cut in mid-character would close the socket.
+                    self._route(await self._socket.recv(decode=False))
         finally:
             self._end("it closed the connection")
         raise Offline(self._ended)
@@ -117,7 +105,7 @@ class Connection:
     def _end(self, reason: str) -> None:
         """late-reply: drop the socket, so that an overdue reply is never taken for the next request's."""
         if (closing := self._socket.protocol.close_sent) and closing.code == CloseCode.MESSAGE_TOO_BIG:
-            reason = f"it sent a message of more than {LARGEST_MESSAGE >> 20} MiB"
+            reason = f"it sent a message of more than {MAX_MESSAGE_BYTES >> 20} MiB"
         self._ended = self._ended or reason
         self._socket.transport.abort()
         self._release(None)
@@ -147,8 +135,8 @@ async def connected(
             settings.address,
             open_timeout=settings.timeout,
             ping_interval=None,  # no-pong
-            max_size=LARGEST_MESSAGE,
-            create_connection=_Socket,
+            max_size=MAX_MESSAGE_BYTES,
+            max_queue=MAX_QUEUED,
             compression=None,
             ssl=await asyncio.to_thread(_system_trust) if settings.address.startswith("wss") else None,
             proxy=True if settings.serial else None,
@@ -163,6 +151,6 @@ async def connected(
             " serve only one API client at a time"
         ) from None
     try:
-        yield Connection(cast(_Socket, socket), settings.timeout, on_event, on_damage)
+        yield Connection(socket, settings.timeout, on_event, on_damage)
     finally:
         socket.transport.abort()  # idle-close: a controller never answers a close frame.

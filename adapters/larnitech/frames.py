@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 
 Message = dict[str, Any]
+DETAILED = {"status": "detailed"}
+"""Asks for statuses as keys and values, not as hex."""
 
 _decode = msgspec.json.Decoder(Message).decode
 # double-brace. Within a string these quotes would be escaped, so text is never touched.
@@ -31,10 +33,10 @@ def parse(data: bytes) -> Message | None:
     try:
         return _decode(data)
     except (ValueError, RecursionError):
-        return _mend(data.decode(errors="replace").strip("\0\ufeff \t\r\n").removeprefix("-JSON-").lstrip())
+        return _repair(data.decode(errors="replace").strip("\0\ufeff \t\r\n").removeprefix("-JSON-").lstrip())
 
 
-def _mend(text: str) -> Message | None:
+def _repair(text: str) -> Message | None:
     if text.startswith("<"):
         return {"response": "logic-get", "xml": text}
     text = _DOUBLE_BRACE.sub(rf'\1"{_INNER}":', text)

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
+from adapters.larnitech.controller import Controller
 from adapters.larnitech.table import writing
 from hub.access import Caller, Scope
 from hub.arguments import about
@@ -14,25 +15,18 @@ from hub.operations import Operations
 from hub.secrets import blank
 from hub.writes import Reach
 
-if TYPE_CHECKING:
-    from adapters.larnitech.adapter import LarnitechAdapter
-
-    Subject: TypeAlias = LarnitechAdapter
-else:
-    Subject = Any  # Signatures are evaluated, and the adapter imports this table.
-
 Target = Annotated[str, about("One device: its id or name.")]
-OPERATIONS: Operations[Subject] = Operations()
+OPERATIONS: Operations[Controller] = Operations()
 
 
 @OPERATIONS.add(Scope.READ)
-async def raw_status(adapter: Subject, target: Target) -> dict[str, Any]:
+async def raw_status(adapter: Controller, target: Target) -> dict[str, Any]:
     """Read a device from the controller now, and return its record and status in API2's own terms."""
     await adapter.refresh(adapter.widget(target).key)
     return dict(blank(adapter.details(target)))
 
 
-def _anything_on_it(adapter: Subject, arguments: Mapping[str, Any]) -> Reach:
+def _anything_on_it(adapter: Controller, arguments: Mapping[str, Any]) -> Reach:
     device = adapter.widget(arguments["target"]).device
     runs_logic = device.kind in (Kind.SCENE, Kind.OTHER) or device.role is Role.SCRIPT
     return Reach((Move(adapter.link.entity_id(device.key)),), opaque=runs_logic)
@@ -40,7 +34,7 @@ def _anything_on_it(adapter: Subject, arguments: Mapping[str, Any]) -> Reach:
 
 @OPERATIONS.add(reach=_anything_on_it)
 async def raw_write(
-    adapter: Subject,
+    adapter: Controller,
     caller: Caller,
     target: Target,
     status: Annotated[dict[str, Any], about('An API2 status, such as {"state": "on"}.')],

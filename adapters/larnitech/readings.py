@@ -9,7 +9,7 @@ from hub.units import TemperatureUnit, convert_temperature, tidy
 T = TypeVar("T")
 
 ON_OFF = {"on": True, "off": False}
-LONGEST_TEXT = 4096
+MAX_TEXT_LENGTH = 4096
 _CONTROL = dict.fromkeys({*range(0x20), 0x7F} - {ord("\t"), ord("\n")})
 _HEX = re.compile(r"0[xX]((?:[0-9a-fA-F]{2})+)")
 _LOGIN = re.compile(r"(?<=://)[^/@\s]*@")
@@ -61,7 +61,12 @@ def mask(raw: Any) -> int | None:
 
 
 def text(raw: Any) -> str | None:
-    return raw[:LONGEST_TEXT].translate(_CONTROL).strip() if type(raw) is str else None
+    return raw[:MAX_TEXT_LENGTH].translate(_CONTROL).strip() if type(raw) is str else None
+
+
+def label(raw: Any) -> str:
+    """name-escapes: in a name, `\\10` is the line break of the vendor's app."""
+    return " ".join((text(raw) or "").replace("\\10", " ").split())
 
 
 def without_login(url: str) -> str:

@@ -36,6 +36,8 @@ Place = Annotated[str, AfterValidator(_usable)]
 
 
 class LarnitechSettings(ControllerSettings):
+    """The config of one Larnitech controller."""
+
     url: Place | None = Field(None, description="On the LAN: `ws://HOST:2041/api`. Give this, `host` or `serial`.")
     host: Place | None = Field(None, description="On the LAN: the controller's name or address.")
     port: int = Field(LAN_PORT, ge=1, le=65535, description="With `host`. See LT Setup > General > API.")

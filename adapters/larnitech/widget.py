@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from adapters.larnitech.readings import text, without_login
+from adapters.larnitech.readings import label, text, without_login
 from hub.model import Action, Device, Field, Intent, Kind, Report, Role, State
 from hub.units import TemperatureUnit
 from hub.writes import Write
@@ -30,6 +30,8 @@ class Site:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Row:
+    """How one type of device is read and written."""
+
     kind: Kind
     read: Callable[["Widget"], State]
     fields: Fields | Callable[["Widget"], Fields] = field(default_factory=dict)
@@ -50,6 +52,8 @@ class Row:
 
 
 class Widget:
+    """One device's record and latest status."""
+
     __slots__ = ("addr", "device", "heard_as", "key", "known", "record", "row", "site", "status")
 
     device: Device
@@ -76,7 +80,7 @@ class Widget:
         return self.site.project.get(self.addr, {})
 
     @property
-    def troubled(self) -> bool:
+    def faulty(self) -> bool:
         return "malfunction" in self.status or self.status.get("state") == "undefined"
 
     def details(self) -> dict[str, Any]:
@@ -85,23 +89,23 @@ class Widget:
     def report(self) -> Report:
         self.known.update((key, value) for key, value in self.status.items() if value is not None)
         self.device = self._describe()
-        if self.status and not self.troubled:
+        if self.status and not self.faulty:
             return Report(self.device, self.row.read(self))
         unknown = dict.fromkeys(self.device.fields)
         if "malfunction" in self.status:
             return Report(self.device, {**unknown, "fault": f"malfunction {text(str(self.status['malfunction']))}"})
-        return Report(self.device, unknown, available=not (self.troubled and self.row.wired))
+        return Report(self.device, unknown, available=not (self.faulty and self.row.wired))
 
     def _describe(self) -> Device:
-        row, name, area = self.row, text(self.record.get("name")), text(self.record.get("area"))
+        row, name, area = self.row, label(self.record.get("name")), label(self.record.get("area"))
         fields = row.fields(self) if callable(row.fields) else row.fields
-        area = area if area and area != UNASSIGNED_AREA else None
+        area = "" if area == UNASSIGNED_AREA else area
         internal = (name == UNUSED_NAME and not area) or (self.declared.get("system") == "yes" and not row.vital)
         return Device(
             key=self.key,
             name=name or f"{self.model} {self.addr}".strip(),
             kind=row.kind,
-            area=area,
+            area=area or None,
             role=row.role,
             fields=fields,
             actions=row.actions,

@@ -1,4 +1,4 @@
-"""Raw reads and writes, which take the same road as everything else."""
+"""Raw reads and writes, which pass the same checks as any command."""
 
 import asyncio
 

@@ -133,3 +133,10 @@ async def test_button_stale_hex(villa):
     await reads(house, B, on=True)
     tap = [("press", None), ("release", 0)]
     assert seen == [*tap, *tap, ("press", None), ("hold", 0.38), ("release", 1.28)]
+
+
+async def test_name_escapes(villa):
+    sim, house = await villa(device("lamp", OFF, name="Night\\10light", area="Back \\10Hall"))
+    entity = await house.call("get_entity", target="Night light")
+    assert (entity["name"], entity["area"]) == ("Night light", "Back Hall")
+    assert ((await house.set("Night light", on=True))["outcome"], len(sim.writes)) == ("confirmed", 1)

@@ -102,7 +102,7 @@ async def test_scheme_no_feedback(villa):
     assert result["side_effects"] == [{"id": B, "field": "on", "from": False, "to": True}]
 
 
-async def test_scheme_and_script_need_a_yes_where_they_could_open_a_gate(villa):
+async def test_scheme_and_script_need_a_confirmation_where_they_could_open_a_gate(villa):
     sim, house = await villa(device("light-scheme", OFF), device("script", OFF, 2), device("gate", CLOSED, 3))
     assert "confirm_token" in await house.call("run_action", targets=[A], action="activate")
     assert "confirm_token" in await house.call("set_state", targets=[B], state={"on": True})

@@ -5,14 +5,15 @@ A behaviour changes the status at once, and may return a coroutine for what foll
 
 from collections.abc import Callable
 
-from adapters.larnitech.simulator.circuit import Circuit, Course, InvalidParameter, Status
+from adapters.larnitech.simulator.circuit import Circuit, FollowUp, InvalidParameter
 from adapters.larnitech.simulator.climate import conditioner, regulated, zone
+from adapters.larnitech.simulator.devices import Status
 from adapters.larnitech.simulator.speaker import speaker
 
 PERCENTAGES = ("level", "hue", "saturation", "color-white", "color-temp")
 
 
-def _relay(circuit: Circuit, write: Status) -> Course:
+def _relay(circuit: Circuit, write: Status) -> FollowUp:
     before = circuit.status.get("state")
     if write.get("auto-state") is False:
         circuit.drop("auto-state")
@@ -23,17 +24,17 @@ def _relay(circuit: Circuit, write: Status) -> Course:
     return None
 
 
-def _lock(circuit: Circuit, write: Status) -> Course:
+def _lock(circuit: Circuit, write: Status) -> FollowUp:
     circuit.change(circuit.switched(write))
     return None if circuit.devices.pulse is None else circuit.later({"state": "off"}, circuit.devices.pulse)
 
 
-def _script(circuit: Circuit, write: Status) -> Course:
+def _script(circuit: Circuit, write: Status) -> FollowUp:
     _scheme(circuit, write)
     return _relay(circuit, write)
 
 
-def _scheme(circuit: Circuit, write: Status) -> Course:
+def _scheme(circuit: Circuit, write: Status) -> FollowUp:
     """scheme-no-feedback: this is the variant whose state only recalls the last command."""
     circuit.change(circuit.switched(write))
     if write.get("state") == "on":
@@ -42,7 +43,7 @@ def _scheme(circuit: Circuit, write: Status) -> Course:
     return None
 
 
-def _motor(circuit: Circuit, write: Status) -> Course:
+def _motor(circuit: Circuit, write: Status) -> FollowUp:
     """verb-not-state"""
     verb, state = write.get("state"), circuit.status.get("state")
     if verb == "stop" and state in ("opening", "closing"):
@@ -54,7 +55,7 @@ def _motor(circuit: Circuit, write: Status) -> Course:
     return circuit.later({"state": there}, circuit.devices.travel)
 
 
-def _blinds(circuit: Circuit, write: Status) -> Course:
+def _blinds(circuit: Circuit, write: Status) -> FollowUp:
     verbs = {"open": 0, "close": 100, "stop": circuit.status.get("position")}
     if (target := write.get("target", verbs.get(write.get("state", "")))) is None:
         return None
@@ -69,7 +70,7 @@ async def _slide(circuit: Circuit, start: float, end: float) -> None:
     circuit.change({"position": end})
 
 
-def _valve(circuit: Circuit, write: Status) -> Course:
+def _valve(circuit: Circuit, write: Status) -> FollowUp:
     """valve-verbs"""
     if write.get("state") in ("opened", "closed"):
         raise InvalidParameter
@@ -78,7 +79,7 @@ def _valve(circuit: Circuit, write: Status) -> Course:
     return None
 
 
-BEHAVIOURS: dict[str, Callable[[Circuit, Status], Course]] = {
+BEHAVIOURS: dict[str, Callable[[Circuit, Status], FollowUp]] = {
     **dict.fromkeys(("lamp", "dimmer-lamp", "dimer-lamp", "rgb-lamp", "socket", "switch-relay"), _relay),
     **dict.fromkeys(("virtual/lamp", "virtual/dimmer-lamp", "virtual/dimer-lamp", "virtual/rgb-lamp"), _relay),
     **dict.fromkeys(("gate", "gate120", "jalousie", "jalousie120", "curtain"), _motor),

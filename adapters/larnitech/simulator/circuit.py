@@ -2,25 +2,25 @@
 
 import asyncio
 from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from adapters.larnitech.simulator.devices import Devices
+from adapters.larnitech.simulator.devices import Devices, Status
 
-Status = dict[str, Any]
-Course = Coroutine[Any, Any, None] | None
+FollowUp = Coroutine[Any, Any, None] | None
 
 
 class NotAcknowledged(Exception):
-    pass
+    """The write is answered without `success`."""
 
 
 class InvalidParameter(Exception):
-    pass
+    """The write is answered with error 9."""
 
 
 class Circuit:
-    def __init__(self, devices: "Devices", addr: str) -> None:
+    """What a behaviour may read and change of its device."""
+
+    def __init__(self, devices: Devices, addr: str) -> None:
         self.devices, self.addr = devices, addr
         self.record, self.status = devices.records[addr], devices.status(addr)
 

@@ -1,13 +1,14 @@
 """What heating, cooling and ventilation do with a write."""
 
-from adapters.larnitech.simulator.circuit import Circuit, Course, InvalidParameter, Status
+from adapters.larnitech.simulator.circuit import Circuit, FollowUp, InvalidParameter
+from adapters.larnitech.simulator.devices import Status
 
 PRESET_TARGETS = {"Eco": 18.0, "Away": 12.0}
 FAN_WORDS = ("auto", "low", "middle", "high")
 _USUAL: Status = {"setpoint-heat": 21.0, "setpoint-cool": 25.0}
 
 
-def regulated(circuit: Circuit, write: Status) -> Course:
+def regulated(circuit: Circuit, write: Status) -> FollowUp:
     status, vent = circuit.status, circuit.record["type"] == "vent"
     before = {"state": status.get("state")}
     if "automation" in write and (vent or "current" in status):
@@ -41,7 +42,7 @@ def demand(status: Status, vent: bool = False) -> bool:
     return excess > 0 if vent or status.get("mode") == "cool" else excess < 0
 
 
-def conditioner(circuit: Circuit, write: Status) -> Course:
+def conditioner(circuit: Circuit, write: Status) -> FollowUp:
     if write.get("fan", "auto") not in FAN_WORDS:
         raise InvalidParameter  # ac-fan-words
     if write.get("auto-state") is False:
@@ -55,7 +56,7 @@ def conditioner(circuit: Circuit, write: Status) -> Course:
     return circuit.later(wanted)  # ac-slow
 
 
-def zone(circuit: Circuit, write: Status) -> Course:
+def zone(circuit: Circuit, write: Status) -> FollowUp:
     """preset-leaves-outputs: the devices that it drives are not touched."""
     status = circuit.status
     wanted = circuit.switched(write) | circuit.taken(

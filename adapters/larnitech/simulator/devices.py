@@ -1,17 +1,19 @@
 """The simulated controller's devices: their statuses, and what goes on in them over time."""
 
-import asyncio
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import Any
 
-from adapters.larnitech.simulator.behaviours import BEHAVIOURS
-from adapters.larnitech.simulator.circuit import Circuit, Status
 from adapters.larnitech.simulator.homes import Record
 from hub.tasks import Tasks
 
+Status = dict[str, Any]
+
 
 class Devices(ABC):
+    """The records, and the switches for their quirks."""
+
     def __init__(self, records: Iterable[Record], travel: float) -> None:
         self.records: dict[str, Record] = {record["addr"]: {"status": {}} | copy.deepcopy(record) for record in records}
         self.travel = travel
@@ -30,7 +32,6 @@ class Devices(ABC):
         """By speaker, the sources that wait under the one that plays."""
         self.tasks = Tasks()
         self._ignoring: set[str] = set()
-        self._courses: dict[str, asyncio.Task[None]] = {}
 
     @abstractmethod
     def announce(self, addr: str, news: Status) -> None:
@@ -55,17 +56,6 @@ class Devices(ABC):
         """ack-means-nothing: acknowledge writes to it, and do nothing."""
         (self._ignoring.add if ignoring else self._ignoring.discard)(addr)
 
+    @abstractmethod
     def write(self, addr: str, status: Status) -> bool:
         """Carry out a write, and say whether the device takes any."""
-        record = self.records.get(addr, {})
-        behaviour = BEHAVIOURS.get(f"{record.get('type')}/{record.get('sub-type')}") or BEHAVIOURS.get(
-            record.get("type", "")
-        )
-        if not behaviour:
-            return False
-        deaf = addr in self._ignoring or self.status(addr).get("state") == "undefined"
-        if not deaf and (course := behaviour(Circuit(self, addr), status)):
-            if earlier := self._courses.get(addr):
-                earlier.cancel()
-            self._courses[addr] = self.tasks.spawn(course)
-        return True

@@ -15,8 +15,9 @@ from websockets.frames import Frame, Opcode
 from websockets.http11 import Request, Response
 from websockets.protocol import State
 
-from adapters.larnitech.simulator.circuit import InvalidParameter, NotAcknowledged, Status
-from adapters.larnitech.simulator.devices import Devices
+from adapters.larnitech.simulator.behaviours import BEHAVIOURS
+from adapters.larnitech.simulator.circuit import Circuit, InvalidParameter, NotAcknowledged
+from adapters.larnitech.simulator.devices import Devices, Status
 from adapters.larnitech.simulator.homes import Record
 
 _ESCAPED_CONTROL = re.compile(r"(\\\\)|\\u00([01][0-9a-f])")
@@ -73,6 +74,7 @@ class LarnitechSimulator(Devices):
         self.requests: list[str] = []
         self.writes: list[tuple[str, Any]] = []
         self.clients: set[_Client] = set()
+        self._follow_ups: dict[str, asyncio.Task[None]] = {}
         self._server: Server | None = None
         self._held: list[tuple[str, Status]] | None = None
 
@@ -122,6 +124,20 @@ class LarnitechSimulator(Devices):
         """Send every client these bytes as a text message, whatever they are."""
         for client in self.clients:
             client.put(frame)
+
+    def write(self, addr: str, status: Status) -> bool:
+        record = self.records.get(addr, {})
+        behaviour = BEHAVIOURS.get(f"{record.get('type')}/{record.get('sub-type')}") or BEHAVIOURS.get(
+            record.get("type", "")
+        )
+        if not behaviour:
+            return False
+        deaf = addr in self._ignoring or self.status(addr).get("state") == "undefined"
+        if not deaf and (follow_up := behaviour(Circuit(self, addr), status)):
+            if earlier := self._follow_ups.get(addr):
+                earlier.cancel()
+            self._follow_ups[addr] = self.tasks.spawn(follow_up)
+        return True
 
     def announce(self, addr: str, news: Status) -> None:
         if self._held is not None:

@@ -1,11 +1,12 @@
 """What a media point does with a write."""
 
-from adapters.larnitech.simulator.circuit import Circuit, Course, NotAcknowledged, Status
+from adapters.larnitech.simulator.circuit import Circuit, FollowUp, NotAcknowledged
+from adapters.larnitech.simulator.devices import Status
 
 _READ_AS = {"play": "playing", "next": "playing", "previous": "playing", "pause": "pause", "stop": "stopped"}
 
 
-def speaker(circuit: Circuit, write: Status) -> Course:
+def speaker(circuit: Circuit, write: Status) -> FollowUp:
     status, priority = circuit.status, write.get("priority", 0)
     held = status.get("priority", 0)
     if priority < held or write.keys() <= {"priority"}:

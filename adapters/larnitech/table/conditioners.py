@@ -97,7 +97,7 @@ def _write(widget: Widget, intent: Intent) -> Write:
             expect["target"] = convert_temperature(status["target"], "C", widget.site.unit)
     elif status.keys() & {"state", "mode"} and (target := degrees(widget.status.get("target"), "C")) is not None:
         status["target"] = target  # ac-target-reset: without it, the setpoint is lost.
-    return frames(widget, status | suspension(widget, expect) if changes else {}, expect=expect, fickle=True)
+    return frames(widget, status | suspension(widget, expect) if changes else {}, expect=expect, revocable=True)
 
 
 _CONDITIONER = Row(kind=Kind.CLIMATE, fields=_conditioner_fields, read=_read, write=_write, shifting=True)

@@ -84,7 +84,7 @@ def _write_light(widget: Widget, intent: Intent, opaque: bool = False) -> Write:
         status |= {"hue": _storable(hue * 100), "saturation": _storable(saturation * 100)}
         wanted["color"] = _color(status)  # How bright it is, is `brightness` alone.
     rules = suspension(widget, wanted)
-    return frames(widget, status | rules, expect=wanted, fickle=bool(rules), opaque=opaque)
+    return frames(widget, status | rules, expect=wanted, revocable=bool(rules), opaque=opaque)
 
 
 def _write_script(widget: Widget, intent: Intent) -> Write:

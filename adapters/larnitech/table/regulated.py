@@ -138,7 +138,7 @@ def _write(widget: Widget, intent: Intent) -> Write:
             statuses.append({"target": celsius(widget, wanted[name]) if name == "target" else wanted[name]})
     lost = () if regulating or not moved else ("preset", *_TARGETS)
     expect = {name: value for name, value in wanted.items() if name in changes or name not in lost}
-    write = frames(widget, *statuses, expect=expect, fickle=True)
+    write = frames(widget, *statuses, expect=expect, revocable=True)
     if by_hand and on and _has_thermostat(widget):
         return msgspec.structs.replace(write, note="With no preset, it stays on whatever the temperature.")
     was_running = moved or widget.status.get("state") == "on"

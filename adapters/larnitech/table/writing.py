@@ -16,17 +16,17 @@ LEVEL = Field("number", writable=True, unit="%", minimum=0, maximum=100, toleran
 
 
 def frames(
-    widget: Widget, *statuses: Status, expect: State | None = None, fickle: bool = False, opaque: bool = False
+    widget: Widget, *statuses: Status, expect: State | None = None, revocable: bool = False, opaque: bool = False
 ) -> Write:
     """One frame for each status that is not empty, with time to settle between them.
 
-    A `fickle` write may be taken back. An `opaque` one runs the controller's own logic, whose effects are awaited.
+    A `revocable` write may be taken back. An `opaque` one runs the controller's own logic, whose effects are awaited.
     """
     steps = tuple(
         Step({"addr": widget.addr, "status": status}, pause=SETTLE if index else 0)
         for index, status in enumerate(filter(None, statuses))
     )
-    settle = SETTLE if fickle else EFFECTS_SHOW_WITHIN if opaque else 0
+    settle = SETTLE if revocable else EFFECTS_SHOW_WITHIN if opaque else 0
     return Write(steps=steps, expect=expect, read_back=READ_BACK, settle=settle, reach=Reach(opaque=opaque))
 
 
@@ -36,5 +36,5 @@ def on_off(on: Value) -> str:
 
 def differences(widget: Widget, wanted: State) -> dict[str, Any]:
     """Return what is not so already. On climate types, writing a key again can disturb the others."""
-    current = {} if widget.troubled or not widget.status else widget.row.read(widget)
+    current = {} if widget.faulty or not widget.status else widget.row.read(widget)
     return {name: value for name, value in wanted.items() if value != current.get(name)}

@@ -96,7 +96,7 @@ def _write(widget: Widget, intent: Intent) -> Write:
     # `target` and one of the pair can be the same setpoint, and then the one that was left as it was follows.
     expect = {name: value for name, value in intent.state.items() if name in asked or name not in _TARGETS}
     statuses = (status, setpoints) if regrouping else (status | setpoints,)
-    return frames(widget, *statuses, expect=expect or None, fickle=True)
+    return frames(widget, *statuses, expect=expect or None, revocable=True)
 
 
 ROWS = {
