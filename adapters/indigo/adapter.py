@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
@@ -14,26 +15,30 @@ from typing import Any
 import msgspec
 
 from adapters.indigo.automations import CAUSE_AFTER, CAUSE_BEFORE, LOG_SOURCES, key_of, run_by
+from adapters.indigo.companion_client import INSTALL
 from adapters.indigo.details import ZWAVE, details_of
 from adapters.indigo.devices.catalogue import encode
+from adapters.indigo.devices.thermostats import lacks_unit
 from adapters.indigo.event_log import follow_log
-from adapters.indigo.families import DEVICE, FAMILIES, Raw
-from adapters.indigo.feeds import Feed, read_one, read_undisplayed
-from adapters.indigo.logged import logged_readings
+from adapters.indigo.families import ACTION_GROUP, DEVICE, FAMILIES, Family, Raw
+from adapters.indigo.feeds import Feed, keep_trying, read_one, read_undisplayed
 from adapters.indigo.operations import OPERATIONS
 from adapters.indigo.operations.provided import MAX_TOOLS, provided_operation
+from adapters.indigo.parsing import release_memory
 from adapters.indigo.server import Server
-from adapters.indigo.settings import IndigoSettings
+from adapters.indigo.settings import PORT, IndigoSettings
+from adapters.indigo.sql_logger import logged_readings
 from hub.access import Caller
-from hub.adapter import Link, Reading
+from hub.adapter import Discovery, Link, Question, Reading
 from hub.errors import ControllerError, Offline, Rejected, Unanswered
 from hub.event_log import Line
 from hub.model import Entity, Intent
 from hub.operations import Bound, Operations
 from hub.writes import Reach, Step, Write
 
-ROUNDS_PER_LISTING = 10
-"""Whole lists are large, so new objects with Remote Display off are looked for only in every tenth poll."""
+CHECKS_PER_TOOL_SCAN = 6
+METERED_RETRY = 30.0
+"""Each attempt to connect can download the whole house."""
 _RELATIONS = {
     "watches": "watched_by", "tests": "tested_by", "acts_on": "controlled_by", "acts_through_a_group": "controlled_by",
     "mentions": "mentioned_by",
@@ -41,28 +46,41 @@ _RELATIONS = {
 
 
 class IndigoAdapter(Server):
+    """One Indigo server, through its WebSocket and HTTP APIs and, if it is installed, the companion plugin."""
+
     settings_model = IndigoSettings
     operations = OPERATIONS
     docs = files("adapters.indigo") / "docs"
     fade_interval = 1.0
+    # `_indigo._tcp` belongs to the astronomy software of the same name, and the vendor documents no service.
+    discovery = Discovery("http://{host}:{port}", local_ports=(PORT,))
 
     def __init__(self, settings: IndigoSettings, link: Link) -> None:
         super().__init__(settings, link)
         self._tools: list[Raw] = []
         self._provided = Operations[Server]()
+        self._feeds: dict[Family, Feed] = {}
+        self._next_attempt = 0.0
 
     async def run(self) -> None:
+        if self.settings.is_metered:
+            clock = asyncio.get_running_loop().time
+            await asyncio.sleep(self._next_attempt - clock())
+            self._next_attempt = clock() + METERED_RETRY
+        poll = self.settings.pace.poll
         try:
             async with self.web.opened(), asyncio.TaskGroup() as tasks:
                 await self._read_undisplayed()
-                feeds = [Feed(each, self.web, self.mirror, self.link, tasks.create_task) for each in FAMILIES.values()]
-                for feed in feeds:
-                    tasks.create_task(feed.run())
-                for feed in feeds:
+                for family in FAMILIES.values():
+                    feed = self._feeds[family] = Feed(family, self.web, self.mirror, self.link, tasks.create_task)
+                    tasks.create_task(keep_trying(feed.run, poll))
+                for feed in self._feeds.values():
                     await feed.loading()
                 self.mirror.publish()
-                for work in (follow_log(self.web, self.link, self.zone), self._survey(), self._poll(feeds)):
-                    tasks.create_task(work)
+                release_memory()
+                tasks.create_task(keep_trying(partial(follow_log, self.web, self.link, self.zone), poll))
+                tasks.create_task(self._watch_companion())
+                tasks.create_task(self._poll())
         finally:
             self.mirror.published = False
             self.link.problem("companion", None)
@@ -72,32 +90,49 @@ class IndigoAdapter(Server):
             if family.basic:
                 await read_undisplayed(self.web, self.mirror, family)
 
-    async def _poll(self, feeds: Sequence[Feed]) -> None:
+    async def _poll(self) -> None:
+        pace = self.settings.pace
         for turn in count(1):
-            await asyncio.sleep(self.settings.poll_interval)
-            for feed in feeds:
+            await asyncio.sleep(pace.poll)
+            for feed in self._feeds.values():
                 await feed.ask_again()
             # One lost answer is no outage; the feeds notice those.
             with suppress(Unanswered):
-                if turn % ROUNDS_PER_LISTING == 0:
+                if turn % pace.polls_per_listing == 0:
                     await self._read_undisplayed()
+                    release_memory()
                 for thing in self.visible(*FAMILIES.values()):
                     if not thing.live:
-                        await self.refresh(thing.key)
+                        await read_one(self.web, self.mirror, thing.key)
 
-    async def _survey(self) -> None:
-        while self.remote.configured:
+    async def _watch_companion(self) -> None:
+        """Indigo can log each request, so they grow rarer until an automation is added."""
+        pace, polls, checks = self.settings.pace, 1, 0
+        while self.companion.configured:
+            added = self.mirror.automations_added
             try:
                 await self.automations.load()
-                tools = (await self.remote.call("provided_tools", {}))["tools"][:MAX_TOOLS]
+                if checks % CHECKS_PER_TOOL_SCAN == 0:
+                    await self._scan_tools()
             except ControllerError as error:
                 self.link.problem("companion", str(error))
+                checks = 0
             else:
                 self.link.problem("companion", None)
-                if tools != self._tools:
-                    self._tools = tools
-                    self._provided = Operations({tool["name"]: provided_operation(tool) for tool in tools})
-            await asyncio.sleep(self.settings.poll_interval)
+                checks += 1
+            for _ in range(polls):
+                await asyncio.sleep(pace.poll)
+                if self.mirror.automations_added != added:
+                    polls = 1
+                    break
+            else:
+                polls = min(2 * polls, pace.polls_per_companion_check)
+
+    async def _scan_tools(self) -> None:
+        tools = (await self.companion.call("provided_tools", {}))["tools"][:MAX_TOOLS]
+        if tools != self._tools:
+            self._tools = tools
+            self._provided = Operations({tool["name"]: provided_operation(tool) for tool in tools})
 
     def plan(self, entity: Entity, intent: Intent) -> Write:
         thing = self.thing(entity.device.key)
@@ -120,7 +155,7 @@ class IndigoAdapter(Server):
     async def send(self, frame: Any, caller: Caller) -> None:
         # A polled object's last reading may be old, and must not be what confirms the write.
         try:
-            await self.refresh(frame["object"])
+            await read_one(self.web, self.mirror, frame["object"])
         except Unanswered as error:
             raise Offline(f"Nothing was sent, since {error}.") from None
         thing = self.thing(frame["object"])
@@ -139,7 +174,19 @@ class IndigoAdapter(Server):
         return {**self._provided.bound_to(self), **super().offered()}
 
     async def refresh(self, key: str) -> None:
+        if (thing := self.mirror.things.get(key)) and thing.live:
+            await self._feeds[thing.family].read_again(thing.raw["id"])
         await read_one(self.web, self.mirror, key)
+
+    def questions(self) -> Sequence[Question]:
+        asked = [
+            Question(f"Which unit does {entity.name} use in Indigo?", ("temperature_units", thing.key), ("C", "F"))
+            for thing in self.visible(DEVICE)
+            if lacks_unit(thing.raw, self.mirror.locale) and (entity := self.link.entity(thing.key))
+        ]
+        if self.visible(ACTION_GROUP) and not self.companion.configured:
+            asked.append(Question(f"Indigo does not say what its action groups do. Lintel can read them. {INSTALL}"))
+        return asked
 
     def details(self, key: str) -> Mapping[str, Any]:
         return details_of(self.mirror, self.mirror.things[key]) if key in self.mirror.things else {}
@@ -157,7 +204,7 @@ class IndigoAdapter(Server):
         return {name: [self.link.entity_id(each) for each in dict.fromkeys(keys)] for name, keys in related.items()}
 
     async def history(self, key: str, since: float, until: float) -> Sequence[Reading]:
-        return await logged_readings(self.remote, self.thing(key), since, until) if self.remote.configured else ()
+        return await logged_readings(self.companion, self.thing(key), since, until) if self.companion.configured else ()
 
     async def explain(self, key: str, moments: Sequence[float]) -> Mapping[float, str]:
         ordered = sorted(moments)

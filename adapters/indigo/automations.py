@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.catalogue import VIRTUAL_DEVICES
 from adapters.indigo.devices.channels import number, owner_props
 from adapters.indigo.families import ACTION_GROUP, AUTOMATIONS, FAMILIES, SCHEDULE, TRIGGER, Raw
 from adapters.indigo.mirror import Mirror, Thing
-from adapters.indigo.remote import Remote
 from hub.adapter import Link
 from hub.errors import ControllerError
 from hub.event_log import Line
@@ -45,10 +45,12 @@ def parts_of(automation: Raw) -> Iterator[tuple[str, Raw]]:
 
 
 class Automations:
-    def __init__(self, link: Link, mirror: Mirror, remote: Remote) -> None:
+    """The steps and conditions of automations. Whatever is unknown or may be out of date counts as opaque."""
+
+    def __init__(self, link: Link, mirror: Mirror, companion: CompanionClient) -> None:
         self._link = link
         self._mirror = mirror
-        self._remote = remote
+        self._companion = companion
         self._version: str | None = None
         self.contents: dict[str, Raw] = {}
         self.stale: set[int] = set()
@@ -58,7 +60,7 @@ class Automations:
 
     async def load(self) -> None:
         try:
-            found = await self._remote.call("automations", {"known": self._version})
+            found = await self._companion.call("automations", {"known": self._version})
         except ControllerError:
             self._take(None, [])
             raise

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from adapters.indigo import companion
-from adapters.indigo.companion import ACTION, EVENT, PLUGIN_ID, SWITCHES, VERSION
+from adapters.indigo.companion import ACTION, EVENT, PLUGIN_ID, POSTGRESQL_DRIVER, SWITCHES, VERSION
 
 NAME = "Lintel Companion"
 _INFO = {
@@ -35,7 +35,7 @@ _DECLARATIONS = {
 }
 
 
-def write_bundle(folder: Path, secret: str) -> Path:
+def write_bundle(folder: Path, secret: str, postgresql: bool) -> Path:
     bundle = folder / f"{NAME}.indigoPlugin"
     code = bundle / "Contents" / "Server Plugin"
     bundle.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds the secret.
@@ -47,6 +47,11 @@ def write_bundle(folder: Path, secret: str) -> Path:
     )
     (bundle / "Contents" / "Info.plist").write_bytes(plistlib.dumps(_INFO))
     (code / "plugin.py").write_text(_ENTRY.format(secret=secret), encoding="utf-8")
+    # Only on request: Indigo installs these from the internet, and does not start the plugin until it has.
+    if postgresql:
+        (code / "requirements.txt").write_text(f"{POSTGRESQL_DRIVER}\n", encoding="utf-8")
+    else:
+        (code / "requirements.txt").unlink(missing_ok=True)
     for root, body in _DECLARATIONS.items():
         (code / f"{root}.xml").write_text(f'<?xml version="1.0"?>\n<{root}>{body}</{root}>\n', encoding="utf-8")
     return bundle

@@ -19,6 +19,9 @@ def indigo() -> None:
 def plugin(
     folder: Annotated[Path, typer.Argument(help="Where to write the bundle.")] = Path(),
     config: Annotated[Path | None, typer.Option(help="Keep the secret beside this file, not in FOLDER.")] = None,
+    postgresql: Annotated[
+        bool, typer.Option("--postgresql", help="Have Indigo install a driver, for an SQL Logger on PostgreSQL.")
+    ] = False,
 ) -> None:
     """Write the companion plugin, with a secret of its own. Run again, it keeps that secret."""
     from adapters.indigo.bundle import write_bundle
@@ -29,7 +32,7 @@ def plugin(
         kept.touch(mode=0o600)
         secret = kept.read_text(encoding="utf-8").strip() or secrets.token_urlsafe(32)
         kept.write_text(f"{secret}\n", encoding="utf-8")
-        bundle = write_bundle(folder.absolute(), secret)
+        bundle = write_bundle(folder.absolute(), secret, postgresql)
     except OSError as error:
         typer.echo(
             f"Cannot write {error.filename or folder}: {error.strerror or error}. Name another folder.", err=True

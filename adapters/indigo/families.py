@@ -7,6 +7,8 @@ Raw = dict[str, Any]
 
 
 class Family(NamedTuple):
+    """One kind of object, such as devices or variables."""
+
     name: str
     """As in command names and Indigo's Python API."""
     prefix: str

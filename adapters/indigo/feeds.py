@@ -2,45 +2,55 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
 from websockets.asyncio.client import ClientConnection
-from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus
 
 from adapters.indigo.families import Family, Raw
 from adapters.indigo.mirror import Mirror, is_object
-from adapters.indigo.web import KEY_REFUSED, PATIENCE, Declined, Web
+from adapters.indigo.parsing import parse
+from adapters.indigo.web import KEY_REFUSED, REQUEST_TIMEOUT, Declined, Web
 from hub.adapter import Link
-from hub.errors import KeyRefused, Offline
+from hub.errors import KeyRefused, Offline, Unanswered
 
 MAX_REFRESHES = 50
 """With more objects than this in doubt, the whole list is asked for."""
-OPTIONAL_PATIENCE = 2.0
+OPTIONAL_FEED_TIMEOUT = 2.0
+MAX_RETRY_WAIT = 6 * 3600
 
 
 async def open_feed(web: Web, name: str, required: bool) -> ClientConnection | None:
-    """Return None for a feed that this version of Indigo lacks."""
+    """Return None for an optional feed that cannot be had. An Indigo that lacks one may refuse it in any way."""
     try:
         return await web.feed(name)
-    except InvalidStatus as error:
-        status = error.response.status_code
+    except InvalidHandshake as error:
+        status = error.response.status_code if isinstance(error, InvalidStatus) else None
         if status == 401:
             raise KeyRefused(KEY_REFUSED) from None
-        if required or status >= 500:
-            raise Offline(f"it refuses its {name} (HTTP {status}). Lintel needs Indigo 2022.2 or later") from None
+        if required:
+            why = f"HTTP {status}" if status else "no WebSocket"
+            raise Offline(f"it refuses its {name} ({why}). Lintel needs Indigo 2022.2 or later") from None
         return None
+
+
+async def keep_trying(follow: Callable[[], Awaitable[None]], wait: float) -> None:
+    """Try an optional feed again, ever more rarely: a passing fault looks the same as a feed that is not there."""
+    while True:
+        await follow()
+        await asyncio.sleep(wait)
+        wait = min(2 * wait, MAX_RETRY_WAIT)
 
 
 async def messages(socket: ClientConnection) -> AsyncIterator[Raw]:
     while True:
         try:
-            message = json.loads(await socket.recv())
+            message = await parse(await socket.recv())
         except ConnectionClosed:
             raise Offline("it closed the connection") from None
-        except (ValueError, RecursionError):
-            message = None
         if not isinstance(message, dict):
             raise Offline("it sent something that is not a message of Indigo's API")
         yield message
@@ -48,7 +58,7 @@ async def messages(socket: ClientConnection) -> AsyncIterator[Raw]:
 
 async def read_undisplayed(web: Web, mirror: Mirror, family: Family) -> None:
     try:
-        listed = await web.request(family.path)
+        listed = await web.request(family.path, wanted=lambda raw: not mirror.displayed(family, raw))
     except Declined as error:
         raise Offline(f"it has no API at this address. Check `url`; Indigo must be 2022.2 or later ({error})") from None
     if not isinstance(listed, list):
@@ -78,6 +88,8 @@ async def read_one(web: Web, mirror: Mirror, key: str) -> None:
 
 
 class Feed:
+    """One family's socket. It asks again for any object whose patch does not fit, so the mirror never drifts."""
+
     def __init__(self, family: Family, web: Web, mirror: Mirror, link: Link, spawn: Callable[..., Any]) -> None:
         self.family = family
         self._web = web
@@ -85,27 +97,57 @@ class Feed:
         self._link = link
         self._spawn = spawn
         self._socket: ClientConnection | None = None
-        self._in_doubt: set[int | None] = set()
+        self._requested: set[int | None] = set()
         """The ids that were asked for again; None is the whole list. Their patches wait for the answer."""
         self._unloaded = {"list", "folders"} if family.basic else {"list"}
         self._folders_sought: set[object] = {0, None}
         self._loaded = asyncio.Event()
+        self._answers: dict[str, asyncio.Event] = {}
+        self._serial = count()
 
     async def run(self) -> None:
+        """Follow the feed until the connection is lost. Return if it is optional and gave no list."""
         self._socket = await open_feed(self._web, self.family.feed, self.family.basic)
-        if self._socket is None:
-            self._take_list([])
-            return
-        async with self._socket:
-            self._in_doubt.add(None)
+        try:
+            if self._socket:
+                await self._follow(self._socket)
+        except Offline:
+            if self.family.basic or "list" not in self._unloaded:
+                raise
+        finally:
+            self._socket = None
+            for answer in self._answers.values():
+                answer.set()
+        self._mirror.put_all(self.family, [], live=True)
+        self._loaded.set()
+
+    async def _follow(self, socket: ClientConnection) -> None:
+        async with socket:
+            self._requested.add(None)
             await self.ask_again()
-            async for message in messages(self._socket):
+            async for message in messages(socket):
                 await self._take(message)
+                if self._answers and (answer := self._answers.pop(str(message.get("id")), None)):
+                    answer.set()
+
+    async def read_again(self, object_id: int) -> None:
+        """Return once Indigo has answered. On the feed, so that the answer cannot overtake a patch."""
+        if not self._socket:
+            raise Offline("Indigo is not connected.")
+        answer = self._answers[name := f"read-{next(self._serial)}"] = asyncio.Event()
+        try:
+            await self._ask(name, objectId=object_id)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(answer.wait(), REQUEST_TIMEOUT)
+        finally:
+            unanswered = self._answers.pop(name, None)
+        if unanswered:
+            raise Unanswered("it did not answer")
 
     async def loading(self) -> None:
         """Wait for the first list. Go on without that of a feed which not every Indigo serves; it may still come."""
         try:
-            await asyncio.wait_for(self._loaded.wait(), PATIENCE if self.family.basic else OPTIONAL_PATIENCE)
+            await asyncio.wait_for(self._loaded.wait(), REQUEST_TIMEOUT if self.family.basic else OPTIONAL_FEED_TIMEOUT)
         except TimeoutError:
             if self.family.basic:
                 raise
@@ -115,8 +157,8 @@ class Feed:
         """Ask for the folders, of which a feed reports no change, and for whatever is still unanswered."""
         if self.family.basic:
             await self._ask("folders", objectType=f"{self.family.object_type}.Folder")
-        if self._in_doubt:
-            self._in_doubt = {None}
+        if self._requested:
+            self._requested = {None}
             await self._ask("list")
 
     async def _ask(self, what: str, **more: Any) -> None:
@@ -136,7 +178,7 @@ class Feed:
         elif isinstance(listed, list):
             self._take_list(listed)
         elif is_object(raw := message.get("objectDict")) and raw:
-            self._in_doubt.discard(raw["id"])
+            self._requested.discard(raw["id"])
             self._mirror.put(self.family, raw, live=True)
             await self._seek_folder(raw)
         elif verb == "delete":
@@ -147,37 +189,37 @@ class Feed:
             self._take_list([])
 
     def _take_list(self, listed: list[Any]) -> None:
-        self._in_doubt.clear()
+        self._requested.clear()
         self._mirror.put_all(self.family, listed, live=True)
         self._have("list")
 
     async def _take_patch(self, object_id: Any, patch: Any) -> None:
         if type(object_id) is not int:
             object_id = None
-        if None in self._in_doubt or object_id in self._in_doubt:
+        if None in self._requested or object_id in self._requested:
             return
         thing = self._mirror.things.get(self.family.key(object_id))
         if thing and self._mirror.patch(thing, patch):
             if thing.raw.get("folderId") not in self._folders_sought:
                 await self._seek_folder(thing.raw)
         else:
-            await self._doubt(object_id)
+            await self._reread(object_id)
 
     async def _take_delete(self, object_id: Any) -> None:
         if type(object_id) is not int:
-            await self._doubt(None)
+            await self._reread(None)
         elif thing := self._mirror.things.get(self.family.key(object_id)):
             # Turning Remote Display off looks the same, and a lock that is merely hidden still needs its guard.
             thing.live = False
             self._spawn(read_one(self._web, self._mirror, thing.key))
 
-    async def _doubt(self, object_id: int | None) -> None:
+    async def _reread(self, object_id: int | None) -> None:
         self._link.count("indigo_refreshes_total")
-        if object_id is None or len(self._in_doubt) >= MAX_REFRESHES:
-            self._in_doubt = {None}
+        if object_id is None or len(self._requested) >= MAX_REFRESHES:
+            self._requested = {None}
             await self._ask("list")
         else:
-            self._in_doubt.add(object_id)
+            self._requested.add(object_id)
             await self._ask("object", objectId=object_id)
 
     async def _seek_folder(self, raw: Raw) -> None:

@@ -7,21 +7,25 @@ from typing import Any
 
 from adapters.indigo.devices.catalogue import profile_of, read
 from adapters.indigo.devices.channels import Locale, Profile
-from adapters.indigo.families import DEVICE, FAMILIES, PAGE, VARIABLE, Family, Raw
-from adapters.indigo.patches import Misfit, apply_patch
+from adapters.indigo.families import AUTOMATIONS, DEVICE, FAMILIES, PAGE, VARIABLE, Family, Raw
+from adapters.indigo.patches import PatchMismatch, apply_patch
 from adapters.indigo.privacy import clean, is_secret, learn_secrets, scrub
 from hub.adapter import Link
-from hub.model import Device, Kind, Report
+from hub.model import Action, Device, Field, Kind, Report
 from hub.text import fold
 
 log = logging.getLogger(__name__)
 
+MAX_SHAPES = 500
+_Shape = tuple[Profile, dict[str, Field], dict[str, Action]]
 _UNREADABLE = Profile(Kind.OTHER, {})
 _ODD_DATA = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(slots=True)
 class Thing:
+    """One of Indigo's objects, with the profile by which it is read."""
+
     family: Family
     key: str
     raw: Raw
@@ -48,6 +52,8 @@ def is_object(raw: Any) -> bool:
 
 
 class Mirror:
+    """Holds every object, hidden ones too, and tells the link of each change once it is `published`."""
+
     def __init__(self, link: Link, locale: Locale, show_undisplayed: bool) -> None:
         self._link = link
         self.locale = locale
@@ -56,6 +62,8 @@ class Mirror:
         self.folders: dict[Family, dict[int, Raw]] = {family: {} for family in FAMILIES.values()}
         self.published = False
         """False while a connection is still loading, when the hub is told nothing."""
+        self.automations_added = 0
+        self._shapes: dict[object, _Shape] = {}
 
     def of(self, *families: Family) -> list[Thing]:
         return [thing for thing in self.things.values() if thing.family in families]
@@ -69,6 +77,7 @@ class Mirror:
             self._link.count("indigo_objects_dropped_total")
             return None
         key, live = family.key(raw["id"]), live and not (family.basic and raw.get("remoteDisplay") is False)
+        self.automations_added += key not in self.things and family in AUTOMATIONS
         self.things[key] = thing = Thing(family, key, raw, live)
         self._announce(thing)
         return key
@@ -98,7 +107,7 @@ class Mirror:
                 self._announce(thing)
             elif self.published:
                 self._link.update(thing.key, *read(thing.family, thing.profile, thing.raw))
-        except (Misfit, *_ODD_DATA):
+        except (PatchMismatch, *_ODD_DATA):
             return False
         return True
 
@@ -131,6 +140,7 @@ class Mirror:
         except _ODD_DATA as error:
             log.debug("Cannot read %s: %s", self._link.entity_id(thing.key), type(error).__name__)
             profile, state, available = _UNREADABLE, {"fault": "Indigo describes it in a form not known here"}, False
+        profile, fields, actions = self._shared(profile)
         thing.profile = profile
         device = Device(
             key=thing.key,
@@ -138,8 +148,8 @@ class Mirror:
             kind=profile.kind,
             area=self._area(thing),
             role=profile.role,
-            fields={name: channel.field for name, channel in profile.channels.items() if channel.field},
-            actions={name: deed.action for name, deed in profile.deeds.items()},
+            fields=fields,
+            actions=actions,
             model=scrub(str(raw.get("model") or "")),
             address=scrub(str(raw.get("address") or "")),
             notes=scrub(str(raw.get("description") or "").strip()),
@@ -147,6 +157,18 @@ class Mirror:
             hidden=not (self._show_undisplayed or self.displayed(family, raw)),
         )
         return Report(device, state, available)
+
+    def _shared(self, profile: Profile) -> _Shape:
+        """Return an equal profile with its fields and actions. A house has many devices, but few shapes of them."""
+        plans = ((name, each.plan) for name, each in profile.actions.items())
+        key = profile.kind, profile.role, profile.timeout, profile is _UNREADABLE, *profile.channels.items(), *plans
+        if not (shape := self._shapes.get(key)):
+            fields = {name: channel.field for name, channel in profile.channels.items() if channel.field}
+            shape = profile, fields, {name: each.action for name, each in profile.actions.items()}
+            if len(self._shapes) >= MAX_SHAPES:
+                self._shapes.clear()
+            self._shapes[key] = shape
+        return shape
 
     def _area(self, thing: Thing) -> str | None:
         """A folder of variables or action groups is mostly a topic, and counts only where it is named like a room."""

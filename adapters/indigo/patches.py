@@ -7,6 +7,7 @@ import dictdiffer
 
 from adapters.indigo.devices.channels import unit_in
 from adapters.indigo.families import Raw
+from adapters.indigo.parsing import UNUSED
 from adapters.indigo.privacy import is_secret
 
 READINGS = frozenset({
@@ -21,7 +22,7 @@ _CLOCKS = ("lastChanged", "lastSuccessfulComm", "energyAccumTimeDelta", "accumEn
 """These may advance without a patch."""
 
 
-class Misfit(Exception):
+class PatchMismatch(Exception):
     """The patch was made for another version of the object, which may now be half changed."""
 
 
@@ -30,6 +31,8 @@ def apply_patch(raw: Raw, patch: Any) -> bool:
     try:
         reshaped = False
         for operation, path, values in patch:
+            if path and (path.partition(".") if isinstance(path, str) else path)[0] in UNUSED:
+                continue
             if operation == "change":
                 reshaped |= _change(raw, path if isinstance(path, str) else tuple(path), *values)
             else:
@@ -37,7 +40,7 @@ def apply_patch(raw: Raw, patch: Any) -> bool:
                 dictdiffer.patch([(operation, path, values)], raw, in_place=True)
                 reshaped = True
     except (LookupError, TypeError, ValueError) as error:
-        raise Misfit from error
+        raise PatchMismatch from error
     return reshaped
 
 
@@ -52,7 +55,7 @@ def _change(holder: Any, path: str | tuple[Any, ...], old: Any, new: Any) -> boo
     for step in parents:
         holder = holder[step]
     if not clock and holder[leaf] != old:
-        raise Misfit
+        raise PatchMismatch
     holder[leaf] = new
     if clock or not reading or old is None:
         return not clock
@@ -65,4 +68,4 @@ def _check_resize(operation: str, holder: Any, values: list[Any]) -> None:
     else:
         fits = values[0][0] == len(holder) if isinstance(holder, list) else all(key not in holder for key, _ in values)
     if not fits:
-        raise Misfit
+        raise PatchMismatch

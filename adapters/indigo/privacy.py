@@ -52,7 +52,7 @@ def clean(text: str) -> str:
 
 def scrub(text: str) -> str:
     """Blank known secrets, passwords in addresses, and whatever is assigned to a secret name."""
-    text = blank_text(clean(text))
+    text = blank_text(clean(text), guesses=True)
     if "=" not in text and ":" not in text:
         return text
     text, kept, done = _URL_PASSWORD.sub(rf"\1{BLANK}", text), [], 0

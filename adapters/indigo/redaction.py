@@ -11,7 +11,7 @@ from hub.adapter import Link
 from hub.secrets import BLANK
 
 HIDDEN = "[hidden]"
-LARGEST_REPLY, MAX_ITEMS, LONGEST_TEXT = 48_000, 256, 24_000
+MAX_REPLY_BYTES, MAX_ITEMS, MAX_TEXT_LENGTH = 48_000, 256, 24_000
 
 
 class Redactor:
@@ -34,7 +34,7 @@ class Redactor:
 
     def reply(self, data: Raw) -> Raw:
         shown, share = self._shown(data), 1
-        while len(msgspec.json.encode(cut := _cut(shown, share))) > LARGEST_REPLY and share < MAX_ITEMS:
+        while len(msgspec.json.encode(cut := _cut(shown, share))) > MAX_REPLY_BYTES and share < MAX_ITEMS:
             share *= 2
         return dict(cut)
 
@@ -66,7 +66,7 @@ class Redactor:
 
 
 def _cut(data: Any, share: int) -> Any:
-    most, longest = MAX_ITEMS // share, LONGEST_TEXT // share
+    most, longest = MAX_ITEMS // share, MAX_TEXT_LENGTH // share
     if isinstance(data, str) and len(data) > longest:
         return f"{data[:longest]}… ({len(data) - longest} more characters)"
     if isinstance(data, list):

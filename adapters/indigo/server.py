@@ -4,11 +4,11 @@ from collections.abc import Awaitable
 from typing import Any
 
 from adapters.indigo.automations import Automations
+from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.channels import Locale
 from adapters.indigo.families import Family, Raw
 from adapters.indigo.mirror import Mirror, Thing
 from adapters.indigo.redaction import Redactor
-from adapters.indigo.remote import Remote
 from adapters.indigo.settings import IndigoSettings
 from adapters.indigo.web import Web
 from hub.adapter import Adapter, Link
@@ -16,14 +16,16 @@ from hub.errors import Offline, Refused, Rejected
 
 
 class Server(Adapter[IndigoSettings]):
+    """The parts of a connection, and the look-ups that operations share."""
+
     def __init__(self, settings: IndigoSettings, link: Link) -> None:
         super().__init__(settings, link)
         self.zone = settings.timezone or link.home.timezone
         locale = Locale(link.home.temperature_unit, settings.temperature_unit, settings.temperature_units, self.zone)
         self.web = Web(settings)
         self.mirror = Mirror(link, locale, settings.show_undisplayed)
-        self.remote = Remote(self.web, settings.companion_secret)
-        self.automations = Automations(link, self.mirror, self.remote)
+        self.companion = CompanionClient(self.web, settings.companion_secret)
+        self.automations = Automations(link, self.mirror, self.companion)
 
     def thing(self, key: str, *families: Family) -> Thing:
         """Return an object, which has to be of one of the families if any are given."""
@@ -48,7 +50,7 @@ class Server(Adapter[IndigoSettings]):
         """Call the companion, and return its answer fit for a reply. A `target` goes as its kind and id."""
         if target := arguments.pop("target", None):
             arguments |= self.thing(target).reference
-        return await self.redacted(self.remote.call(call, arguments))
+        return await self.redacted(self.companion.call(call, arguments))
 
     async def redacted(self, answer: Awaitable[Raw]) -> Raw:
         """Make an answer from the Mac fit for a reply, and a refusal too."""

@@ -1,7 +1,7 @@
 """The `[indigo.NAME]` table."""
 
 import re
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -12,18 +12,20 @@ from hub.times import Seconds
 from hub.units import TemperatureUnit
 
 _SCHEMES = {"http": "http", "ws": "http", "https": "https", "wss": "https"}
+PORT = 8176
+_REFLECTOR = ".indigodomo.net"
 _ON_THE_LAN = re.compile(r"[^.]+(\.local)?|[\d.]+")
 
 
 def _base_url(given: str) -> str:
-    if "://" not in given and given.rstrip("/").endswith(".indigodomo.net"):
+    if "://" not in given and given.rstrip("/").endswith(_REFLECTOR):
         given = f"https://{given}"
     parts = urlsplit(given)
     if parts.scheme not in _SCHEMES or not parts.hostname:
         raise ValueError("begin it with http:// or https://, as Indigo's server is set: 'http://mac.local:8176'")
     if parts.username or parts.query:
         raise ValueError("leave names, passwords and keys out of the address, and put the API key in `key`")
-    port = ":8176" if parts.port is None and _ON_THE_LAN.fullmatch(parts.hostname) else ""
+    port = f":{PORT}" if parts.port is None and _ON_THE_LAN.fullmatch(parts.hostname) else ""
     path = re.sub(r"/(v2/api.*|index\.html)?$", "", parts.path)
     return f"{_SCHEMES[parts.scheme]}://{parts.netloc}{port}{path}"
 
@@ -35,7 +37,24 @@ def _sha256(given: str) -> str:
     return digits
 
 
+class Pace(NamedTuple):
+    """How often Indigo is asked for things while nothing happens."""
+
+    poll: float
+    """Seconds between polls of folders, and of shown objects that no feed reports."""
+    polls_per_listing: int
+    """Whole lists are large, and needed only to find new objects that have Remote Display off."""
+    polls_per_companion_check: int
+    ping: float
+    """Seconds between pings of the device feed. A Mac that restarted without closing its sockets resets the next."""
+
+
+LOCAL, METERED = Pace(30, 10, 10, 4), Pace(300, 72, 1, 20)
+
+
 class IndigoSettings(ControllerSettings):
+    """The config of one Indigo server."""
+
     url: Annotated[str, AfterValidator(_base_url)] = Field(
         description="Indigo's web server, such as `http://mac.local:8176`, or its reflector."
     )
@@ -49,7 +68,19 @@ class IndigoSettings(ControllerSettings):
     temperature_units: dict[int, TemperatureUnit] = Field({}, description="By Indigo's device id; beats what it shows.")
     timezone: ZoneInfo | None = Field(None, description="The Mac's. Default: the hub's.")
     show_undisplayed: bool = Field(False, description="Also show objects whose Remote Display is off in Indigo.")
-    poll_interval: Seconds = Field(30, gt=0, description="How often to ask for what Indigo does not push, in seconds.")
+    poll_interval: Annotated[Seconds, Field(gt=0)] | None = Field(
+        None, description="How often to ask for what Indigo does not push. Default: 30 seconds, or 300 if `metered`."
+    )
+    metered: bool | None = Field(None, description="Keep traffic low. Default: true through Indigo's reflector.")
+
+    @property
+    def is_metered(self) -> bool:
+        return (urlsplit(self.url).hostname or "").endswith(_REFLECTOR) if self.metered is None else self.metered
+
+    @property
+    def pace(self) -> Pace:
+        usual = METERED if self.is_metered else LOCAL
+        return usual._replace(poll=self.poll_interval or usual.poll)
 
     @model_validator(mode="after")
     def _trust_fits(self) -> "IndigoSettings":

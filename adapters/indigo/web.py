@@ -1,24 +1,25 @@
 """Indigo's web server: requests and sockets, with its many ways to fail turned into the hub's few."""
 
 import asyncio
-import json
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx2
 from websockets.asyncio.client import ClientConnection, connect
 
-from adapters.indigo.families import Raw
+from adapters.indigo.families import DEVICE, Raw
+from adapters.indigo.parsing import parse
 from adapters.indigo.privacy import scrub
 from adapters.indigo.settings import IndigoSettings
 from adapters.indigo.trust import distrust, tls_context
-from hub.errors import KeyRefused, Offline, Rejected, Unanswered
+from hub.errors import KeyRefused, Offline, Rejected, Unanswered, unreachable
 
-PATIENCE = 25.0  # A plugin may hold up the whole web server for 20 s.
+REQUEST_TIMEOUT = 25.0  # A plugin may hold up the whole web server for 20 s.
+IDLE_PING = 45.0  # Proxies commonly drop a socket that is silent for a minute.
 MAX_AT_ONCE = 6
-LARGEST_FRAME = 2**28
+MAX_FRAME_BYTES = 2**28
 KEY_REFUSED = (
     "it refuses the key. Check `key`, and that 'Enable OAuth and API Key authentication' is on in Indigo's "
     "Start Local Server dialog"
@@ -44,7 +45,7 @@ class _Connect(connect):
 
 
 class Web:
-    """Open while the controller is connected."""
+    """The client of one server. It is open while the controller is connected, and never sends a request twice."""
 
     def __init__(self, settings: IndigoSettings) -> None:
         self._settings = settings
@@ -61,7 +62,7 @@ class Web:
             headers=self._headers,
             verify=self._tls or False,  # False only for plain HTTP, where it saves loading the authorities.
             trust_env=False,
-            timeout=httpx2.Timeout(PATIENCE, connect=5),
+            timeout=httpx2.Timeout(REQUEST_TIMEOUT, connect=5),
             # Indigo drops idle connections, and a command that meets a dead one cannot be sent again.
             limits=httpx2.Limits(keepalive_expiry=2),
         ) as self._client:
@@ -74,10 +75,10 @@ class Web:
             ssl=self._tls,
             proxy=None,
             compression=None,
-            max_size=LARGEST_FRAME,
-            open_timeout=PATIENCE,
-            ping_interval=4,  # A Mac that restarted without closing its sockets resets the next ping.
-            ping_timeout=PATIENCE,
+            max_size=MAX_FRAME_BYTES,
+            open_timeout=REQUEST_TIMEOUT,
+            ping_interval=self._settings.pace.ping if name == DEVICE.feed else IDLE_PING,
+            ping_timeout=REQUEST_TIMEOUT,
             close_timeout=1,
         )
 
@@ -88,16 +89,12 @@ class Web:
             raise Unanswered("Indigo's answer made no sense.")
         return reply
 
-    async def request(self, path: str, body: Raw | None = None) -> Any:
-        """GET, or POST a body, once."""
+    async def request(self, path: str, body: Raw | None = None, wanted: Callable[[Raw], bool] | None = None) -> Any:
+        """GET, or POST a body, once. Objects that are not `wanted` may come back as None."""
         response = await self._exchange(path, body)
         if response.status_code == 401:
             raise KeyRefused(KEY_REFUSED)
-        try:
-            # Indigo writes with Python's `json`, whose NaN a stricter parser would refuse, with all around it.
-            reply = json.loads(response.content)
-        except (ValueError, RecursionError):
-            reply = None
+        reply = await parse(response.content, wanted)
         if isinstance(reply, dict) and "error" in reply:
             raise Declined(response.status_code, reply)
         if response.is_client_error:
@@ -115,8 +112,9 @@ class Web:
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 if _caused_by(error, ssl.SSLCertVerificationError):
                     raise await distrust(self._settings) from None
-                hint = "Check `url`, http or https included, and that Indigo's server is running"
-                raise Offline(f"cannot reach it ({str(error) or 'no answer'}). {hint}") from None
+                if _caused_by(error, ssl.SSLError):
+                    raise Offline("it does not speak HTTPS at this address. Check http or https in `url`") from None
+                raise Offline(unreachable(error)) from None
             except httpx2.RequestError as error:
                 hint = "If this lasts, check http or https in `url`"
                 raise Unanswered(f"it did not answer ({type(error).__name__}). {hint}") from None

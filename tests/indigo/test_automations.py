@@ -161,7 +161,7 @@ async def test_the_sql_logger_extends_history_in_the_hubs_units(tmp_path):
         states = await house.query("mac", "list_logged_states", target="Garage Temperature")
         assert states == {"states": ["sensorvalue", "batterylevel"]}
 
-        mac.add_plugin(LOGGER, "SQL Logger", {"databaseType": "postgresql"})
+        mac.add_plugin(LOGGER, "SQL Logger", {"databaseType": "postgresql", "postgresqlHost": str(tmp_path / "none")})
         reply, changes = await logged("Garage Temperature")
         assert ("PostgreSQL" in reply["note"], changes) == (True, [])
         mac.add_plugin(LOGGER, "SQL Logger").running = False

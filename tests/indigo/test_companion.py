@@ -2,6 +2,7 @@ import json
 import plistlib
 import subprocess
 import sys
+from importlib.metadata import version
 from xml.etree import ElementTree
 
 import pytest
@@ -47,6 +48,24 @@ def test_the_bundle_runs_on_the_standard_library_alone_and_keeps_its_secret(tmp_
     command = [sys.executable, "-I", "-S", "-c", _LOAD_BUNDLE, contents / "Server Plugin", callback]
     answer = subprocess.run(command, input=secret, text=True, capture_output=True, check=True).stdout
     assert json.loads(answer) == {"status": "done", "result": {"jobs": []}}
+
+
+def test_the_bundle_asks_for_a_driver_only_on_request_and_for_the_one_that_is_tested(tmp_path):
+    wanted = tmp_path / "Lintel Companion.indigoPlugin/Contents/Server Plugin/requirements.txt"
+    CliRunner().invoke(app, ["plugin", str(tmp_path), "--postgresql"])
+    assert wanted.read_text() == f"pg8000=={version('pg8000')}\n"
+    CliRunner().invoke(app, ["plugin", str(tmp_path)])
+    assert not wanted.exists()
+
+
+async def test_an_older_indigo_fires_an_event_but_takes_no_data(tmp_path):
+    listener = make.automation("Trigger", 30, "On parcel", {"Class": 598}, pluginProps={"name": ""})
+    async with companion_house(tmp_path, [listener]) as (_, mac, house):
+        mac.companion.triggerStartProcessing(mac.indigo.triggers[30])
+        mac.indigo.server.version = "2023.2.0"
+        await refused(house, "from version 2025.1", "fire_event", name="parcel", data={"size": 1})
+        await do(house, "fire_event", name="parcel")
+        assert [(name, keywords) for name, _, keywords in mac.noted] == [("trigger.execute", {})]
 
 
 async def test_each_fault_of_the_web_server_says_what_to_do(tmp_path):

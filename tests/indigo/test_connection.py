@@ -1,8 +1,10 @@
 import copy
+import errno
 import hashlib
 import json
 import ssl
 import subprocess
+from types import SimpleNamespace
 
 import dictdiffer
 import pytest
@@ -12,12 +14,14 @@ from pydantic import ValidationError
 
 from adapters.indigo.adapter import IndigoAdapter
 from adapters.indigo.patches import apply_patch
-from adapters.indigo.settings import IndigoSettings
-from adapters.indigo.simulator import IndigoSimulator, demo
+from adapters.indigo.settings import METERED, IndigoSettings
+from adapters.indigo.simulator import IndigoSimulator, demo, generate_home
 from adapters.indigo.simulator import objects as make
+from benchmarks.indigo import traffic
+from hub.errors import ControllerError
 from tests.indigo.homes import do, indigo_house, shows
 from tests.support.house import running_house
-from tests.support.programs import eventually, need
+from tests.support.programs import eventually, free_port, need
 
 
 def status(house):
@@ -161,6 +165,75 @@ async def test_a_wrong_key_is_named_and_an_older_indigo_still_works(tmp_path):
             assert "Kettle" in names(house)
 
 
+@pytest.mark.parametrize("refusal", [500, 503])
+async def test_a_server_error_from_an_optional_feed_keeps_nothing_offline_and_may_pass(tmp_path, refusal):
+    async with IndigoSimulator() as sim:
+        sim.feeds -= {"trigger-feed", "log-feed"}
+        sim.missing_feed_status = refusal
+        async with running_house(tmp_path, {"indigo": {"mac": sim.table(poll_interval=0.05)}}) as house:
+            assert ("Kettle" in names(house), "Light the hall on motion" in names(house)) == (True, False)
+            since = status(house).since
+            sim.feeds.add("trigger-feed")
+            await eventually(lambda: "Light the hall on motion" in names(house))
+            assert status(house).since == since
+
+
+async def test_a_blocked_local_network_on_a_mac_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("hub.errors.errno", SimpleNamespace(EHOSTUNREACH=errno.ECONNREFUSED))
+    monkeypatch.setattr("hub.errors.platform", SimpleNamespace(system=lambda: "Darwin"))
+    closed = f"127.0.0.1:{free_port()}"
+    tables = {
+        "indigo": {"mac": {"url": f"http://{closed}", "key": "k"}},
+        "larnitech": {"v": {"url": closed, "key": "k"}},
+    }
+    async with running_house(tmp_path, tables, online=False) as house:
+        found = house.hub.registry.controllers
+        await eventually(lambda: all("Local Network" in found[name].reason for name in ("mac", "v")))
+
+
+async def test_reading_a_pushed_device_again_takes_an_answer_from_indigo(tmp_path):
+    async with indigo_house(tmp_path) as (sim, house):
+        adapter = house.hub.controllers["mac"].adapter
+        sim.push(501, onState=False)
+        await adapter.refresh("501")
+        assert house.hub.registry.entities["mac.501"].state["locked"] is False
+        await sim.stop()
+        with pytest.raises(ControllerError):
+            await adapter.refresh("501")
+
+
+async def test_a_long_list_keeps_hidden_objects_and_takes_patches_to_what_it_left_out(tmp_path):
+    objects = [*generate_home(100), make.lock(1, "Deadbolt", remoteDisplay=False)]
+    async with indigo_house(tmp_path, objects) as (sim, house):
+        assert (len(names(house)), house.hub.registry.everything["mac.1"].kind) == (100, "lock")
+        sim.push(10_001, brightness=7, onState=True, displayStateValRaw=7)
+        await shows(house, "mac.10001", brightness=7)
+        assert not house.hub.metrics.counters["indigo_refreshes_total"]
+
+
+async def test_setup_is_told_what_to_ask_and_where_the_answer_goes(tmp_path):
+    objects = [make.thermostat(1, "Bare", unit=""), make.thermostat(2, "Clear"), make.action_group(3, "Bedtime")]
+    async with indigo_house(tmp_path, objects) as (sim, house):
+        unit, companion = house.hub.controllers["mac"].adapter.questions()
+        assert ("Bare" in unit.text, "lintel indigo plugin" in companion.text) == (True, True)
+        table, key = unit.setting
+        await house.reconfigure({"indigo": {"mac": sim.table(**{table: {key: unit.choices[0]}})}})
+        await shows(house, "Bare", target=20.5)
+
+
+def test_the_reflector_is_metered_unless_the_owner_says_otherwise():
+    tables = [{"url": "a.indigodomo.net"}, {"url": "a.indigodomo.net", "metered": False}, {"url": "http://mac.local"}]
+    assert [IndigoSettings(key="k", **table).is_metered for table in tables] == [True, False, False]
+
+
+def test_an_idle_house_stays_far_below_the_reflectors_allowance():
+    need("openssl")
+    hour = traffic(devices=500, hours=1, metered=True)
+    listings = 24 * 3600 / (METERED.poll * METERED.polls_per_listing)
+    assert 1 < 24 * hour["idle_mb"] + (1 + listings) * hour["connecting_mb"] < 50
+    assert 10 <= hour["companion_requests"] <= 16
+
+
 async def test_a_self_signed_certificate_is_pinned_or_given_and_never_ignored(tmp_path):
     certificate, key, both = (tmp_path / name for name in ("cert.pem", "key.pem", "both.pem"))
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=elsewhere"
@@ -209,7 +282,7 @@ def test_an_unclear_or_unsafe_address_is_refused_with_the_cause(table, reason):
 
 
 async def test_the_demo_house_lives_and_has_the_companion(tmp_path, monkeypatch):
-    monkeypatch.setattr(demo, "_BEAT", 0.02)
+    monkeypatch.setattr(demo, "_TICK", 0.02)
     async with IndigoAdapter.simulate(tmp_path) as table, running_house(tmp_path, {"indigo": {"mac": table}}) as house:
         before = house.hub.registry.entities["mac.103"].state
         await eventually(lambda: house.hub.registry.entities["mac.103"].state["power"] != before["power"])

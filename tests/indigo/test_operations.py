@@ -3,7 +3,7 @@ import json
 import pytest
 
 from adapters.indigo.privacy import scrub
-from adapters.indigo.redaction import LARGEST_REPLY
+from adapters.indigo.redaction import MAX_REPLY_BYTES
 from adapters.indigo.simulator import generate_home
 from adapters.indigo.simulator import objects as make
 from hub import event_log
@@ -55,7 +55,7 @@ async def test_the_kept_log_and_replies_are_bounded(tmp_path, monkeypatch):
             sim.log(f"line {number} " + "x" * 3000)
         await eventually(lambda: logged(house, text="line 149"))
         assert house.hub.store.read("SELECT count(*) FROM journal")[0][0] <= 101
-        assert len(json.dumps(await house.query("mac", "query_log", limit=200))) < LARGEST_REPLY * 1.1
+        assert len(json.dumps(await house.query("mac", "query_log", limit=200))) < MAX_REPLY_BYTES * 1.1
         assert (await house.query("mac", "list_devices"))["more"] == "Ask again with offset=50."
 
 

@@ -1,5 +1,6 @@
 """What triggers, schedules and action groups contain. Only Indigo's database file says, and it is saved late."""
 
+import hashlib
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -94,25 +95,26 @@ def _automation(kind: str, record: Record) -> Record:
 
 
 @lru_cache(maxsize=1)
-def _read(path: Path, version: str) -> list[Record]:
+def _read(path: Path, saved: tuple[int, int], with_code: bool) -> tuple[list[Record], str]:
+    """Return the automations and a digest of them. Indigo also saves the file when only a device's state changed."""
     try:
         root = ElementTree.parse(path).getroot()
     except ElementTree.ParseError:
         raise Problem("Indigo is saving its database file just now. Try again.") from None
-    return [_automation(kind, typed(record)) for tag, kind in _LISTS.items() for record in root.findall(f"{tag}/*")]
+    found = [_automation(kind, typed(record)) for tag, kind in _LISTS.items() for record in root.findall(f"{tag}/*")]
+    found = found if with_code else without_code(found)
+    return found, hashlib.sha256(repr(found).encode()).hexdigest()[:32]
 
 
 @call()
 def automations(host: Host, known: str | None) -> Any:
-    """Leave the contents out if the caller has this version of the file."""
+    """Leave the contents out if the caller has this version of them."""
     path = Path(host.indigo.server.getDbFilePath())
     file = path.stat()
-    with_code = host.allows("allowCode")
-    version = f"{file.st_mtime_ns}-{file.st_size}-{with_code}"
-    found = _read(path, version)
+    found, version = _read(path, (file.st_mtime_ns, file.st_size), host.allows("allowCode"))
     # An edit from before this plugin started would have gone unnoticed.
     stale = [each["id"] for each in found if file.st_mtime <= host.edited.get(each["id"], host.started)]
     saved = {each["id"] for each in found}
     unsaved = any(trigger.enabled and trigger.id not in saved for trigger in host.indigo.triggers)
-    contents = {} if version == known else {"automations": found if with_code else without_code(found)}
+    contents = {} if version == known else {"automations": found}
     return {"version": version, "stale": stale, "unsaved_trigger": unsaved} | contents

@@ -1,43 +1,90 @@
-"""Reads the SQL Logger's file, briefly, because a long read blocks the logger."""
+"""Reads the SQL Logger's database, briefly, because a long read blocks the logger."""
 
 import sqlite3
 from bisect import bisect_left
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Any, NamedTuple
 
 from .host import Host, call, preferences
 from .jobs import Problem
 
 LOGGER = "com.perceptiveautomation.indigoplugin.sql-logger"
 MAX_ROWS, ROWS_BEFORE = 20_000, 500
-_SECONDS = "CAST(strftime('%s', ts) AS INTEGER)"  # In SQLite the logger writes UTC.
+
+
+class _Table(NamedTuple):
+    name: str
+    columns: list[str]
+    seconds: str
+    """The SQL for a row's Unix time."""
+    query: Callable[[str], list[Any]]
 
 
 @contextmanager
-def _table(host: Host, kind: str, object_id: int) -> Iterator[tuple[sqlite3.Connection, str, list[str]]]:
-    """Refuse whenever the file could be out of date, so that old rows never pass for "no changes"."""
-    logger, settings = host.indigo.server.getPlugin(LOGGER), preferences(host, LOGGER)
-    if not (logger.isInstalled() and logger.isRunning()):
-        raise Problem("Indigo's SQL Logger plugin is not running, so its file is out of date.")
-    if settings.get("databaseType") == "postgresql":
-        raise Problem("The SQL Logger writes to PostgreSQL, which the companion plugin cannot read.")
-    if host.collection(kind)[object_id].sharedProps.get("sqlLoggerIgnoreStates", "").strip() == "*":
-        raise Problem(f"The SQL Logger is set to ignore this {kind}.")
+def _in_sqlite(host: Host, settings: dict[str, Any], name: str) -> Iterator[_Table]:
     path = host.install / "Logs" / (settings.get("sqliteFilePath") or "indigo_history.sqlite")
     if not path.is_file():
         raise Problem(f"The SQL Logger's file {path.name} does not exist.")
-    table = f"{kind}_history_{int(object_id)}"
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=3)) as database:
-        if not (columns := [row[1] for row in database.execute(f"PRAGMA table_info({table})")]):
+        columns = [row[1] for row in database.execute(f"PRAGMA table_info({name})")]
+        # Here the logger writes UTC.
+        yield _Table(name, columns, "CAST(strftime('%s', ts) AS INTEGER)", lambda sql: database.execute(sql).fetchall())
+
+
+@contextmanager
+def _in_postgresql(settings: dict[str, Any], name: str) -> Iterator[_Table]:
+    try:
+        from pg8000.native import Connection, Error
+    except ImportError:
+        raise Problem(
+            "The SQL Logger writes to PostgreSQL. Run `lintel indigo plugin --postgresql` and install the plugin again."
+        ) from None
+    address = str(settings.get("postgresqlHost") or "127.0.0.1").strip()
+    server, _, port = address.partition(":")
+    try:
+        with Connection(
+            settings.get("postgresqlUser") or "postgres",
+            password=settings.get("postgresqlPassword") or None,
+            database=settings.get("postgresqlDatabase") or "indigo_history",
+            timeout=15,
+            **{"unix_sock": address} if address.startswith("/") else {"host": server, "port": int(port or 5432)},
+        ) as database:
+            database.run("SET default_transaction_read_only = on; SET statement_timeout = '10s'")
+            listed = f"SELECT attname FROM pg_attribute WHERE attrelid = to_regclass('{name}') AND attnum > 0"
+            columns = [column for [column] in database.run(f"{listed} AND NOT attisdropped ORDER BY attnum")]
+            # Here it writes local time in the database server's zone, which is also this session's.
+            yield _Table(name, columns, "extract(epoch FROM ts::timestamptz)::float8", database.run)
+    except (Error, OSError) as error:
+        said = error.args[0].get("M") if error.args and isinstance(error.args[0], dict) else error
+        raise Problem(f"The SQL Logger's PostgreSQL cannot be read: {said}. Check that plugin's settings.") from None
+
+
+def _open(host: Host, name: str) -> AbstractContextManager[_Table]:
+    """After a switch to PostgreSQL, the old SQLite file stays behind."""
+    settings = preferences(host, LOGGER)
+    uses_postgresql = settings.get("databaseType") == "postgresql"
+    return _in_postgresql(settings, name) if uses_postgresql else _in_sqlite(host, settings, name)
+
+
+@contextmanager
+def _table(host: Host, kind: str, object_id: int) -> Iterator[_Table]:
+    """Refuse whenever the log could be out of date, so that old rows never pass for "no changes"."""
+    logger = host.indigo.server.getPlugin(LOGGER)
+    if not (logger.isInstalled() and logger.isRunning()):
+        raise Problem("Indigo's SQL Logger plugin is not running, so its log is out of date.")
+    if host.collection(kind)[object_id].sharedProps.get("sqlLoggerIgnoreStates", "").strip() == "*":
+        raise Problem(f"The SQL Logger is set to ignore this {kind}.")
+    with _open(host, f"{kind}_history_{int(object_id)}") as table:
+        if not table.columns:
             raise Problem(f"The SQL Logger has no table for this {kind}.")
-        yield database, table, columns
+        yield table
 
 
 @call()
 def list_logged_states(host: Host, kind: str, id: int) -> Any:
-    with _table(host, kind, id) as (_, _, columns):
-        return {"states": [name for name in columns if name not in ("id", "ts") and not name.endswith("_ui")]}
+    with _table(host, kind, id) as table:
+        return {"states": [name for name in table.columns if name not in ("id", "ts") and not name.endswith("_ui")]}
 
 
 @call()
@@ -46,21 +93,23 @@ def history(host: Host, kind: str, id: int, since: float, until: float, states: 
     logger = host.indigo.server.getPlugin(LOGGER)
     if not (logger.isInstalled() and logger.isEnabled()):
         return {"states": [], "rows": []}  # The owner keeps no such log, which is no fault.
-    with _table(host, kind, id) as (database, table, columns):
+    with _table(host, kind, id) as (table, columns, seconds, query):
         ignored = host.collection(kind)[id].sharedProps.get("sqlLoggerIgnoreStates", "").lower().replace(" ", "")
         wanted = [name for name in columns if name in states and name not in ignored.split(",")]
         # `ts` has no index, but `id` rises with it. Asked for together, min and max would scan the table.
-        first, last = (database.execute(f"SELECT {end}(id) FROM {table}").fetchone()[0] or 0 for end in ("min", "max"))
+        first, last = (query(f"SELECT {end}(id) FROM {table}")[0][0] or 0 for end in ("min", "max"))
 
         def time_at(row: int) -> float:
-            found = database.execute(f"SELECT {_SECONDS} FROM {table} WHERE id >= ? ORDER BY id LIMIT 1", (row,))
-            return float((found.fetchone() or [0])[0])
+            found = query(f"SELECT {seconds} FROM {table} WHERE id >= {row} ORDER BY id LIMIT 1")
+            return float(found[0][0]) if found else 0
+
+        def newest(low: int, high: int, limit: int) -> list[Any]:
+            chosen = ", ".join([seconds, *('"{}"'.format(name.replace('"', '""')) for name in wanted)])
+            return query(
+                f"SELECT {chosen} FROM {table} WHERE id >= {low} AND id < {high} ORDER BY id DESC LIMIT {limit}"
+            )
 
         start, end = (first + bisect_left(range(first, last + 1), moment, key=time_at) for moment in (since, until))
-        chosen = ", ".join([_SECONDS, *('"{}"'.format(name.replace('"', '""')) for name in wanted)])
-        select = f"SELECT {chosen} FROM {table} WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT ?"
-        rows = database.execute(select, (start, end, MAX_ROWS + 1)).fetchall()
-        if len(rows) > MAX_ROWS:
+        if len(rows := newest(start, end, MAX_ROWS + 1)) > MAX_ROWS:
             raise Problem(f"The SQL Logger has more than {MAX_ROWS} rows for that period. Ask for a shorter one.")
-        rows += database.execute(select, (first, start, ROWS_BEFORE)).fetchall()
-        return {"states": wanted, "rows": rows[::-1]}
+        return {"states": wanted, "rows": [*rows, *newest(first, start, ROWS_BEFORE)][::-1]}

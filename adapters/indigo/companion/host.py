@@ -15,6 +15,8 @@ KINDS = ("device", "variable", "actionGroup", "trigger", "schedule", "controlPag
 
 
 class Host:
+    """The `indigo` module, and what the plugin remembers between calls."""
+
     def __init__(self, indigo: Any) -> None:
         self.indigo = indigo
         self.prefs: Mapping[str, Any] = {}
@@ -43,6 +45,8 @@ class Host:
 
 
 class Call(NamedTuple):
+    """A function that the hub may call, and the switch that it needs."""
+
     function: Callable[..., Any]
     switch: str | None
     at_once: bool

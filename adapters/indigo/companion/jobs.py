@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-MAX_RUNNING, MAX_KEPT, LONGEST_OUTPUT = 8, 50, 20_000
+MAX_RUNNING, MAX_KEPT, MAX_OUTPUT_LENGTH = 8, 50, 20_000
 
 
 class Problem(Exception):
@@ -14,7 +14,7 @@ class Problem(Exception):
 
 
 class Cancelled(BaseException):
-    pass
+    """Raised in a job to end it. A script's `except Exception` does not catch it."""
 
 
 def explain(error: BaseException) -> str:
@@ -22,6 +22,8 @@ def explain(error: BaseException) -> str:
 
 
 class Job(threading.Thread):
+    """One call, on a thread of its own so that Indigo's web server need not wait."""
+
     def __init__(self, name: str, work: Callable[[], Any]) -> None:
         super().__init__(name=name, daemon=True)
         self.id = uuid.uuid4().hex[:12]
@@ -39,7 +41,7 @@ class Job(threading.Thread):
             self._ending = {"status": "failed", "problem": explain(error)}
 
     def write(self, text: str) -> None:
-        self.output = (self.output + text)[-LONGEST_OUTPUT:]
+        self.output = (self.output + text)[-MAX_OUTPUT_LENGTH:]
 
     def flush(self) -> None:
         pass
@@ -56,6 +58,8 @@ class Job(threading.Thread):
 
 
 class Jobs(dict[str, Job]):
+    """The running and recent jobs, by id."""
+
     def start(self, name: str, work: Callable[[], Any]) -> Job:
         finished = [job for job in self.values() if not job.is_alive()]
         if len(self) - len(finished) >= MAX_RUNNING:

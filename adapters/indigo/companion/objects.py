@@ -182,6 +182,9 @@ def fire_event(host: Host, name: str, data: dict[str, Any] | None) -> Any:
     # `indigo.Dict` takes neither None nor every key, so the data travels as text.
     payload = host.indigo.Dict()
     payload["name"], payload["data"] = name, json.dumps(data or {})
+    takes_data = tuple(map(int, host.indigo.server.version.split(".")[:2])) >= (2025, 1)
+    if data and not takes_data:
+        raise Problem("Indigo passes data to a trigger only from version 2025.1. Leave `data` out.")
     for trigger in fired:
-        host.indigo.trigger.execute(trigger, trigger_data=payload)
+        host.indigo.trigger.execute(trigger, **{"trigger_data": payload} if takes_data else {})
     return _SENT | {"triggers": [_made("trigger", each) for each in fired]}

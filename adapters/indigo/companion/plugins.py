@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from . import UNTOUCHABLE
+from . import PROTECTED_PLUGINS
 from .host import Host, call, preferences
 from .jobs import Problem, explain
 
@@ -166,7 +166,7 @@ def provided_tools(host: Host) -> Any:
 def use_provided_tool(host: Host, plugin: str, tool: str, write: bool, given: dict[str, Any]) -> Any:
     provider = _installed(host, plugin)
     declared = next((each for each in _manifest_tools(provider)[1] if each["tool"] == tool), None)
-    if declared is None or declared["write"] != write or plugin in UNTOUCHABLE:
+    if declared is None or declared["write"] != write or plugin in PROTECTED_PLUGINS:
         raise Problem("That plugin has changed its tools. List the operations again in a minute.")
     if not provider.isRunning():
         raise Problem(f"The plugin {provider.pluginDisplayName} is not running.")

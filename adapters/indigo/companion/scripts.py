@@ -13,7 +13,7 @@ from .host import Host, call
 from .jobs import Problem
 
 RUNS_CODE = ("run_script", "run_python")
-LARGEST_SCRIPT, MAX_BACKUPS = 2**20, 10
+MAX_SCRIPT_BYTES, MAX_BACKUPS = 2**20, 10
 _BACKUPS, _ARCHIVE = "_backups", "_archived"
 
 
@@ -33,8 +33,8 @@ def _locate(host: Host, name: str, existing: bool = True) -> tuple[Path, Path]:
 
 
 def _text(path: Path) -> str:
-    if path.stat().st_size > LARGEST_SCRIPT:
-        raise Problem(f"{path.name} is larger than {LARGEST_SCRIPT} bytes.")
+    if path.stat().st_size > MAX_SCRIPT_BYTES:
+        raise Problem(f"{path.name} is larger than {MAX_SCRIPT_BYTES} bytes.")
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
@@ -51,7 +51,7 @@ def _files(host: Host, copies: bool = False) -> Iterator[tuple[str, Path]]:
 
 
 def script_texts(host: Host) -> Iterator[tuple[str, str]]:
-    return ((name, _text(path)) for name, path in _files(host) if path.stat().st_size <= LARGEST_SCRIPT)
+    return ((name, _text(path)) for name, path in _files(host) if path.stat().st_size <= MAX_SCRIPT_BYTES)
 
 
 def _copy_aside(folder: Path, path: Path, shelf: str) -> Path:

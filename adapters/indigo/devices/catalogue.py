@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 
 from adapters.indigo.devices import loads, sensors
-from adapters.indigo.devices.channels import Channel, Command, Locale, Profile, flag, plain_deed
+from adapters.indigo.devices.channels import Channel, Command, Locale, Profile, flag, plain_action
 from adapters.indigo.devices.sprinklers import sprinkler
 from adapters.indigo.devices.thermostats import thermostat
 from adapters.indigo.families import ACTION_GROUP, DEVICE, SCHEDULE, VARIABLE, Family, Raw
@@ -25,7 +25,7 @@ _CLASSES: dict[str, Callable[[Raw, Locale], Profile]] = {
     "indigo.ThermostatDevice": thermostat,
     "indigo.SprinklerDevice": sprinkler,
 }
-_STATUS = {"status_request": plain_deed(Action("Ask the hardware.", harmless=True), "device.statusRequest")}
+_STATUS = {"status_request": plain_action(Action("Ask the hardware.", harmless=True), "device.statusRequest")}
 _LINK_STATES = ("availability", "online", "connected", "deviceOnline")
 _LINK_DOWN = (False, "false", "False", "offline", "Offline")
 
@@ -37,18 +37,18 @@ def profile_of(family: Family, raw: Raw, locale: Locale) -> Profile:
         virtual = raw.get("pluginId") == VIRTUAL_DEVICES and own.kind is Kind.SWITCH
         return own._replace(
             channels={**own.channels, **sensors.extras(raw, locale, own.channels)},
-            deeds={**own.deeds, **_STATUS} if own.deeds else _STATUS,
+            actions={**own.actions, **_STATUS} if own.actions else _STATUS,
             role=own.role or (Role.SCRIPT if virtual else None),
         )
     if family is VARIABLE:
         return _variable(raw)
-    deeds = {"activate": plain_deed(fields.ACTIVATE, f"{family.name}.execute")}
+    actions = {"activate": plain_action(fields.ACTIVATE, f"{family.name}.execute")}
     if family is ACTION_GROUP:
-        return Profile(Kind.SCENE, {}, deeds)
+        return Profile(Kind.SCENE, {}, actions)
     channels = {"enabled": Channel(fields.SWITCHABLE, lambda raw: flag(raw.get("enabled")), partial(_enable, family))}
     if family is SCHEDULE:
         channels["next_run"] = Channel(fields.TEXT, partial(_next_run, locale))
-    return Profile(Kind.AUTOMATION, channels, deeds)
+    return Profile(Kind.AUTOMATION, channels, actions)
 
 
 def _variable(raw: Raw) -> Profile:
@@ -97,7 +97,7 @@ def read(family: Family, profile: Profile, raw: Raw) -> tuple[State, bool]:
 def encode(profile: Profile, raw: Raw, intent: Intent, current: State) -> tuple[list[Command], State]:
     """Return the commands, and the state that shows success."""
     if intent.action:
-        command, expected = profile.deeds[intent.action].plan(raw, intent.arguments)
+        command, expected = profile.actions[intent.action].plan(raw, intent.arguments)
         return [command], expected
     wanted = dict(intent.state)
     if profile.kind is Kind.CLIMATE:

@@ -1,9 +1,10 @@
-"""The building blocks of the device tables."""
+"""The building blocks of the device tables. Those that are made by functions are cached, so like devices share them."""
 
 import math
 import re
 from collections.abc import Callable, Mapping
 from datetime import tzinfo
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from adapters.indigo.families import Raw
@@ -23,7 +24,7 @@ class Channel(NamedTuple):
     write: Callable[[Raw, Any], Command] | None = None
 
 
-class Deed(NamedTuple):
+class DeviceAction(NamedTuple):
     """One action. Its plan gives the command, and the state that shows success."""
 
     action: Action
@@ -31,10 +32,12 @@ class Deed(NamedTuple):
 
 
 class Profile(NamedTuple):
+    """How one object is read and written."""
+
     kind: Kind
     channels: Mapping[str, Channel]
     """Written in this order."""
-    deeds: Mapping[str, Deed] = {}
+    actions: Mapping[str, DeviceAction] = {}
     role: Role | None = None
     timeout: float = 3
 
@@ -87,12 +90,14 @@ class Locale(NamedTuple):
         shown = (_DEGREES.get(unit_of(raw, key) or "") for key in keys)
         return self.by_device.get(raw["id"]) or next(filter(None, shown), self.usual)
 
-    def temperature(self, scale: TemperatureUnit | None, read: Callable[[Raw], float | None]) -> Channel:
-        def converted(raw: Raw) -> Value:
-            degrees = read(raw)
-            return None if degrees is None or scale is None else convert_temperature(degrees, scale, self.unit)
 
-        return Channel(Field("number", unit=f"°{self.unit}"), converted)
+@lru_cache(maxsize=1024)
+def temperature(scale: TemperatureUnit | None, unit: TemperatureUnit, read: Callable[[Raw], float | None]) -> Channel:
+    def converted(raw: Raw) -> Value:
+        degrees = read(raw)
+        return None if degrees is None or scale is None else convert_temperature(degrees, scale, unit)
+
+    return Channel(Field("number", unit=f"°{unit}"), converted)
 
 
 def number(value: object) -> float | None:
@@ -108,10 +113,12 @@ def flag(value: object) -> bool | None:
     return value if value is None or isinstance(value, bool) else _FLAGS.get(str(value).lower())
 
 
+@cache
 def number_at(key: str) -> Callable[[Raw], float | None]:
     return lambda raw: number(raw.get(key))
 
 
+@lru_cache(maxsize=1024)
 def item_at(key: str, index: int, decode: Callable[[Any], Any] = number) -> Callable[[Raw], Any]:
     return lambda raw: decode(items[index]) if len(items := raw.get(key) or ()) > index else None
 
@@ -125,8 +132,8 @@ def owner_props(raw: Raw) -> Raw:
     return {**(raw.get("ownerProps") or {}), **(raw.get("globalProps") or {}).get(raw.get("pluginId"), {})}
 
 
-def plain_deed(action: Action, message: str, **expected: Value) -> Deed:
-    return Deed(action, lambda raw, given: ((message, {}), expected))
+def plain_action(action: Action, message: str, **expected: Value) -> DeviceAction:
+    return DeviceAction(action, lambda raw, given: ((message, {}), expected))
 
 
 ON = Channel(fields.SWITCHABLE, is_on, lambda raw, on: ("device.turnOn" if on else "device.turnOff", {}))

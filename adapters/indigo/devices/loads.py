@@ -1,14 +1,14 @@
 """Relays, dimmers, speed controls and I/O modules, with the locks, doors, blinds and fans that pose as them."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from adapters.indigo.devices.channels import (
     ON,
     Channel,
     Command,
-    Deed,
+    DeviceAction,
     Locale,
     Profile,
     flag,
@@ -18,6 +18,7 @@ from adapters.indigo.devices.channels import (
     number_at,
     owner_props,
 )
+from adapters.indigo.devices.sub_types import Load, load_of, takes_lock_commands
 from adapters.indigo.families import Raw
 from hub import fields
 from hub.colors import to_hex, to_rgb
@@ -27,19 +28,8 @@ from hub.units import tidy
 
 _RGB = ("redLevel", "greenLevel", "blueLevel")
 _WHITES = {"white": "whiteLevel", "white_2": "whiteLevel2"}
-_WAYS_IN = {"garage": Role.GARAGE, "gate": Role.GATE, "door": Role.DOOR}
-_SOCKETS = {"outlet", "plug-in"}
-_ALEXA = "com.indigodomo.indigoplugin.alexa"
-
-
-def _declared(raw: Raw) -> set[str]:
-    """Return the words of a device's sub-type. Z-Wave leaves it empty, but the owner may have told Alexa."""
-    told = (raw.get("globalProps") or {}).get(_ALEXA, {}).get("sub-type")
-    return set(f"{raw.get('subType')} {told}".lower().replace("garagedoor", "garage").split())
-
-
-def _way_in(declared: set[str]) -> Role | None:
-    return next((role for word, role in _WAYS_IN.items() if word in declared), None)
+_OPENINGS = {Load.GARAGE: Role.GARAGE, Load.GATE: Role.GATE, Load.DOOR: Role.DOOR}
+_GUARDED = _OPENINGS | {Load.LOCK: Role.DOOR}
 
 
 def _whole(level: float) -> int:
@@ -69,9 +59,13 @@ def _write_color(raw: Raw, color: str) -> Command:
 
 def _kelvin(raw: Raw) -> Channel:
     props = owner_props(raw)
-    limits = number(props.get("WhiteTemperatureMin")) or 1200, number(props.get("WhiteTemperatureMax")) or 15000
+    return _whites(number(props.get("WhiteTemperatureMin")) or 1200, number(props.get("WhiteTemperatureMax")) or 15000)
+
+
+@lru_cache
+def _whites(warmest: float, coldest: float) -> Channel:
     return Channel(
-        fields.kelvin(*limits),
+        fields.kelvin(warmest, coldest),
         lambda raw: (number(raw.get("whiteTemperature")) or None) if _in_mode(raw, white=True) else None,
         lambda raw, kelvin: ("dimmer.setColorLevels", {"whiteTemperature": round(kelvin)}),
     )
@@ -99,28 +93,28 @@ _RAISED = Channel(
 
 
 def relay(raw: Raw, locale: Locale) -> Profile:
-    declared = _declared(raw)
-    way_in = _way_in(declared)
-    if flag(owner_props(raw).get("IsLockSubType")) or raw.get("subType") == "Lock":
-        if way_in and "lock" not in declared:
-            return Profile(Kind.COVER, {"open": _OPENER}, role=way_in, timeout=25)
-        return _LOCK
-    if way_in or "lock" in declared:
-        # Nothing says whether "on" opens or shuts it, so it stays a switch, guarded both ways.
-        return Profile(Kind.SWITCH, {"on": ON}, role=way_in or Role.DOOR)
-    if "light" in declared or raw.get("supportsAllLightsOnOff"):
+    load = load_of(raw)
+    if takes_lock_commands(raw):
+        return Profile(Kind.COVER, {"open": _OPENER}, role=_OPENINGS[load], timeout=25) if load in _OPENINGS else _LOCK
+    if load is Load.LIGHT or (load in (Load.SOCKET, Load.GENERIC) and raw.get("supportsAllLightsOnOff")):
         return Profile(Kind.LIGHT, {"on": ON})
-    kind = Kind.FAN if "fan" in declared else Kind.SWITCH
-    return Profile(kind, {"on": ON}, role=Role.SOCKET if declared & _SOCKETS else None)
+    # Nothing says whether "on" opens or shuts a door, so it stays a switch, which its role guards both ways.
+    role = Role.SOCKET if load is Load.SOCKET else _GUARDED.get(load)
+    return Profile(Kind.FAN if load is Load.FAN else Kind.SWITCH, {"on": ON}, role=role)
 
 
 def dimmer(raw: Raw, locale: Locale) -> Profile:
-    declared = _declared(raw)
-    if role := _way_in(declared) or (Role.BLIND if "blind" in declared else None):
+    load = load_of(raw)
+    if load in (Load.LOCK, Load.SOUNDER) or takes_lock_commands(raw):
+        return relay(raw, locale)
+    if load in (*_OPENINGS, Load.BLIND):
+        role = _OPENINGS.get(load, Role.BLIND)
         return Profile(Kind.COVER, {"open": _RAISED, "position": _LEVEL}, role=role, timeout=15)
-    if "fan" in declared:
+    if load is Load.VALVE:
+        return Profile(Kind.VALVE, {"open": _RAISED, "position": _LEVEL}, timeout=15)
+    if load is Load.FAN:
         return Profile(Kind.FAN, {"on": ON, "speed": _LEVEL})
-    channels, deeds = {"on": ON, "brightness": _LEVEL}, {}
+    channels, actions = {"on": ON, "brightness": _LEVEL}, {}
     if raw.get("supportsRGB"):
         channels["color"] = _COLOR
     if raw.get("supportsWhiteTemperature"):
@@ -129,8 +123,10 @@ def dimmer(raw: Raw, locale: Locale) -> Profile:
         # An action, not a writable field: on many bulbs the white level only mirrors the brightness.
         whites = list(_WHITES)[: 2 if raw.get("supportsTwoWhiteLevels") else 1]
         channels |= {name: Channel(fields.PERCENT, number_at(_WHITES[name])) for name in whites}
-        deeds["set_white"] = Deed(Action("Set its white channels.", dict.fromkeys(whites, fields.LEVEL)), _set_white)
-    return Profile(Kind.LIGHT, channels, deeds)
+        actions["set_white"] = DeviceAction(
+            Action("Set its white channels.", dict.fromkeys(whites, fields.LEVEL)), _set_white
+        )
+    return Profile(Kind.LIGHT, channels, actions)
 
 
 def _top_step(raw: Raw) -> int:
@@ -155,21 +151,25 @@ def _shift(direction: int, raw: Raw, given: Mapping[str, Any]) -> tuple[Command,
 
 
 def speed_control(raw: Raw, locale: Locale) -> Profile:
-    top = _top_step(raw)
+    return _stepped_fan(_top_step(raw), raw.get("protocol") == "indigo.kProtocol.Insteon")
+
+
+@lru_cache
+def _stepped_fan(top: int, insteon: bool) -> Profile:
     # Insteon fans have only their steps. A plugin's fan may take any level.
-    tolerance = 50 / top + 1 if raw.get("protocol") == "indigo.kProtocol.Insteon" else 0.5
+    tolerance = 50 / top + 1 if insteon else 0.5
     speed = Channel(
         Field("number", writable=True, unit="%", minimum=0, maximum=100, tolerance=tolerance),
         number_at("speedLevel"),
         lambda raw, level: ("speedcontrol.setSpeedLevel", {"value": _whole(level)}),
     )
     steps = Field("number", minimum=0, maximum=top, step=1)
-    deeds = {
-        "set_step": Deed(Action("Go to a step; 0 is off.", {"step": steps}), _set_step),
-        "faster": Deed(Action("Go up a step, or several.", {"by": steps}), partial(_shift, 1)),
-        "slower": Deed(Action("Go down a step, or several.", {"by": steps}), partial(_shift, -1)),
+    actions = {
+        "set_step": DeviceAction(Action("Go to a step; 0 is off.", {"step": steps}), _set_step),
+        "faster": DeviceAction(Action("Go up a step, or several.", {"by": steps}), partial(_shift, 1)),
+        "slower": DeviceAction(Action("Go down a step, or several.", {"by": steps}), partial(_shift, -1)),
     }
-    return Profile(Kind.FAN, {"on": ON, "speed": speed, "step": Channel(steps, number_at("speedIndex"))}, deeds)
+    return Profile(Kind.FAN, {"on": ON, "speed": speed, "step": Channel(steps, number_at("speedIndex"))}, actions)
 
 
 def _set_output(index: int, raw: Raw, on: bool) -> Command:
@@ -193,4 +193,4 @@ def input_output(raw: Raw, locale: Locale) -> Profile:
         )
         for at in places(key)
     }
-    return Profile(Kind.SWITCH if outputs else Kind.SENSOR, outputs | inputs, role=_way_in(_declared(raw)))
+    return Profile(Kind.SWITCH if outputs else Kind.SENSOR, outputs | inputs, role=_GUARDED.get(load_of(raw)))

@@ -4,16 +4,27 @@ import re
 from collections.abc import Callable, Container
 from functools import lru_cache, partial
 
-from adapters.indigo.devices.channels import Channel, Locale, Profile, flag, is_on, number, number_at, unit_of
+from adapters.indigo.devices.channels import (
+    Channel,
+    Locale,
+    Profile,
+    flag,
+    is_on,
+    number,
+    number_at,
+    temperature,
+    unit_of,
+)
+from adapters.indigo.devices.sub_types import split, words
 from adapters.indigo.families import Raw
 from adapters.indigo.privacy import is_secret, scrub
 from hub import fields
 from hub.model import Field, Kind, Value
 from hub.units import tidy
 
-MAX_STATES, LONGEST_STATE = 100, 500
+MAX_STATES, MAX_STATE_LENGTH = 100, 500
 _DETECTS = {
-    "door": "open", "window": "open", "contact": "open", "motion": "motion", "presence": "motion",
+    "bell": "on", "door": "open", "window": "open", "contact": "open", "motion": "motion", "presence": "motion",
     "occupancy": "motion", "gas": "gas", "water": "leak", "flood": "leak", "leak": "leak", "smoke": "smoke",
     "monoxide": "carbon_monoxide", "co": "carbon_monoxide", "glass": "glass_break", "tamper": "tamper",
 }  # fmt: skip
@@ -40,16 +51,12 @@ _RESERVED = {"available", "fault", "moving", "running", "on", "open", "locked", 
 """Names whose meaning the hub relies on. A plugin's state of such a name is shown as `state_<name>`."""
 
 
-def _words(text: object) -> list[str]:
-    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", str(text)).lower())
-
-
 @lru_cache(maxsize=1024)
 def _meaning(sub_type: str, icon: str, binary: bool) -> str | None:
-    """Go by the sub-type, or else by an icon such as `MotionSensorTripped`."""
+    """Go by the sub-type, then by its label, then by an icon such as `MotionSensorTripped`."""
     table = _DETECTS if binary else _MEASURES
-    said = (_words(sub_type), _words(icon.rpartition(".")[2]))
-    return next((name for words in said for word, name in table.items() if word in words), None)
+    said = map(words, (*split(sub_type), icon.rpartition(".")[2]))
+    return next((name for each in said for word, name in table.items() if word in each), None)
 
 
 def _measure(
@@ -59,11 +66,17 @@ def _measure(
     unit = unit_of(raw, key)
     meant, factor = _BY_UNIT.get(unit or "", (None, 1))
     if meant == "temperature" or (name == "temperature" and not unit):
-        return locale.temperature(scale, read) if (scale := locale.scale_of(raw, key)) else None
+        return temperature(scale, locale.unit, read) if (scale := locale.scale_of(raw, key)) else None
     if name not in _MEASURED_IN or (meant != name and unit not in (None, _MEASURED_IN[name])):
         return None
-    field = Field("number", unit=_MEASURED_IN[name])
-    return Channel(field, lambda raw: None if (value := read(raw)) is None else tidy(value * factor, 3))
+    return _scaled(_MEASURED_IN[name], factor, read)
+
+
+@lru_cache(maxsize=1024)
+def _scaled(unit: str, factor: float, read: Callable[[Raw], float | None]) -> Channel:
+    return Channel(
+        Field("number", unit=unit), lambda raw: None if (value := read(raw)) is None else tidy(value * factor, 3)
+    )
 
 
 def sensor(raw: Raw, locale: Locale) -> Profile:
@@ -101,7 +114,7 @@ _BATTERY_LOW = Channel(fields.FLAG, lambda raw: flag(raw["states"].get("batteryL
 
 @lru_cache(maxsize=4096)
 def field_name(key: str) -> str:
-    return "_".join(_words(key))[:60]
+    return "_".join(words(key))[:60]
 
 
 @lru_cache(maxsize=4096)
@@ -119,14 +132,20 @@ def _state(key: str, raw: Raw) -> Value:
     if (numeral := number(value)) is not None:
         return numeral
     # An embedded picture can be a pairing code.
-    return None if "base64," in value else scrub(value[: 8 * LONGEST_STATE])[:LONGEST_STATE]
+    return None if "base64," in value else scrub(value[: 8 * MAX_STATE_LENGTH])[:MAX_STATE_LENGTH]
 
 
-def _reading(key: str, raw: Raw) -> float | None:
-    """Plugins declare every state that any of their devices might have, and those never written are a bare 0."""
-    value = raw["states"].get(key)
-    written = value or f"{key}.ui" in raw["states"] or raw.get("displayStateId") == key
-    return number(value) if written else None
+@lru_cache(maxsize=4096)
+def _readers(key: str) -> tuple[Callable[[Raw], float | None], Callable[[Raw], Value]]:
+    """Return how to read a state as a measurement, and as it comes."""
+
+    def measurement(raw: Raw) -> float | None:
+        # Plugins declare every state that any of their devices might have, and those never written are a bare 0.
+        value = raw["states"].get(key)
+        written = value or f"{key}.ui" in raw["states"] or raw.get("displayStateId") == key
+        return number(value) if written else None
+
+    return measurement, partial(_state, key)
 
 
 def extras(raw: Raw, locale: Locale, taken: Container[str]) -> dict[str, Channel]:
@@ -137,10 +156,10 @@ def extras(raw: Raw, locale: Locale, taken: Container[str]) -> dict[str, Channel
     if "batteryLow" in states:
         channels["battery_low"] = _BATTERY_LOW
     for key in list(filter(_is_shown, states))[:MAX_STATES]:
-        name, reading = field_name(key), partial(_reading, key)
+        name, (reading, as_it_comes) = field_name(key), _readers(key)
         channel = _measure(raw, locale, key, name, reading)
         usual, unit_unfit = name in _USUAL, not channel and (name == "temperature" or name in _MEASURED_IN)
         if name in taken or name in channels or name in _RESERVED or unit_unfit:
             name = f"state_{name}"
-        channels[name] = channel or Channel(None, reading if usual else partial(_state, key))
+        channels[name] = channel or Channel(None, reading if usual else as_it_comes)
     return channels

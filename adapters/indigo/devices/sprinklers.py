@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from adapters.indigo.devices.channels import Channel, Command, Deed, Locale, Profile, number, plain_deed
+from adapters.indigo.devices.channels import Channel, Command, DeviceAction, Locale, Profile, number, plain_action
 from adapters.indigo.families import Raw
 from adapters.indigo.privacy import clean
 from hub import fields
@@ -75,19 +75,21 @@ _PROFILE = Profile(
         "paused": Channel(fields.FLAG, lambda raw: bool(raw.get("pausedScheduleZone"))),
     },
     {
-        "run_zone": Deed(
+        "run_zone": DeviceAction(
             Action(
                 "Water one zone, by name or number.",
                 {"zone": fields.TEXT, "minutes": Field("number", minimum=0.1, maximum=1440)},
             ),
             _run_zone,
         ),
-        "run_schedule": Deed(Action("Water the zones in turn: minutes for each.", free=("minutes",)), _run_schedule),
-        "stop": plain_deed(fields.STOP, "sprinkler.stop", open=False, paused=False),
-        "pause": plain_deed(Action("Pause the schedule.", harmless=True), "sprinkler.pause", paused=True),
-        "resume": plain_deed(Action("Go on with a paused schedule."), "sprinkler.resume", open=True, paused=False),
-        "next_zone": Deed(Action("Skip to the next zone."), partial(_skip, "sprinkler.nextZone")),
-        "previous_zone": Deed(Action("Go back a zone."), partial(_skip, "sprinkler.previousZone")),
+        "run_schedule": DeviceAction(
+            Action("Water the zones in turn: minutes for each.", free=("minutes",)), _run_schedule
+        ),
+        "stop": plain_action(fields.STOP, "sprinkler.stop", open=False, paused=False),
+        "pause": plain_action(Action("Pause the schedule.", harmless=True), "sprinkler.pause", paused=True),
+        "resume": plain_action(Action("Go on with a paused schedule."), "sprinkler.resume", open=True, paused=False),
+        "next_zone": DeviceAction(Action("Skip to the next zone."), partial(_skip, "sprinkler.nextZone")),
+        "previous_zone": DeviceAction(Action("Go back a zone."), partial(_skip, "sprinkler.previousZone")),
     },
     Role.SPRINKLER,
     timeout=8,

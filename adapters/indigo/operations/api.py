@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Annotated, Any
 
-from adapters.indigo.companion import UNTOUCHABLE
+from adapters.indigo.companion import PROTECTED_PLUGINS
 from adapters.indigo.details import ZWAVE
 from adapters.indigo.devices.channels import owner_props
 from adapters.indigo.event_log import LEVELS, matcher, read_time
@@ -118,7 +118,7 @@ async def query_log(
         edges = (datetime.fromtimestamp(at, server.zone).replace(tzinfo=None) for at in (start.timestamp(), last))
         span = {name: edge.isoformat() for name, edge in zip(("since", "until"), edges, strict=True)}
         filters = {"levels": LEVELS[LEVELS.index(level) :], "source": source or "", "text": text or ""}
-        entries = await server.remote.call("log_files", span | filters)
+        entries = await server.companion.call("log_files", span | filters)
         # Blanked before matching again, or a search could spell out a secret.
         blanked = (
             Line(read_time(at, server.zone), origin, scrub(words), grade) for at, origin, words, grade in entries
@@ -157,7 +157,7 @@ async def enable_device(server: Server, target: Target, enabled: bool = True) ->
 @OPERATIONS.add(Scope.ADMIN)
 async def restart_plugin(server: Server, plugin: Plugin) -> Raw:
     """Restart a plugin."""
-    _spare(plugin)
+    _refuse_protected(plugin)
     await server.web.command("plugin.restart", pluginId=plugin)
     return {"outcome": Outcome.SENT, "note": "query_log shows how its start went."}
 
@@ -171,7 +171,7 @@ async def run_plugin_action(
     props: dict[str, Any] | None = None,
 ) -> Raw:
     """Run one of a plugin's own actions."""
-    _spare(plugin)
+    _refuse_protected(plugin)
     device = {"deviceId": server.thing(target, DEVICE).raw["id"]} if target else {}
     await _check_action(server, plugin, action, bool(target))
     reply = await server.redacted(
@@ -182,15 +182,15 @@ async def run_plugin_action(
     return {"outcome": Outcome.SENT, "result": reply.get("reply_data")}
 
 
-def _spare(plugin: str) -> None:
-    if plugin.lower() in UNTOUCHABLE:
+def _refuse_protected(plugin: str) -> None:
+    if plugin.lower() in PROTECTED_PLUGINS:
         raise Refused(f"Doing that to {plugin} through Indigo's web server would freeze it. Use Indigo's own menu.")
 
 
 async def _check_action(server: Server, plugin: str, action: str, has_device: bool) -> None:
     """With the wrong action or no device, Indigo can do nothing and say nothing. Only the companion can check."""
     try:
-        declared = (await server.remote.call("get_plugin", {"plugin": plugin}))["actions"]
+        declared = (await server.companion.call("get_plugin", {"plugin": plugin}))["actions"]
     except ControllerError:
         return
     if look_up({each["action"]: each for each in declared}, action, "plugin action")["needs_device"] and not has_device:

@@ -27,7 +27,7 @@ def _require_switch(server: Server) -> None:
 
 
 async def _report(server: Server, call: str, wait: float, **arguments: Any) -> Raw:
-    report = await server.redacted(server.remote.job(call, arguments, wait))
+    report = await server.redacted(server.companion.job(call, arguments, wait))
     return report | {"outcome": _OUTCOMES.get(report["status"], report["status"])}
 
 
@@ -43,7 +43,7 @@ async def read_script(server: Server, script: Script, offset: Offset = 0) -> Raw
     """Read a script, with secrets blanked."""
     _require_switch(server)
     code, end = (
-        server.redactor().text(await server.remote.call("read_script", {"script": script})),
+        server.redactor().text(await server.companion.call("read_script", {"script": script})),
         offset + PAGE_OF_TEXT,
     )
     return {"code": code[offset:end]} | ({"more": f"Ask again with offset={end}."} if len(code) > end else {})

@@ -45,7 +45,7 @@ async def find_references(server: Server, target: Target) -> Raw:
         {"kind": automations.contents[key]["kind"], "id": automations.contents[key]["id"], "role": role}
         for role, key in automations.users_of(target)
     ]
-    scripts = await server.remote.call("scripts_mentioning", {"id": raw["id"], "name": raw["name"]})
+    scripts = await server.companion.call("scripts_mentioning", {"id": raw["id"], "name": raw["name"]})
     return server.redactor().reply(
         {"automations": users, "scripts": scripts} | ({"note": _STALE} if automations.stale else {})
     )
@@ -96,7 +96,7 @@ def system_health(server: Server) -> None:
 @OPERATIONS.add(Scope.READ)
 async def audit(server: Server) -> Raw:
     """Find what has come loose: dead references, leftovers, empty variables. get_overview covers device health."""
-    found = await server.remote.call("audit", {})
+    found = await server.companion.call("audit", {})
     await server.automations.load()
     things = server.mirror.things
     found["automations_with_dead_references"] = [
@@ -109,5 +109,5 @@ async def audit(server: Server) -> Raw:
     found["disabled"] = [
         each.reference for each in server.visible(*FAMILIES.values()) if each.raw.get("enabled") is False
     ]
-    found["rejected_manifests"] = (await server.remote.call("provided_tools", {}))["rejected"]
+    found["rejected_manifests"] = (await server.companion.call("provided_tools", {}))["rejected"]
     return server.redactor().reply({check: findings for check, findings in found.items() if findings})

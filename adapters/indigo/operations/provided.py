@@ -35,7 +35,7 @@ def provided_operation(tool: Raw) -> Operation[Server]:
     async def use(server: Server, /, **arguments: Any) -> Raw:
         given = {names[name]: value for name, value in arguments.items() if value is not None}
         request = {key: tool[key] for key in ("plugin", "tool", "write")} | {"given": given}
-        return await server.redacted(server.remote.call("use_provided_tool", request, tool["timeout"]))
+        return await server.redacted(server.companion.call("use_provided_tool", request, tool["timeout"]))
 
     required = tool["schema"].get("required")
     return Operation(

@@ -10,6 +10,8 @@ _LEVELS = ("redLevel", "greenLevel", "blueLevel", "whiteLevel", "whiteLevel2")
 
 
 class Rule(NamedTuple):
+    """What a command needs, and what it does."""
+
     needs: str
     """An attribute that the object must have."""
     effect: Callable[[Raw, Raw], Raw]

@@ -11,7 +11,7 @@ from adapters.indigo.simulator.mac import Mac
 from adapters.indigo.simulator.server import IndigoSimulator
 from hub.tasks import end
 
-_BEAT = 4.0
+_TICK = 4.0
 _DRIFTS = {303: (0.1, 17.5, 20), 402: (25, 450, 1100), 504: (15, 20, 400), 603: (0.18, 48, 56)}
 """By sensor: its step and its bounds."""
 _LOADS = {102: 1250, 103: 75}
@@ -31,13 +31,13 @@ async def lively_house(folder: Path) -> AsyncIterator[Mapping[str, Any]]:
 async def _live(house: IndigoSimulator) -> None:
     dice = random.Random()
     while True:
-        await asyncio.sleep(_BEAT)
+        await asyncio.sleep(_TICK)
         sensor, (step, low, high) = dice.choice(list(_DRIFTS.items()))
         drifted = house.objects[sensor]["sensorValue"] + dice.choice((-step, step))
         house.push(sensor, sensorValue=round(min(high, max(low, drifted)), 2))
         for socket, load in _LOADS.items():
             watts = round(load * dice.uniform(0.9, 1.1), 1) if house.objects[socket]["onState"] else 0.0
-            total = house.objects[socket]["energyAccumTotal"] + watts * _BEAT / 3.6e6
+            total = house.objects[socket]["energyAccumTotal"] + watts * _TICK / 3.6e6
             house.push(socket, energyCurLevel=watts, energyAccumTotal=total)
         room = house.objects[203]
         warmer = room["hvacMode"].endswith("Heat") and room["temperatures"][0] < room["heatSetpoint"]

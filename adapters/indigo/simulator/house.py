@@ -10,8 +10,8 @@ from typing import Any
 import dictdiffer
 
 from adapters.indigo.families import DEVICE, FAMILIES, LOG_FEED, Family, Raw
-from adapters.indigo.logged import STATE_KEYS
 from adapters.indigo.simulator.commands import RULES, STEP_COMMANDS
+from adapters.indigo.sql_logger import STATE_KEYS
 from hub.signals import Signal
 
 _LOG_SOURCES = {"actionGroup": "Action Group", "trigger": "Trigger", "schedule": "Schedule"}
@@ -22,6 +22,8 @@ def family_of(raw: Raw) -> Family:
 
 
 class House:
+    """Holds the objects, and emits the frame that Indigo would for each change."""
+
     def __init__(self, objects: Iterable[Raw], zone: tzinfo) -> None:
         self.zone = zone
         self.objects: dict[int, Raw] = {}

@@ -15,7 +15,7 @@ from adapters.indigo.companion import ACTION, PLUGIN_ID, VERSION
 from adapters.indigo.companion.plugin import plugin_class
 from adapters.indigo.families import ACTION_GROUP, AUTOMATIONS, SCHEDULE, TRIGGER, Raw
 from adapters.indigo.simulator.house import family_of
-from adapters.indigo.simulator.iom import Dict, stand_in
+from adapters.indigo.simulator.indigo_module import Dict, stand_in
 from adapters.indigo.simulator.server import IndigoSimulator
 
 _LISTS = {"ActionGroupList": ACTION_GROUP, "TriggerList": TRIGGER, "TDTriggerList": SCHEDULE}

@@ -4,7 +4,7 @@ import zlib
 from typing import Any
 
 from adapters.indigo.families import Raw
-from adapters.indigo.logged import STATE_KEYS
+from adapters.indigo.sql_logger import STATE_KEYS
 
 ZWAVE_PLUGIN = "com.perceptiveautomation.indigoplugin.zwave"
 _LONG_AGO = "2000-01-01T00:00:00"

@@ -45,6 +45,7 @@ class IndigoSimulator(House):
         self.port = 0
         self.feeds = {*_BY_FEED, LOG_FEED}
         """Take some away to be an older Indigo."""
+        self.missing_feed_status = 404
         self.forced_reply: tuple[int, str] | None = None
         """The status and body that every command is answered with, after it is carried out."""
         self.plugins: dict[str, Callable[[str, Raw], Awaitable[tuple[int, str]]]] = {}
@@ -142,7 +143,8 @@ class IndigoSimulator(House):
     async def _feed(self, client: WebSocket) -> None:
         feed = client.path_params["feed"]
         if not (self._admits(client) and feed in self.feeds):
-            await client.send_denial_response(Response(status_code=404 if self._admits(client) else 401))
+            status = self.missing_feed_status if self._admits(client) else 401
+            await client.send_denial_response(Response(status_code=status))
             return
         await client.accept()
         outbox, loop = asyncio.Queue[str](), asyncio.get_running_loop()

@@ -59,6 +59,8 @@ class Dict:
 
 
 class PluginBase:
+    """Stands in for `indigo.PluginBase`."""
+
     def __init__(self, plugin_id: str, display_name: str, version: str, prefs: Raw, **_: Any) -> None:
         self.pluginPrefs = prefs
 

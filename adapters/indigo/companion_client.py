@@ -24,24 +24,26 @@ UNFINISHED = ("running", "cancelling")
 _POLL = 0.25
 
 
-class Remote:
+class CompanionClient:
+    """Sends the companion one request at a time, and waits for its jobs."""
+
     def __init__(self, web: Web, secret: SecretStr | None) -> None:
         self._web = web
         self._secret = secret
         self._turn = asyncio.Lock()  # A plugin answers on one thread.
         self.configured = secret is not None
 
-    async def call(self, name: str, arguments: Raw, patience: float = 20) -> Any:
+    async def call(self, name: str, arguments: Raw, timeout: float = 20) -> Any:
         """Return a call's result."""
-        report = await self.job(name, arguments, patience)
+        report = await self.job(name, arguments, timeout)
         if report["status"] in UNFINISHED:
-            raise Unanswered(f"The Mac has not finished after {patience:g} s. It may still do so.")
+            raise Unanswered(f"The Mac has not finished after {timeout:g} s. It may still do so.")
         return report.get("result")
 
-    async def job(self, name: str, arguments: Raw, patience: float) -> Raw:
-        """Return the report on a call, once it has ended or patience has."""
+    async def job(self, name: str, arguments: Raw, timeout: float) -> Raw:
+        """Return the report on a call, once it has ended or the time is up."""
         clock = asyncio.get_running_loop().time
-        ends, report = clock() + patience, await self._ask(name, arguments)
+        ends, report = clock() + timeout, await self._ask(name, arguments)
         while report["status"] in UNFINISHED and clock() < ends:
             await asyncio.sleep(_POLL)
             report = await self._ask("get_job", {"job": report["job"]})

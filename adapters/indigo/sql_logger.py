@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.catalogue import read
 from adapters.indigo.families import DEVICE, VARIABLE, Raw
 from adapters.indigo.mirror import Thing
 from adapters.indigo.patches import READINGS
 from adapters.indigo.privacy import is_secret
-from adapters.indigo.remote import Remote
 from hub.adapter import Reading
 from hub.model import State
 
@@ -26,12 +26,12 @@ _LISTS = {
 }  # fmt: skip
 
 
-async def logged_readings(remote: Remote, thing: Thing, since: float, until: float) -> list[Reading]:
+async def logged_readings(companion: CompanionClient, thing: Thing, since: float, until: float) -> list[Reading]:
     if thing.family not in (DEVICE, VARIABLE) or thing.secret:
         return []
     states = thing.raw.get("states") or {}
     keys = {key.lower(): key for key in states if "." not in key and not is_secret(key)} or {"value": "value"}
-    logged = await remote.call("history", thing.reference | {"since": since, "until": until, "states": list(keys)})
+    logged = await companion.call("history", thing.reference | {"since": since, "until": until, "states": list(keys)})
     then = _blank(thing.raw)
     before: State = read(thing.family, thing.profile, then)[0]
     readings: list[Reading] = []
