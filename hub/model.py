@@ -242,6 +242,7 @@ class Event(Struct, frozen=True, gc=False):
     name: str
     at: float
     data: State = {}
+    cause: Cause | None = None
 
 
 class Result(Struct):

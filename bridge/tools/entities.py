@@ -1,20 +1,26 @@
 """The tools that find and describe entities."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Iterable, Sequence
+from itertools import filterfalse
+from operator import attrgetter
 from typing import Annotated, Any
 
 from bridge.tools.paging import Offset, page
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.conditions import parse_condition
 from hub.core import Hub
-from hub.entities.selection import AnyKind, Selector
-from hub.model import Entity
+from hub.entities.guards import how_to_lift
+from hub.entities.selection import AnyKind, Selector, passing
+from hub.model import OWN, Entity, Kind
 from hub.operations import Operations, Reply
+from hub.search import Answer
 from hub.secrets import blank
 from hub.times import stamp
 
 TOOLS = Operations[Hub]()
+OPERATIONS = Operations[Hub]()
+MAX_UNKNOWN = 25
 
 
 @TOOLS.add(Scope.READ)
@@ -24,19 +30,22 @@ async def find_entities(
     query: Annotated[str, about("Words in any language: 'kitchen lights', 'open windows'.")] = "",
     area: Annotated[str | None, about("A room or a floor.")] = None,
     kind: AnyKind | None = None,
-    controller: str | None = None,
+    controller: Annotated[str | None, about("Or a site.")] = None,
     tag: str | None = None,
     where: Annotated[str | None, about("On live state: 'battery < 20', 'open = true and temperature < 5'.")] = None,
     limit: Annotated[int, about("", ge=1, le=500)] = 25,
     offset: Offset = 0,
 ) -> Reply:
     """Search or list devices, scenes and variables, with their live state. null means unknown."""
-    pool, selected = hub.selection.narrow(caller, Selector(area=area, kind=kind, controller=controller, tag=tag))
-    found = hub.search.find(query, selected) if query.strip() else list(filter(selected, pool))
-    if where:
-        condition = parse_condition(where)
-        found = [entity for entity in found if condition.holds(entity)]
-    reply = page("entities", found, offset, limit, summary)
+    selector = Selector(area=area, kind=kind, controller=controller, tag=tag)
+    pool, selected = hub.selection.narrow(caller, selector)
+    if query.strip():
+        answer = hub.search.answer(query, selected)
+    else:
+        listed = filter(selected, pool) if caller.limited or area or kind or controller or tag else pool
+        answer = Answer(list(listed if tag or where else filterfalse(attrgetter("secondary"), listed)))
+    found = passing(where, answer.entities) if where else answer.entities
+    reply = page("entities", found, offset, limit, summary) | _state_report(answer, where, len(found))
     if not found:
         reply |= {"near": [entity.brief() for entity in hub.search.near(query, caller.sees)]} if query.strip() else {}
         reply["areas"] = hub.selection.area_names(caller)[:100]
@@ -53,10 +62,10 @@ async def get_entity(hub: Hub, caller: Caller, target: Annotated[str, about("An 
         return {"total": 1 + len(others), "entities": listed, "note": "Several match. Give an id for the details."}
     device, adapter = entity.device, hub.controllers[entity.controller].adapter
     related = {name: _visible(hub, caller, ids) for name, ids in adapter.relations(device.key).items()}
-    area = hub.registry.naming.area_settings(entity.area_key)
+    guard = _guard(hub, entity)
     details = {
         "role": entity.role,
-        "floor": area.floor if area else None,
+        "floor": hub.registry.naming.area_labels(entity.area_key).floor,
         "aliases": entity.aliases,
         "tags": entity.tags,
         "notes": entity.notes,
@@ -65,19 +74,70 @@ async def get_entity(hub: Hub, caller: Caller, target: Annotated[str, about("An 
         "fields": device.fields,
         "actions": device.actions,
         "events": device.events,
-        "guarded": hub.commands.guarded(entity),
+        "secondary": entity.secondary,
+        "guarded": bool(guard),
+        "guard": guard,
         "writes": adapter.settings.writes,
         "changed": stamp(entity.changed_at, hub.home.timezone),
         "relations": {name: entities for name, entities in related.items() if entities},
         "platform": blank(adapter.details(device.key)),
     }
     core = summary(entity) | {"controller": entity.controller, "available": entity.available}
+    if entity.sweep is not None:
+        core["sweep"] = entity.sweep
     return core | {name: value for name, value in details.items() if value}
+
+
+@OPERATIONS.add(Scope.READ)
+async def list_guarded(
+    hub: Hub, caller: Caller, limit: Annotated[int, about("", ge=1, le=500)] = 100, offset: Offset = 0
+) -> Reply:
+    """What is guarded, why (`name`, `opaque` or `kind`), and how the owner can lift each guard."""
+    found = []
+    for count, entity in enumerate(list(filter(caller.sees, hub.registry.entities.values())), 1):
+        if guard := _guard(hub, entity):
+            found.append(entity.brief() | guard)
+        if not count % 200:
+            await asyncio.sleep(0)
+    return page("guarded", sorted(found, key=lambda each: each["why"] == "kind"), offset, limit)
+
+
+def _guard(hub: Hub, entity: Entity) -> dict[str, Any] | None:
+    fix = f"The owner can {how_to_lift(entity)}."
+    if protection := entity.protection:
+        why = "name" if protection.by_name else "kind"
+        return {"why": why, "reason": protection.reason, "always": protection.always, "fix": fix}
+    if not hub.commands.guarded(entity):
+        return None
+    if entity.controller == OWN or entity.device.kind is Kind.GROUP:
+        return {"why": "kind", "reason": "it includes something guarded", "fix": "Take that out of it."}
+    reason = "it makes a guarded move, or the hub cannot see what it does"
+    return {"why": "opaque", "reason": reason, "fix": f"If it opens nothing, the owner can {how_to_lift(entity)}."}
+
+
+def _state_report(answer: Answer, where: str | None, kept: int) -> Reply:
+    """Say what a test of state did, so that a short list is not taken for the whole."""
+    report: Reply = {}
+    if answer.counts and not where:
+        report["counts"] = {"test": answer.state_words} | dict(
+            zip(("yes", "no", "unknown"), answer.counts, strict=True)
+        )
+    if answer.left_out is not None or where:
+        tests = filter(None, (None if answer.left_out is None else answer.state_words, where))
+        left_out = (answer.left_out or 0) + len(answer.entities) - kept
+        report["filtered"] = {"by": " and ".join(tests), "left_out": left_out}
+        if answer.unknown:
+            report["filtered"] |= {"unknown": len(answer.unknown), "unknown_entities": _briefs(answer.unknown)}
+    return report
+
+
+def _briefs(entities: Sequence[Entity]) -> list[dict[str, object]]:
+    return [entity.brief() for entity in entities[:MAX_UNKNOWN]]
 
 
 def summary(entity: Entity) -> dict[str, Any]:
     """The controller is the first part of the id, and `available` is only worth its bytes when false."""
-    shown = {"id": entity.id, "name": entity.name, "kind": entity.kind, "area": entity.area, "state": entity.state}
+    shown = entity.brief() | {"state": entity.state}
     return shown if entity.available else shown | {"available": False}
 
 

@@ -12,6 +12,7 @@ from hub.core import Hub
 from hub.errors import Refused, suggest
 from hub.model import Entity
 from hub.operations import Operations, Reply
+from hub.search import MAX_QUERY_LENGTH
 from hub.secrets import blank_text
 from hub.settings import AreaSettings, Labels
 from hub.text import fold
@@ -19,13 +20,13 @@ from hub.text import fold
 TOOLS = Operations[Hub]()
 OPERATIONS = Operations[Hub]()
 
-LONGEST_LABEL, LONGEST_NOTES, MAX_LABELS = 100, 2000, 20
+MAX_LABEL_LENGTH, MAX_NOTES_LENGTH, MAX_LABELS = 100, 2000, 20
 
 
 def _label(given: str) -> str:
     label = " ".join(given.split())
-    if not 0 < len(fold(label)) <= LONGEST_LABEL or min(label) < " ":
-        raise ValueError(f"give 1 to {LONGEST_LABEL} characters, and no control characters")
+    if not 0 < len(fold(label)) <= MAX_LABEL_LENGTH or min(label) < " ":
+        raise ValueError(f"give 1 to {MAX_LABEL_LENGTH} characters, and no control characters")
     return _without_secrets(label)
 
 
@@ -43,7 +44,7 @@ def _distinct(labels: list[str]) -> list[str]:
 
 Label = Annotated[str, AfterValidator(_label)]
 LabelList = Annotated[list[Label], AfterValidator(_distinct)]
-Notes = Annotated[str, about("", max_length=LONGEST_NOTES), AfterValidator(_without_secrets)]
+Notes = Annotated[str, about("", max_length=MAX_NOTES_LENGTH), AfterValidator(_without_secrets)]
 
 
 @TOOLS.add(Scope.WRITE)
@@ -56,22 +57,32 @@ async def edit_entity(
     aliases: LabelList | None = None,
     tags: LabelList | None = None,
     notes: Notes | None = None,
-    clear: list[Literal["name", "area", "aliases", "tags", "notes"]] | None = None,
+    sweep: Annotated[bool | None, about('Whether "everything" includes it.')] = None,
+    clear: list[Literal["name", "area", "aliases", "tags", "notes", "sweep"]] | None = None,
 ) -> Reply:
     """Relabel one entity in the hub. A list replaces the old one; `clear` goes back to the platform's."""
     caller.require_whole_house("Editing labels")
-    changes = _changes({"name": name, "area": area, "aliases": aliases, "tags": tags, "notes": notes}, clear)
+    given = {"name": name, "area": area, "aliases": aliases, "tags": tags, "notes": notes, "sweep": sweep}
+    changes = _changes(given, clear)
     async with hub.labels.editing:
         entity = hub.selection.one(caller, target)
         _check_guards(hub, caller, [entity])
         place = (area or entity.device.area) if "area" in changes else entity.area
+        area_key = hub.registry.naming.area_key(place or "")
+
+        def rival(other: Entity) -> bool:
+            return other.site == entity.site and caller.sees(other)
+
         if name:
-            hub.search.check_free(name, caller.sees, entity, hub.registry.naming.area_key(place or ""))
+            hub.search.check_free(name, rival, entity, area_key)
+        elif area_key != (entity.area_key or "") or "name" in changes:
+            _check_no_namesake(hub, entity, entity.device.name if "name" in changes else entity.name, area_key)
         for alias in set(aliases or ()) - set(entity.aliases):
-            hub.search.check_free(alias, caller.sees, entity)
+            hub.search.check_free(alias, rival, entity)
         await hub.labels.label_entity(entity.id, Labels(**changes))
-    labels = {"aliases": entity.aliases, "tags": entity.tags, "notes": entity.notes}
-    return entity.brief() | {label: value for label, value in labels.items() if value}
+    labels: dict[str, object] = {"aliases": entity.aliases, "tags": entity.tags, "notes": entity.notes}
+    labels |= {"sweep": entity.sweep, "guard": entity.protection and entity.protection.reason}
+    return entity.brief() | {label: value for label, value in labels.items() if value or value is False}
 
 
 @OPERATIONS.add(Scope.WRITE)
@@ -112,7 +123,7 @@ async def list_areas(hub: Hub, caller: Caller) -> Reply:
 
 def _area(hub: Hub, caller: Caller, key: str, name: str) -> dict[str, Any]:
     kinds = Counter(entity.kind for entity in hub.registry.areas.get(key, {}).values() if caller.sees(entity))
-    shown = {"name": name, **dict(hub.registry.naming.area_settings(key) or {}), "kinds": dict(kinds)}
+    shown = {"name": name, **hub.registry.naming.area_labels(key)._asdict(), "kinds": dict(kinds)}
     return {label: value for label, value in shown.items() if value}
 
 
@@ -131,7 +142,18 @@ def _changes(given: Mapping[str, Any], clear: Iterable[str] | None) -> dict[str,
     return changes
 
 
+def _check_no_namesake(hub: Hub, entity: Entity, name: str, area_key: str) -> None:
+    def is_rival(other: Entity) -> bool:
+        return other is not entity and other.site == entity.site and (other.area_key or "") == area_key
+
+    if rivals := hub.search.named(name[:MAX_QUERY_LENGTH], is_rival):
+        raise Refused(
+            f"'{name}' already means something else in that area. Give it another `name` in the same call.",
+            [each.brief() for each in rivals[:10]],
+        )
+
+
 def _check_guards(hub: Hub, caller: Caller, entities: Iterable[Entity]) -> None:
-    """A guard goes by what a thing is, but a harmless name on a gate could still get an admin's yes, or a rule's."""
+    """No name lifts a guard, but a harmless one on a gate could mislead the admin who confirms, or a rule."""
     if guarded := next(filter(hub.commands.guarded, entities), None):
         caller.require(Scope.ADMIN, f"{guarded.name} is guarded, so changing what it answers to")

@@ -1,48 +1,52 @@
 """The house at a glance."""
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import lru_cache
-from operator import attrgetter
+from collections.abc import Collection, Iterable
+from itertools import islice, starmap
 from typing import Annotated, Any
+
+from msgspec.structs import replace
 
 from bridge.tools.problems import visible_problems
 from bridge.tools.toolbox import Toolbox
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
-from hub.entities.health import check_health, namesakes
-from hub.entities.registry import Registry
-from hub.model import OWN, Entity, Kind
+from hub.entities.health import row
+from hub.entities.survey import ON
+from hub.model import OWN, Entity
 from hub.operations import Operations, Reply
 from hub.times import stamp
 
 TOOLS = Operations[Toolbox]()
 MAX_AREAS, MAX_PROBLEMS = 150, 25
-_CAN_BE_ON = {Kind.LIGHT, Kind.SWITCH, Kind.FAN, Kind.MEDIA, Kind.SCENE, Kind.SEQUENCE}
 
 
 @TOOLS.add(Scope.READ)
 async def get_overview(
-    toolbox: Toolbox, caller: Caller, limit: Annotated[int, about("Per list.", ge=1, le=500)] = 15
+    toolbox: Toolbox,
+    caller: Caller,
+    controller: Annotated[str | None, about("Or a site.")] = None,
+    limit: Annotated[int, about("Per list.", ge=1, le=500)] = 15,
 ) -> Reply:
     """The house now: controllers, areas, what is on, what is open or unlocked, other problems, and alerts."""
     hub = toolbox.hub
-    registry, now = hub.registry, hub.registry.clock()
-    entities = list(filter(caller.sees, registry.entities.values()))
-    online = {name for name, status in registry.controllers.items() if status.online}
-    lit = [entity for entity in entities if entity.kind in _CAN_BE_ON and entity.available and _is_on(entity)]
-    areas = Counter(filter(None, map(attrgetter("area"), entities)))
-    found = check_health(entities, online, now) | _duplicate_names(registry, caller)
-    problems = {name: _first(each[:limit], len(each)) for name, each in found.items()}
+    if controller:
+        caller = replace(caller, controllers=frozenset(hub.selection.controllers(caller, controller)))
+    await hub.survey.refresh()
+    tally = hub.survey.tally_for(caller)
+    found = hub.survey.found_for(caller)
+    on = found.pop(ON, {})
+    problems = {name: _first(starmap(row, each.items()), len(each), limit) for name, each in found.items()}
+    areas = +tally.areas
     reply: Reply = {
-        "time": stamp(now, hub.home.timezone),
+        "time": stamp(hub.registry.clock(), hub.home.timezone),
         "temperature_unit": hub.home.temperature_unit,
-        "controllers": _controllers(hub, caller, Counter(map(attrgetter("controller"), entities))),
-        "kinds": Counter(map(attrgetter("kind"), entities)),
+        "controllers": _controllers(hub, caller, tally.controllers),
+        "kinds": +tally.kinds,
         "areas": dict(areas.most_common(max(limit, MAX_AREAS))),
-        "on": _first([entity.brief() for entity in lit[:limit]], len(lit)),
-        "problems": problems | _own_problems(hub, caller),
+        "on": _first(map(Entity.brief, on), len(on), limit),
+        "problems": problems | _duplicate_names(hub, caller, limit) | _own_problems(hub, caller),
     }
     if len(areas) > len(reply["areas"]):
         reply["more_areas"] = len(areas) - len(reply["areas"])
@@ -51,24 +55,17 @@ async def get_overview(
     return reply
 
 
-def _is_on(entity: Entity) -> bool:
-    return bool(entity.state.get("on") or entity.state.get("playing") or entity.state.get("running"))
+def _first(items: Iterable[dict[str, Any]], total: int, limit: int) -> list[dict[str, Any]]:
+    rest = [{"more": total - limit, "how": "raise `limit`, or use find_entities"}] if total > limit else []
+    return [*islice(items, limit), *rest]
 
 
-def _first(items: Sequence[dict[str, Any]], total: int) -> list[dict[str, Any]]:
-    rest = [{"more": total - len(items), "how": "raise `limit`, or use find_entities"}] if total > len(items) else []
-    return [*items, *rest]
-
-
-@lru_cache(maxsize=1)
-def _namesakes(registry: Registry, revision: int) -> list[list[Entity]]:
-    return namesakes(registry.entities.values())
-
-
-def _duplicate_names(registry: Registry, caller: Caller) -> dict[str, list[dict[str, Any]]]:
-    visible = (list(filter(caller.sees, each)) for each in _namesakes(registry, registry.revision))
-    found = [{"name": s[0].name, "area": s[0].area, "ids": [each.id for each in s[:10]]} for s in visible if s[1:]]
-    return {"duplicate_names": found} if found else {}
+def _duplicate_names(hub: Hub, caller: Caller, limit: int) -> dict[str, list[dict[str, Any]]]:
+    sets: Collection[list[Entity]] = hub.survey.namesakes.values()
+    if caller.limited:
+        sets = [seen for each in sets if len(seen := list(filter(caller.sees, each))) > 1]
+    rows = ({"name": s[0].name, "area": s[0].area, "ids": [each.id for each in s[:10]]} for s in sets)
+    return {"duplicate_names": _first(rows, len(sets), limit)} if sets else {}
 
 
 def _controllers(hub: Hub, caller: Caller, counts: Counter[str]) -> list[dict[str, Any]]:
@@ -78,6 +75,8 @@ def _controllers(hub: Hub, caller: Caller, counts: Counter[str]) -> list[dict[st
             status = hub.registry.controllers[name]
             entry = {"name": name, "platform": controller.platform, "online": status.online}
             entry |= {"writes": controller.adapter.settings.writes, "entities": counts[name]}
+            if site := hub.registry.naming.site_of(name):
+                entry["site"] = site
             if not status.online:
                 entry |= {"reason": status.reason, "since": stamp(status.since, hub.home.timezone)}
             listed.append(entry)
@@ -92,6 +91,6 @@ def _own_problems(hub: Hub, caller: Caller) -> dict[str, Any]:
     if not caller.limited:
         own["dropped"] = {name: count for name, count in hub.metrics.counters.items() if "dropped" in name and count}
         # A slip in an id would otherwise leave a guard off in silence.
-        unknown = hub.labels.configured_entities.keys() - registry.everything.keys()
+        unknown = [each for each in hub.labels.configured_entities if each not in registry.everything]
         own["config_names_unknown_entities"] = sorted(each for each in unknown if each.partition(".")[0] not in offline)
     return {name: found for name, found in own.items() if found}

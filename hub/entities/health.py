@@ -11,10 +11,10 @@ LOW_BATTERY = 20
 STALE_AFTER = 24 * 3600
 SECURITY = ("open", "unlocked", "not_known_to_be_shut")
 """The problems that are told even while a controller is offline. For the others, it stands for its devices."""
-_ALARMS = ("leak", "smoke", "fire", "gas", "carbon_monoxide", "glass_break", "alarm", "tamper")
+ALARMS = ("leak", "smoke", "fire", "gas", "carbon_monoxide", "glass_break", "alarm", "tamper")
 _MEASURED = ("temperature", "humidity", "illuminance", "co2")
 """Readings that never stand still for a day. A contact may."""
-_TELLING = frozenset({*_ALARMS, "fault", "battery", "battery_low", "open", "locked"})
+_TELLING = frozenset({*ALARMS, "fault", "battery", "battery_low", "open", "locked"})
 
 Finding = tuple[str, dict[str, Any]]
 """A kind of problem, and its details."""
@@ -73,7 +73,7 @@ def _problems(entity: Entity) -> Iterator[Finding]:
         if not entity.secondary:
             yield "unavailable", {}
         return
-    if alarms := [name for name in _ALARMS if state.get(name) is True]:
+    if alarms := [name for name in ALARMS if state.get(name) is True]:
         yield "alarms", {"what": alarms}
     if battery_is_low(entity):
         yield "low_battery", {"battery": state.get("battery")}
@@ -92,10 +92,3 @@ def _openings(entity: Entity) -> Iterator[Finding]:
         yield "not_known_to_be_shut", {}
     elif not shut:
         yield problem, {}
-
-
-def namesakes(entities: Iterable[Entity]) -> list[list[Entity]]:
-    alike: defaultdict[object, list[Entity]] = defaultdict(list)
-    for entity in entities:
-        alike[entity.name.lower(), entity.area_key, entity.kind].append(entity)
-    return [each for each in alike.values() if len(each) > 1]

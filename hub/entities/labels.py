@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import ValidationError
+
+from hub.arguments import describe_invalid
 from hub.entities.name_guards import NameGuards
 from hub.entities.naming import Naming, Placement, differing
 from hub.entities.registry import Registry
@@ -20,6 +23,8 @@ class LabelRepository:
         self._registry = registry
         self._entities = store.documents("entity_labels", dict[str, Any])
         self._areas = store.documents("area_labels", dict[str, Any])
+        _set_aside_invalid(self._entities, Labels)
+        _set_aside_invalid(self._areas, AreaSettings)
         self._name_guards = NameGuards(store)
         self._placements: Mapping[str, Placement] = {}
         self._joined: dict[str, EntitySettings] = {}
@@ -82,6 +87,14 @@ class LabelRepository:
 
     def _fixed_area_names(self) -> set[str]:
         return {fold(each) for name, area in self.configured_areas.items() for each in (name, *(area.aliases or ()))}
+
+
+def _set_aside_invalid(documents: Documents[dict[str, Any]], model: type[Settings]) -> None:
+    for key, stored in list(documents.items()):
+        try:
+            model.model_validate(stored)
+        except ValidationError as error:
+            documents.set_aside(key, describe_invalid(error))
 
 
 def _given(settings: Settings | None) -> dict[str, Any]:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from hub.access import Caller
-from hub.conditions import parse_condition
+from hub.conditions import SILENT, parse_condition
 from hub.entities.naming import THIS_SITE
 from hub.entities.registry import Registry
 from hub.entities.sites import check_one_home, home_of, split_off_site
@@ -284,6 +285,22 @@ class Selection:
                 [each.brief() for each in near[:10]],
             )
         return found
+
+
+def passing(where: str, entities: Sequence[Entity]) -> list[Entity]:
+    """Return the entities for which a condition holds. It is worked out once for each distinct set of readings."""
+    condition = parse_condition(where)
+    fields = {reference.field for reference in condition.references}
+    if not fields or SILENT in fields:
+        return list(filter(condition.holds, entities))
+    columns = [
+        [each.available for each in entities] if name == "available" else [each.state.get(name) for each in entities]
+        for name in fields
+    ]
+    readings = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+    examples = dict(zip(readings, entities, strict=True))
+    passed = {reading for reading, example in examples.items() if condition.holds(example)}
+    return list(compress(entities, map(passed.__contains__, readings)))
 
 
 def _at_site(site: str | None, accept: Accept, entity: Entity) -> bool:

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import compress, islice
 from operator import attrgetter, is_not
 from typing import Any, NamedTuple
 
-from hub.entities.health import can_go_stale, findings, stale
+from hub.access import Caller
+from hub.entities.health import SECURITY, can_go_stale, findings, stale
 from hub.entities.registry import Registry
 from hub.model import Entity, Kind, State
 from hub.text import fold
@@ -47,11 +48,10 @@ class Survey:
         self._identities: dict[Entity, tuple[str, str, Kind]] = {}
         self._alike: dict[tuple[str, str, Kind], list[Entity]] = {}
         self._measuring: dict[Entity, None] = {}
-        self.tally = Tally.of(())
+        self._tally = Tally.of(())
         self.namesakes: dict[object, list[Entity]] = {}
         """The sets of entities that name, area, site and kind cannot tell apart."""
-        self.found: defaultdict[str, dict[Entity, dict[str, Any]]] = defaultdict(dict)
-        """What is `ON`, and what needs a look by the kind of problem, each with its details."""
+        self._found: defaultdict[str, dict[Entity, dict[str, Any]]] = defaultdict(dict)
 
     async def refresh(self) -> None:
         registry = self._registry
@@ -72,7 +72,27 @@ class Survey:
                 self._examine(entity)
             if not count % _BATCH:
                 await asyncio.sleep(0)
-        self.found["stale"] = stale(self._measuring, registry.clock())
+        self._found["stale"] = stale(self._measuring, registry.clock())
+
+    def tally_for(self, caller: Caller) -> Tally:
+        """Count what a caller sees. A count may be zero."""
+        if not caller.limited:
+            return self._tally
+        pools = [self._registry.areas.get(key, {}) for key in caller.areas] or [self._registry.entities]
+        return Tally.of(entity for pool in pools for entity in filter(caller.sees, pool.values()))
+
+    def found_for(self, caller: Caller) -> dict[str, Mapping[Entity, dict[str, Any]]]:
+        """Return what is `ON`, and what needs a look by the kind of problem, each with its details."""
+        offline = {name for name, status in self._registry.controllers.items() if not status.online}
+        shown: dict[str, Mapping[Entity, dict[str, Any]]] = {}
+        for problem, found in self._found.items():
+            if offline and problem not in SECURITY:
+                found = {each: details for each, details in found.items() if each.controller not in offline}
+            if caller.limited:
+                found = {each: details for each, details in found.items() if caller.sees(each)}
+            if found:
+                shown[problem] = found
+        return shown
 
     def _take_descriptions(self, described: dict[Entity, None]) -> None:
         for entity in list(islice(described, _BATCH)):
@@ -97,9 +117,9 @@ class Survey:
         if not identity:
             return
         _, area, kind = identity
-        self.tally.controllers[entity.controller] += step
-        self.tally.kinds[kind] += step
-        self.tally.areas[area] += step if area else 0
+        self._tally.controllers[entity.controller] += step
+        self._tally.kinds[kind] += step
+        self._tally.areas[area] += step if area else 0
         alike = self._alike.setdefault(identity, [])
         (alike.append if step > 0 else alike.remove)(entity)
         if len(alike) > 1:
@@ -114,14 +134,14 @@ class Survey:
         state = self._states[entity] = entity.state
         self._available[entity] = entity.available
         for problem, details in findings(entity):
-            self.found[problem][entity] = details
+            self._found[problem][entity] = details
         if can_go_stale(entity):
             self._measuring[entity] = None
         is_on = state.get("on") or state.get("playing") or state.get("running")
         if is_on and entity.available and entity.kind in _CAN_BE_ON and not entity.secondary:
-            self.found[ON][entity] = {}
+            self._found[ON][entity] = {}
 
     def _forget(self, entity: Entity) -> None:
         self._measuring.pop(entity, None)
-        for entities in self.found.values():
+        for entities in self._found.values():
             entities.pop(entity, None)

@@ -6,14 +6,14 @@ from contextlib import suppress
 from hub.entities.registry import Registry
 from hub.errors import Refused
 from hub.model import Entity
-from hub.search.finding import Accept, Finder
+from hub.search.finding import Accept, Answer, Finder
 from hub.search.index import Index
 from hub.search.phrases import read
 from hub.search.places import Places
 from hub.search.resolving import Resolution, Resolver
 from hub.store import Store
 
-__all__ = ["MAX_QUERY_LENGTH", "Accept", "Resolution", "Search"]
+__all__ = ["MAX_QUERY_LENGTH", "Accept", "Answer", "Resolution", "Search"]
 
 MAX_QUERY_LENGTH = 300
 
@@ -35,6 +35,10 @@ class Search:
     def find(self, query: str, accept: Accept) -> list[Entity]:
         """Return every accepted match, best first."""
         return self._finder.find(_checked(query), accept)
+
+    def answer(self, query: str, accept: Accept) -> Answer:
+        """As `find`, and say what the query's state words did."""
+        return self._finder.answer(_checked(query), accept)
 
     def near(self, query: str, accept: Accept) -> list[Entity]:
         """Return a few accepted entities that resemble a query which found nothing."""

@@ -15,7 +15,7 @@ from hub.search.things import BROADER, likenesses, sorts
 from hub.secrets import BLANK, blank_text
 
 COLUMNS = ("name", "place", "kind", "tags", "detail")
-_LONGEST_TEXT = 2000
+_MAX_TEXT_LENGTH = 2000
 
 
 class Source(NamedTuple):
@@ -32,10 +32,10 @@ class Source(NamedTuple):
 
     @classmethod
     def of(cls, entity: Entity, naming: Naming) -> "Source":
-        device, area = entity.device, naming.area_settings(entity.area_key)
+        device, area = entity.device, naming.area_labels(entity.area_key)
         return cls(
             names=_public(entity.name, *entity.aliases),
-            places=_public(entity.area, *((area.floor, *(area.aliases or ())) if area else ())),
+            places=_public(entity.area, area.floor, *area.aliases, entity.site),
             kind=entity.kind,
             role=entity.role,
             fields=tuple(device.fields),
@@ -57,7 +57,7 @@ def address_token(text: str) -> str:
 
 
 def _public(*texts: str | None) -> tuple[str, ...]:
-    return tuple([blank_text(text).replace(BLANK, " ")[:_LONGEST_TEXT] for text in texts if text])
+    return tuple([blank_text(text).replace(BLANK, " ")[:_MAX_TEXT_LENGTH] for text in texts if text])
 
 
 @lru_cache(maxsize=512)

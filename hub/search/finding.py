@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
-from hub.model import Entity
+from hub.entities.health import SECURITY, findings
+from hub.model import Entity, Kind
 from hub.search.documents import address_token
 from hub.search.index import Index
-from hub.search.questions import Question, understand
+from hub.search.questions import GENERAL, Asks, Question, understand
 from hub.search.scoring import Matches, by_score, in_all, in_any
 from hub.search.splitting import wording
 from hub.search.terms import Term, pair_tokens, parse
@@ -16,14 +17,15 @@ from hub.search.things import BROADER, HANGINGS, OPENINGS
 Accept = Callable[[Entity], bool]
 
 # What a match is worth by where it is, times what it is worth by how close it is. Bonuses are added.
-_WEIGHTS = {"kind": 1.3, "place": 1.1, "name": 1.0, "tags": 0.8, "detail": 0.4}
+_WEIGHTS = {"kind": 1.3, "name": 1.15, "place": 1.1, "tags": 0.8, "detail": 0.4}
 _PLACE_BY_CHANCE = 0.6  # The "floor" of "Ground floor".
 _SYNONYM, _UNSURE, _LIKENESS, _FALLBACK = 0.95, 0.75, 0.65, 0.3
 _NAME_ALONE, _NAME_WITH_AREA = 20.0, 10.0
 _IN_STATE, _NUMBERED, _SAME_WORD, _WHOLE_NAME = 0.6, 0.5, 0.04, 0.02
-_LONGEST_NAME = 8
+_MAX_NAME_WORDS = 8
 _MAX_NEAR = 5
-_GENERAL = {"things", "places"}
+_SECURITY_WORDS = {"open", "closed", "locked", "unlocked"}
+_NOT_DEVICES = {Kind.AUTOMATION, Kind.SCENE, Kind.SEQUENCE, Kind.VARIABLE}
 
 
 class _Mention(NamedTuple):
@@ -35,37 +37,101 @@ class _Mention(NamedTuple):
     @property
     def distinct(self) -> bool:
         """The name is more than a kind or a room, so it is not in the query by chance."""
-        return any(not term.groups & _GENERAL for term in self.name)
+        return any(not term.groups & GENERAL for term in self.name)
+
+
+class Answer(NamedTuple):
+    """What a query found, best first, and what its state words did to that."""
+
+    entities: list[Entity]
+    state_words: str = ""
+    counts: tuple[int, int, int] | None = None
+    """For a question about all or any: how many are so, not so and unknown. Those that decide it come first."""
+    left_out: int | None = None
+    """For "which are so": how many of the matches are not, or not known to be."""
+    unknown: Sequence[Entity] = ()
+    """Those that were left out, and might be so."""
 
 
 class Finder:
+    """Searches generously: by meaning, inflection and resemblance as well as by spelling."""
+
     def __init__(self, index: Index) -> None:
         self._index = index
 
     def find(self, query: str, accept: Accept) -> list[Entity]:
+        return self.answer(query, accept).entities
+
+    def answer(self, query: str, accept: Accept) -> Answer:
         named = (*self._index.named(query), *self._index.worded(wording(query)), *self._addressed(query))
         exact = dict.fromkeys(filter(accept, named))
         question, mentions = understand(query), list(self._mentions(query))
-        if question.needed:
-            matches = [self._matches(term, far=False) for term in question.needed]
-            if not (hits := set(filter(accept, in_all(matches)))) and not exact:
-                matches = [self._matches(term, far=True) for term in question.needed]
-                hits = set(filter(accept, in_all(matches))) or _most(question, matches, mentions, accept)
-        elif (question.states or question.spare) and not exact:  # "Everything", "what is on".
-            matches, hits = [], set(filter(accept, self._index.entities()))
+        hits, ratings = set[Entity](), list[Matches]()
+        for terms in question.alternatives:
+            found, matches = self._described(question._replace(alternatives=[terms]), mentions, accept, bool(exact))
+            hits |= found
+            ratings += matches
+        if not question.alternatives and (question.states or (question.spare and not exact)):  # "What is on".
+            hits = {each for each in self._index.entities() if not each.secondary or question.states}
+            hits = set(filter(accept, filter(question.applies, hits) if question.asks is Asks.WHICH else hits))
+        ratings += [*self._bonuses(query, question), self._whole_names(mentions, hits)]
+        if question.asks in (Asks.ALL, Asks.ANY):
+            answer = self._all_or_any(question, hits, ratings)
+        elif question.asks is Asks.WHICH:
+            answer = self._which(question, hits, ratings, mentions)
         else:
-            return list(exact)
-        hits = self._without_lookalikes(question, hits)
-        ratings = [*matches, *self._bonuses(query, question), self._whole_names(mentions, hits)]
-        for term, test, wanted in question.states:
-            fitting = {entity for entity in hits if test(entity) is wanted}
-            ratings.append([(_IN_STATE, fitting)])
-            if question.filters:
-                # "Open Plan Lights" are found though they are not open, and so is whatever is asked about by name.
-                spared = [self._index.holding("name", term.text)] if question.needed else []
-                spared += [each.entities for each in mentions if each.distinct]
-                hits = fitting.union(*(hits & each for each in spared))
-        return [*exact, *self._ranked(hits.difference(exact), ratings)]
+            ratings.append([(_IN_STATE, set(filter(question.holds, hits)) if question.states else set())])
+            answer = Answer([*self._ranked(hits, ratings), *self._named_within(mentions, hits, accept)])
+        return answer._replace(entities=[*(exact | dict.fromkeys(answer.entities))]) if exact else answer
+
+    def _described(
+        self, question: Question, mentions: Sequence[_Mention], accept: Accept, strictly: bool
+    ) -> tuple[set[Entity], list[Matches]]:
+        matches = [self._matches(term, far=False) for term in question.needed]
+        if not (hits := set(filter(accept, in_all(matches)))) and not strictly:
+            matches = [self._matches(term, far=True) for term in question.needed]
+            hits = set(filter(accept, in_all(matches))) or _most(question, matches, mentions, accept)
+        return self._without_lookalikes(question, hits), matches
+
+    def _all_or_any(self, question: Question, hits: set[Entity], ratings: Sequence[Matches]) -> Answer:
+        tested = set(filter(question.applies, hits))
+        unknown = set(filter(question.is_unknown, tested))
+        so = set(filter(question.holds, tested - unknown))
+        not_so = tested - unknown - so
+        deciding, others = (not_so, so) if question.asks is Asks.ALL else (so, not_so)
+        # An open gate matters to "is everything locked", and most languages say "closed" for locked.
+        about_security = any(state.meaning in _SECURITY_WORDS for state in question.states)
+        insecure = set(filter(_is_insecure, hits)) if about_security else set()
+        rest = hits - tested - insecure if question.alternatives else set()
+        urgent = deciding & insecure
+        groups = (urgent, deciding - urgent, unknown, insecure - deciding - unknown, others - insecure, rest)
+        ranked = [entity for group in groups for entity in self._ranked(group, ratings)]
+        return Answer(ranked, question.state_words, counts=(len(so), len(not_so), len(unknown)))
+
+    def _which(
+        self, question: Question, hits: set[Entity], ratings: Sequence[Matches], mentions: Sequence[_Mention]
+    ) -> Answer:
+        fitting = set(filter(question.holds, hits))
+        # "Open Plan Lights" are found though they are not open, and so is whatever is asked about by name.
+        words = (state.term for state in question.states if question.alternatives and not state.term.grammar)
+        spared = [self._index.holding("name", term.text) for term in words]
+        kept = fitting.union(*(hits & each for each in (*spared, *(m.entities for m in mentions if m.distinct))))
+        left_out = set(filter(question.applies, hits - kept))
+        return Answer(
+            list(self._ranked(kept, [*ratings, [(_IN_STATE, fitting)]])),
+            question.state_words,
+            left_out=len(hits - kept),
+            unknown=self._index.ordered(filter(question.is_unknown, left_out)),
+        )
+
+    def _named_within(self, mentions: Sequence[_Mention], hits: Set[Entity], accept: Accept) -> list[Entity]:
+        """Return those whose whole name is in the query though it says more, unless that is some other place."""
+        found = set[Entity]()
+        for mention in mentions:
+            if (mention.distinct or len(mention.name) > 1 or not hits) and hits.isdisjoint(mention.entities):
+                places = [self._matches(term, far=False) for term in mention.rest if "places" in term.groups]
+                found.update(filter(accept, in_all([[(1, mention.entities)], *places])))
+        return self._index.ordered(found)
 
     def near(self, query: str, accept: Accept) -> list[Entity]:
         """Return those that match most of the query, and its rarest words."""
@@ -85,7 +151,7 @@ class Finder:
     def _mentions(self, query: str) -> Iterator[_Mention]:
         """Yield the whole names that stand in the query, the longest first."""
         words = wording(query).split()
-        for length in range(min(_LONGEST_NAME, len(words)), 0, -1):
+        for length in range(min(_MAX_NAME_WORDS, len(words)), 0, -1):
             for start in range(len(words) - length + 1):
                 if named := self._index.worded(name := " ".join(words[start : start + length])):
                     rest = parse(" ".join(words[:start] + words[start + length :]))
@@ -121,7 +187,9 @@ class Finder:
             if real and (others := hits - real):
                 tokens = [*term.tokens, *(f"~{thing}" for thing in term.things)]
                 named = set().union(*(others & holding(column, each) for column in ("name", "tags") for each in tokens))
-                hits = real.union(filter(can_move, named) if term.plural else named)
+                if term.plural:
+                    named = {e for e in named if can_move(e) and not (question.states and e.kind in _NOT_DEVICES)}
+                hits = real | named
         return hits
 
     def _bonuses(self, query: str, question: Question) -> list[Matches]:
@@ -154,6 +222,10 @@ def can_move(entity: Entity) -> bool:
     return bool(entity.writable or entity.device.actions)
 
 
+def _is_insecure(entity: Entity) -> bool:
+    return any(problem in SECURITY for problem, _ in findings(entity))
+
+
 def _most(question: Question, matches: Sequence[Matches], mentions: Sequence[_Mention], accept: Accept) -> set[Entity]:
     """Return what is named outright or else fits most of the words. "Garage light" finds no garage door."""
     for mention in mentions:
@@ -162,7 +234,7 @@ def _most(question: Question, matches: Sequence[Matches], mentions: Sequence[_Me
             return hits
     counted: list[Matches] = []
     for term, tiers in zip(question.needed, matches, strict=True):
-        essential = bool(term.sure and term.groups & _GENERAL)
+        essential = bool(term.sure and term.groups & GENERAL)
         # A sentence has words that no list knows, and they are not held against it.
         if essential or not question.is_sentence or any(any(map(accept, entities)) for _, entities in tiers):
             counted.append([(1 + essential / 100, entities) for _, entities in tiers])

@@ -24,11 +24,11 @@ from hub.search.documents import COLUMNS, Source
 from hub.search.lexicon import LANGUAGES
 from hub.search.splitting import wording
 from hub.search.vocabulary import Vocabulary
-from hub.store import Store
+from hub.store import DelayedWriter, Store
 from hub.text import fold
 
-RETRY_AFTER = 30.0
 _BATCH = 100
+_TOKENS, _TOKENS_AT_ONCE = "SELECT col, term FROM search_tokens", 2000
 _MAX_REMEMBERED = 100_000
 _NOBODY: Set[Entity] = frozenset()
 _INSERT = f"""
@@ -44,6 +44,8 @@ class _Entry(NamedTuple):
 
 
 class Index:
+    """Says which entities hold a token or a name, as the registry has them now, even if the store fails."""
+
     def __init__(self, registry: Registry, store: Store) -> None:
         self._registry, self._store = registry, store
         self._changed = dict.fromkeys(registry.entities.values())
@@ -58,7 +60,9 @@ class Index:
         self._vocabulary: Vocabulary | None = None
         self._remembered: dict[tuple[str, str], Set[Entity]] = {}
         self._remembered_size = 0
-        self._work = asyncio.Event()
+        self._area_labels = {key: registry.naming.area_labels(key) for key in registry.areas}
+        self._writer: DelayedWriter | None = None
+        self._stopping = False
         with suppress(StoreError):
             self._stored = set(self._rows("SELECT json_group_array(rowid) FROM search"))
         registry.described.subscribe(self._note)
@@ -81,7 +85,7 @@ class Index:
         return self._by_name.get(words, [])
 
     def ordered(self, entities: Iterable[Entity]) -> list[Entity]:
-        """Sort equals: the shorter name first, since more of it was said."""
+        """Sort equals: this home's own devices first, then the shorter name, since more of it was said."""
         return sorted(entities, key=self._order.__getitem__)
 
     def vocabulary(self) -> Vocabulary:
@@ -91,7 +95,7 @@ class Index:
         if self._vocabulary is None:
             self._vocabulary = Vocabulary(self._in_memory)
             try:
-                self._vocabulary.add(self._store.read("SELECT col, term FROM search_tokens"))
+                self._vocabulary.add(self._store.read(_TOKENS))
             except StoreError:
                 self._do_without_store()
         return self._vocabulary
@@ -108,18 +112,21 @@ class Index:
         return found
 
     async def run(self) -> None:
-        while True:
-            self._work.clear()
-            try:
-                await self.save()
-            except StoreError:
-                await asyncio.sleep(RETRY_AFTER)
-            else:
-                await self._work.wait()
+        """Store each change soon after it, until cancelled."""
+        self._writer = DelayedWriter(self.save, 0)
+        self._writer.note()
+        try:
+            await asyncio.Future()
+        finally:
+            writer, self._writer = self._writer, None
+            self._stopping = True
+            await writer.close()
 
     async def save(self) -> None:
         """Bring the stored rows up to date, a few at a time so that the loop stays free."""
         while self._changed or self._unread or self._unwritten:
+            if self._stopping:
+                return  # The next start writes what is missing, so a stop need not wait for it.
             self._take_changes(_BATCH)
             self._read(_BATCH)
             await (self._write() if self._unwritten else asyncio.sleep(0))
@@ -133,7 +140,19 @@ class Index:
             except StoreError:
                 self._stored |= stale
                 raise
-            self._vocabulary = None
+            await self._renew_vocabulary()
+
+    async def _renew_vocabulary(self) -> None:
+        """Drop the tokens of deleted rows. The old vocabulary answers meanwhile, since reading a new one is slow."""
+        if self._vocabulary is None:
+            return
+        tokens = await self._store.scan(lambda connection: connection.execute(_TOKENS).fetchall())
+        renewed = Vocabulary(())
+        for start in range(0, len(tokens), _TOKENS_AT_ONCE):
+            renewed.add(tokens[start : start + _TOKENS_AT_ONCE])
+            await asyncio.sleep(0)
+        renewed.add(self._in_memory)
+        self._vocabulary = renewed
 
     async def _write(self) -> None:
         rows = sorted(islice(self._unwritten, _BATCH))
@@ -145,7 +164,13 @@ class Index:
 
     def _note(self, entity: Entity) -> None:
         self._changed[entity] = None
-        self._work.set()
+        # A platform's word on a floor holds for the other devices in the area too.
+        labels = self._registry.naming.area_labels(key := entity.area_key or "")
+        if self._area_labels.setdefault(key, labels) != labels:
+            self._area_labels[key] = labels
+            self._changed |= dict.fromkeys(self._registry.areas.get(key, {}).values())
+        if self._writer:
+            self._writer.note()
 
     def _take_changes(self, most: int | None = None) -> None:
         if not self._changed:
@@ -163,7 +188,9 @@ class Index:
         names = {key for name in (entity.name, *entity.aliases) for key in (f"={fold(name)}", wording(name)) if key}
         entry = self._entries[entity] = _Entry(int.from_bytes(digest), tuple(names))
         self._by_row[entry.row] = entity
-        self._order[entity] = f"{entity.name.count(' '):03}{entity.name}\0{entity.id}"
+        self._order[entity] = (
+            f"{bool(entity.site) + entity.secondary}{entity.name.count(' '):03}{entity.name}\0{entity.id}"
+        )
         for key in names:
             self._by_name.setdefault(key, []).append(entity)
         if entry.row not in self._stored:
@@ -209,7 +236,8 @@ class Index:
     def _do_without_store(self) -> None:
         self._stored.clear()
         self._changed |= dict.fromkeys(self._entries)
-        self._work.set()
+        if self._writer:
+            self._writer.note()
         self._take_changes()
         self._read()
 

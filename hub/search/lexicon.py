@@ -21,6 +21,8 @@ _AS_RUSSIAN = str.maketrans("ієґ", "иег")
 
 
 class Sense(NamedTuple):
+    """One meaning of a word in one language."""
+
     group: str
     meaning: str
     language: str
@@ -35,6 +37,8 @@ Senses = tuple[Sense, ...]
 
 
 class Lexicon:
+    """The words of every language, by form and by stem."""
+
     def __init__(self) -> None:
         self.senses: dict[str, Senses] = {}
         """By folded form. The words of a phrase are joined by spaces."""

@@ -11,6 +11,8 @@ from hub.search.terms import Term, parse
 
 
 class Word(NamedTuple):
+    """A term with its neighbours, which a number needs."""
+
     term: Term
     before: Term | None
     after: Term | None
@@ -40,6 +42,8 @@ class Word(NamedTuple):
 
 
 class Phrase(NamedTuple):
+    """The words of a name or a target that count."""
+
     words: tuple[Word, ...]
     """Without articles, prepositions and "all"."""
     says_all: bool

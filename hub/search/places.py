@@ -3,8 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
+from hub.entities.naming import AreaLabels
 from hub.entities.registry import Registry
 from hub.search.lexicon import stems
 from hub.search.phrases import Word, read, unexplained, unsaid
@@ -21,10 +23,12 @@ class _Place(NamedTuple):
 
 
 class Places:
+    """The areas and floors by the words of their names, always as the registry has them now."""
+
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._revision = -1
-        self._made_from: object = None
+        self._of_area: dict[tuple[str, str, AreaLabels], list[_Place]] = {}
         self._by_handle: dict[str, list[_Place]] = {}
 
     def areas(self, said: Sequence[Word]) -> set[str]:
@@ -46,25 +50,24 @@ class Places:
         if self._revision == registry.revision:
             return
         self._revision = registry.revision
-        if self._made_from != (made_from := (registry.naming, set(registry.areas))):
-            self._made_from = made_from
-            self._by_handle = _by_rarest_word(list(self._places()))
-
-    def _places(self) -> Iterator[_Place]:
-        naming = self._registry.naming
+        labels = [(key, name, registry.naming.area_labels(key)) for key, name in registry.area_names().items()]
+        if self._of_area.keys() == set(labels):
+            return
+        self._of_area = {area: self._of_area.get(area) or list(_ways_to_say(*area)) for area in labels}
         floors: defaultdict[str, set[str]] = defaultdict(set)
-        for key, name in self._registry.area_names().items():
-            settings = naming.area_settings(key)
-            floor = (settings and settings.floor) or ""
-            floors[floor].add(key)
-            names = {name, *((settings and settings.aliases) or ())}
-            for spelling in names | {_HYPHEN.sub("", each.lower()) for each in names if "-" in each}:  # "Ensuite".
-                words = read(spelling).words
-                yield _Place(words, {key})
-                if floor:
-                    yield _Place(words + read(floor).words, {key})
-        for floor, keys in floors.items():
-            yield _Place(read(floor).words, keys, fold(floor))
+        for key, _, area in labels:
+            floors[area.floor or ""].add(key)
+        of_floors = (_Place(read(floor).words, keys, fold(floor)) for floor, keys in floors.items())
+        self._by_handle = _by_rarest_word([*chain.from_iterable(self._of_area.values()), *of_floors])
+
+
+def _ways_to_say(key: str, name: str, labels: AreaLabels) -> Iterator[_Place]:
+    names = {name, *labels.aliases}
+    for spelling in names | {_HYPHEN.sub("", each.lower()) for each in names if "-" in each}:  # "Ensuite".
+        words = read(spelling).words
+        yield _Place(words, {key})
+        if labels.floor:
+            yield _Place(words + read(labels.floor).words, {key})
 
 
 def _is_said(place: _Place, said: Sequence[Word], literally: bool) -> bool:

@@ -1,101 +1,184 @@
 """A query as a sentence: which words describe an entity, which ask for a state, and which only hold it together."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from hub.entities.health import LOW_BATTERY
 from hub.model import Entity
 from hub.search.splitting import is_unspaced
+from hub.search.states import STATES
 from hub.search.terms import Term, parse
 
 _PERCENTAGE = re.compile(r"(?<!\d)\d+ ?%")
+_CONJUNCTIONS = {"and", "or"}
+GENERAL = {"things", "places"}
 
 
-def _flag(wanted: bool, *fields: str) -> Callable[[Entity], bool | None]:
-    def test(entity: Entity) -> bool | None:
-        for field in fields:
-            if (value := entity.state.get(field)) is not None:
-                return bool(value) is wanted
-        return None
+class Asks(Enum):
+    """What a query wants to know of a state. Only `WHICH` leaves anything out."""
 
-    return test
-
-
-def _battery_is_low(entity: Entity) -> bool | None:
-    battery = entity.state.get("battery")
-    return battery < LOW_BATTERY if isinstance(battery, int | float) else None
-
-
-# Each gives None where the state is unknown, which is neither so nor not so.
-STATES: dict[str, Callable[[Entity], bool | None]] = {
-    "on": _flag(True, "on", "playing", "running", "enabled", "motion"),
-    "off": _flag(False, "on", "playing", "running", "enabled", "motion"),
-    "open": _flag(True, "open", "position"),
-    "closed": _flag(False, "open", "position"),
-    "locked": _flag(True, "locked"),
-    "unlocked": _flag(False, "locked"),
-    "playing": _flag(True, "playing"),
-    "wet": _flag(True, "leak"),
-    "low_battery": _battery_is_low,
-    "offline": lambda entity: not entity.available,
-}
+    ONE = auto()
+    """As in "is the gate open". Also a query with no state word."""
+    WHICH = auto()
+    ALL = auto()
+    ANY = auto()
 
 
 class StateWord(NamedTuple):
+    """A word that tests live state. `wanted` is false after a "not"."""
+
     term: Term
-    test: Callable[[Entity], bool | None]
+    meaning: str
     wanted: bool
+
+    def holds(self, entity: Entity) -> bool | None:
+        return None if (answer := STATES[self.meaning].holds(entity)) is None else answer is self.wanted
 
 
 class Question(NamedTuple):
-    needed: list[Term]
+    """A query, understood."""
+
+    alternatives: list[list[Term]]
+    """The words that describe what is looked for. "Doors or windows" has two sets of them."""
     spare: list[Term]
     """Fillers and verbs. They only count where a name has them too."""
     states: list[StateWord]
-    filters: bool
-    """It asks which are so ("open windows"), not whether one is ("is the gate open")."""
+    asks: Asks = Asks.ONE
+    either: bool = False
+    """One of the states is enough: "open or unlocked"."""
+
+    @property
+    def needed(self) -> list[Term]:
+        return [term for terms in self.alternatives for term in terms]
 
     @property
     def is_sentence(self) -> bool:
         return bool(self.spare) or any(is_unspaced(term.text) for term in self.needed)
 
+    @property
+    def state_words(self) -> str:
+        words = (f"{'' if each.wanted else 'not '}{each.meaning.replace('_', ' ')}" for each in self.states)
+        return (" or " if self.either else " and ").join(dict.fromkeys(words))
+
+    def applies(self, entity: Entity) -> bool:
+        return any(STATES[state.meaning].applies(entity) for state in self.states)
+
+    def holds(self, entity: Entity) -> bool | None:
+        """Test an entity's last known state by those of the state words that apply to it."""
+        every = self.asks is Asks.WHICH and not self.either
+        answers = {each.holds(entity) for each in self.states if every or STATES[each.meaning].applies(entity)}
+        return self.either if self.either in answers else None if None in answers else not self.either
+
+    def is_unknown(self, entity: Entity) -> bool:
+        """The last state of what cannot be reached answers nothing."""
+        old = not entity.available and all(STATES[state.meaning].fields for state in self.states)
+        return old or self.holds(entity) is None
+
 
 def understand(query: str) -> Question:
-    terms = parse(_PERCENTAGE.sub("", query)) or parse(query)
-    needed, spare, states = list[Term](), list[Term](), list[StateWord]()
+    said = parse(_PERCENTAGE.sub("", query)) or parse(query)
+    # An exception is not taken out of a search. That only shows more, and its words would otherwise narrow it.
+    kept = (*said[:1], *takewhile(lambda term: "except" not in term.grammar, said[1:]))
+    exception = said[len(kept) :]
+    return _understand((*kept, *dropwhile(lambda term: "states" not in term.groups, exception)))
+
+
+def _understand(terms: Sequence[Term]) -> Question:
+    alternatives, spare, states = [list[Term]()], list[Term](), list[StateWord]()
     commands = any(term.grammar == {"verb"} and term.groups == {"grammar"} for term in terms)
+    about_batteries = any("battery" in term.meanings for term in terms)
+    either = False
     for position, term in enumerate(terms):
         before, after = terms[:position], terms[position + 1] if position + 1 < len(terms) else None
-        opens = after is not None and not needed and not states
-        takes_object = after is not None and bool(after.grammar & {"article", "all"})
-        if ("verb" in term.grammar and opens) or ("states" in term.groups and opens and takes_object):
+        needed = alternatives[-1]
+        meaning = next((sense.meaning for sense in term.senses if sense.group == "states"), None)
+        if meaning == "low" and not about_batteries:
+            meaning = None
+        opens = after is not None and not any(alternatives) and not states
+        if opens and after and _is_verb(term, before, after):
             commands = True
             spare.append(term)
-        elif "states" in term.groups and not links(term, after):
-            meaning = next(sense.meaning for sense in term.senses if sense.group == "states")
-            states.append(StateWord(term, STATES[meaning], not any("negation" in each.grammar for each in before)))
+        elif meaning and not links(term, after):
+            wanted = not any("negation" in each.grammar for each in before)
+            either |= bool(states) and _has(terms[terms.index(states[-1].term) : position], "and", "or")
+            states.append(StateWord(term, "low_battery" if meaning == "low" else meaning, wanted))
         elif (term.grammar and not term.meanings) or (needed and commands and _is_setting(term, before[-1])):
             spare.append(term)
+            if term.grammar & _CONJUNCTIONS and needed and _starts_alternative(term, needed, terms[position + 1 :]):
+                alternatives.append([])
         else:
             needed.append(term)
     if commands:
         spare, states = spare + [state.term for state in states], []
-    if not needed and not states and not any("all" in term.grammar for term in terms[-1:]):
-        return Question(spare, [], [], False)
-    return Question(needed, spare, states, bool(states) and _asks_which(terms, needed, states[0].term))
+    alternatives = list(filter(None, alternatives))
+    if not alternatives and not states and not _has(terms[-1:], "all"):
+        return Question([spare] if spare else [], [], [])
+    question = Question(alternatives, spare, states)
+    if not states:
+        return question
+    asks = _asks(terms, question.needed, states[0])
+    # "Is everything closed and locked" wants both, but "open windows and unlocked doors" lists either.
+    return question._replace(asks=asks, either=either and (asks is not Asks.ALL or not _has(terms, "and")))
 
 
-def _asks_which(terms: Sequence[Term], needed: Sequence[Term], state: Term) -> bool:
+def _is_verb(term: Term, before: Sequence[Term], after: Term) -> bool:
+    """Tell "open all windows" and "shut the gate" from "are all closed" said in another order."""
+    if "verb" in term.grammar:
+        return True
+    if "states" not in term.groups or _has(before, "be"):
+        return False
+    return "article" in after.grammar or ("all" in after.grammar and term.text == "open")
+
+
+def _starts_alternative(conjunction: Term, before: Sequence[Term], after: Sequence[Term]) -> bool:
+    """The "and" of "doors and windows" does, but not that of "Salt and Pepper", nor the Italian one of "Lamp E"."""
+    if "or" in conjunction.grammar and len(conjunction.text) > 1:
+        return True
+    return all(any(term.groups & GENERAL for term in side) for side in (before, after))
+
+
+def _asks(terms: Sequence[Term], needed: Sequence[Term], state: StateWord) -> Asks:
+    """Where a query may be a yes-or-no question, take it for one: that hides nothing."""
     things = [term for term in needed if "things" in term.groups]
-    if not things or any(term.countable_plural or "which" in term.grammar for term in terms):
+    at = terms.index(state.term)
+    state_first = bool(things) and at < terms.index(things[0])
+    every = next((place for place, term in enumerate(terms) if "all" in term.grammar), None)
+    if _has(terms, "any"):
+        return Asks.ANY
+    if every is not None and (_has(terms[:every], "be") or every > at):
+        return Asks.ALL
+    if _has(terms[: at + 1], "which") or _has_relative_clause(terms[: at + 1], needed):
+        return Asks.WHICH
+    if every is not None:
+        return Asks.WHICH if state_first and not _has(terms, "be") else Asks.ALL
+    inverted = _has(terms[: terms.index(things[0])] if things else (), "be")
+    if things and not _names_several(terms, things, state_first):
+        return Asks.ONE
+    if STATES[state.meaning].at_rest is state.wanted and (inverted or not state_first):
+        return Asks.ALL
+    return Asks.ANY if inverted else Asks.WHICH
+
+
+def _names_several(terms: Sequence[Term], things: Sequence[Term], state_first: bool) -> bool:
+    if any(term.countable_plural for term in terms):
         return True
     # Only the order tells "offene Fenster im Bad" from "ist das Fenster offen", and "open gate" from "gate open".
     may_be_plural = any(sense.plural for sense in things[0].senses)
-    state_first = terms.index(state) < terms.index(things[0])
-    if len(terms) == len(things) + 1:
-        return may_be_plural or state_first
-    return may_be_plural and state_first
+    return (may_be_plural or state_first) if len(terms) == len(things) + 1 else (may_be_plural and state_first)
+
+
+def _has_relative_clause(terms: Sequence[Term], needed: Sequence[Term]) -> bool:
+    """As in "lights that are on". The same words are also articles, but then what is needed follows them."""
+    return any(
+        "relative" in term.grammar and (before in needed or "all" in before.grammar) and after not in needed
+        for before, term, after in zip(terms, terms[1:], terms[2:], strict=False)
+    )
+
+
+def _has(terms: Sequence[Term], *grammar: str) -> bool:
+    return any(not term.grammar.isdisjoint(grammar) for term in terms)
 
 
 def links(term: Term, after: Term | None) -> bool:

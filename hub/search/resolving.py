@@ -1,6 +1,6 @@
 """Writes: exactly what a phrase means, or a refusal. Every word must be explained, and no equal may be left over."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -154,7 +154,7 @@ class Resolver:
                 if any(not unexplained(further, label) for label in _labels(each, with_tags=True))
             }
         for head in heads:
-            sorts = [members & self._index.holding("kind", f"@{thing}") for thing in head.things]
+            sorts = [members & self._of_sort(thing) for thing in head.things]
             members = set().union(*sorts)
             if any(sort != members for sort in sorts):  # "Lamps", where not every light is named so.
                 raise self.refusal(text, "could mean all of these or only some. Give their kind or ids.", members)
@@ -165,7 +165,7 @@ class Resolver:
     ) -> dict[Entity, _Fit]:
         fits: dict[Entity, _Fit] = {}
         things = {"socket"}.union(*(word.things for word in said))
-        of_sort = {thing: self._index.holding("kind", f"@{thing}") for thing in things}
+        of_sort = {thing: self._of_sort(thing) for thing in things}
         only_a_place = any(not each.rest for each in placed) or all("places" in word.term.groups for word in said)
         for reading, entities in holders:
             for entity in entities:
@@ -181,12 +181,21 @@ class Resolver:
     def _holding(self, reading: _Reading, columns: Sequence[str], accept: Accept) -> set[Entity]:
         """Return those in the reading's areas that have each of its other words in one of the columns."""
         matches: list[Matches] = [
-            [(1, self._index.holding(column, handle)) for column in columns for handle in word.handles]
+            [(1.0, self._index.holding(column, handle)) for column in columns for handle in word.handles]
+            + [(1.0, self._of_sort(thing)) for thing in word.things]
             for word in reading.rest
         ]
         if reading.areas:
             matches.append([(1, set(self._within(reading.areas, accept)))])
         return set(filter(accept, in_all(matches))) if matches else set()
+
+    def _of_sort(self, thing: str) -> Set[Entity]:
+        """A thermostat that can also cool is "the heating" only while it is set to heat."""
+        sure = self._index.holding("kind", f"@{thing}")
+        if thing != "heater":
+            return sure
+        thermostats = self._index.holding("kind", "@climate")
+        return sure | {each for each in thermostats if each.state.get("mode") in ("heat", "program_heat")}
 
     def _within(self, areas: Collection[str], accept: Accept) -> list[Entity]:
         pools = [self._registry.areas[key] for key in sorted(areas)] or [self._registry.entities]

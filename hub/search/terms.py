@@ -9,12 +9,14 @@ from msgspec import Struct
 from hub.search.lexicon import CONTENT, Senses, lexicon
 from hub.search.splitting import is_unspaced, spellings, split
 
-_LONGEST_PHRASE = 4
-_LONGEST_COMPOUND = 40
+_MAX_PHRASE_WORDS = 4
+_MAX_COMPOUND_LENGTH = 40
 _JOINTS = ("", "s", "n", "en", "e", "es")  # Küche-n-licht, Bewegung-s-melder.
 
 
 class Term(Struct, frozen=True):
+    """A word or a phrase of a name or a query, with all that it may mean."""
+
     spellings: tuple[str, ...]
     """Folded, the plainest first. A number word is also spelled in digits, and a part of a compound as the whole."""
     parts: tuple[str, ...]
@@ -106,7 +108,7 @@ def _pieces(words: Sequence[str]) -> list[_Piece]:
     pieces: list[_Piece] = []
     position = 0
     while position < len(words):
-        phrase = _phrase(plain[position : position + _LONGEST_PHRASE])
+        phrase = _phrase(plain[position : position + _MAX_PHRASE_WORDS])
         after_place = pieces and any(sense.group == "places" for sense in pieces[-1].senses)
         # The 2 of "Bedroom 2 Floor Lamp" numbers the bedroom.
         if phrase and not (after_place and plain[position].isdecimal() and position + len(phrase.parts) < len(words)):
@@ -145,7 +147,7 @@ def _word(word: str) -> tuple[_Piece, ...]:
     text = forms[0]
     # An umlaut that was typed counts, as it makes Rollläden a plural; a possessive counts last.
     listed = next(filter(None, map(words.senses.get, forms if "'" in word else reversed(forms))), ())
-    if listed or len(text) < 3 or not text.isalpha() or len(text) > _LONGEST_COMPOUND:
+    if listed or len(text) < 3 or not text.isalpha() or len(text) > _MAX_COMPOUND_LENGTH:
         return (_Piece(forms, listed),)
     parts = _compound(text)
     if not (parts and all(part.senses for part in parts)) and (senses := words.inflected(text)):

@@ -10,11 +10,12 @@ HANGINGS = {"blind", "curtain", "awning"}
 OPENINGS = {"gate", "door", "window"}
 _WARMERS = {"heater", "floor_heating", "boiler"}
 _MEASURES = {"temperature", "humidity", "illuminance", "co2", "motion", "leak", "smoke", "power", "energy", "battery"}
+_ALSO_MEASURED = {"open": "contact", "battery_low": "battery"}
 
 # What a name can make of each kind. A light named "Front Door" is still no door.
 _SORTS: dict[Kind, Set[str]] = {
     Kind.LIGHT: _LIGHTS,
-    Kind.SWITCH: {"socket", "pump", "sprinkler", "air_conditioner", "extractor", *_WARMERS},
+    Kind.SWITCH: {"socket", "pump", "sprinkler", "air_conditioner", "extractor", "siren", *_WARMERS},
     Kind.COVER: HANGINGS | OPENINGS,
     Kind.LOCK: {"door", "gate"},
     Kind.VALVE: {"sprinkler"},
@@ -95,4 +96,4 @@ def likenesses(sure: Set[str], role: Role | None, fields: Set[str]) -> set[str]:
 
 
 def _measures(fields: Set[str]) -> set[str]:
-    return _MEASURES & fields | ({"contact"} if "open" in fields else set())
+    return _MEASURES & fields | {measure for field, measure in _ALSO_MEASURED.items() if field in fields}

@@ -14,6 +14,8 @@ Likeness = tuple[float, str]
 
 
 class Vocabulary:
+    """The tokens in the index. It may hold a few that no row has any longer."""
+
     def __init__(self, tokens: Iterable[tuple[str, str]]) -> None:
         self.columns: dict[str, tuple[str, ...]] = {}
         """Where each token occurs."""

@@ -6,7 +6,7 @@ from benchmarks.search.homes import homes
 from benchmarks.search.quality import Read, judge
 from hub.model import Kind
 from hub.search.lexicon import LANGUAGES
-from hub.search.questions import STATES
+from hub.search.states import STATES
 from hub.search.things import BROADER
 
 TABLES = {file.name: tomllib.loads(file.read_text(encoding="utf-8")) for file in LANGUAGES}
