@@ -1,5 +1,4 @@
 """The tools that save groups, scenes and sequences, and that apply looks."""
-# mypy: disable-error-code="attr-defined,no-any-return"
 
 from typing import Annotated
 

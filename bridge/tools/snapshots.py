@@ -1,5 +1,4 @@
 """The operations on named snapshots of state."""
-# mypy: disable-error-code="attr-defined,no-any-return"
 
 from typing import Annotated
 
@@ -69,14 +68,3 @@ async def delete_snapshot(hub: Hub, caller: Caller, name: str) -> Reply:
     """Delete one of your snapshots. An admin can delete anyone's."""
     await hub.snapshots.delete(caller, name)
     return {"deleted": name}
-
-
-def Snapshots(hub: Hub) -> Hub:
-    """Until the hub builds these two itself."""
-    from hub.scenes import editing, snapshots
-
-    hub.snapshots = snapshots.Snapshots(hub.store, hub.registry, hub.selection, hub.commands)
-    hub.scene_editor = editing.SceneEditor(
-        hub.scenes, hub.registry, hub.selection, hub.search, hub.commands, hub.labels.editing
-    )
-    return hub

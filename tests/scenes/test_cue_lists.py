@@ -1,0 +1,181 @@
+"""Cues on GO, pause and tempo, and cues that replace each other on the real QLC+."""
+
+import asyncio
+import json
+
+import pytest
+
+from tests.support.house import ToolError, running_house
+from tests.support.programs import eventually
+from tests.support.qlc import rgb, running_qlc, scene
+from tests.support.villa import CEILING, LOCK, SOCKET, SPOTS, tables, written
+
+SERVICE = [
+    {"at": "go", "name": name, "targets": [SPOTS], "state": {"brightness": level}}
+    for name, level in (("Welcome", 100), ("Sermon", 30), ("10", 60))
+]
+BLUE, PINK, GREEN = ([0, 0, 255], [255, 0, 80], [0, 255, 0])
+
+
+async def press(who, action, name="Service", **arguments):
+    [result] = (await who.call("run_action", targets=[name], action=action, arguments=arguments))["results"]
+    return result
+
+
+async def level(villa, wanted):
+    await eventually(lambda: villa.status("1:2") == {"state": "on", "level": wanted})
+
+
+async def test_a_list_waits_for_go_and_names_its_cues(home, villa):
+    await home.call("save_sequence", name="Service", steps=SERVICE)
+    standing_by = (await press(home, "activate"))["state"]
+    assert [standing_by[field] for field in ("waiting", "step", "cue", "next_cue")] == [True, None, None, "Welcome"]
+    assert villa.writes == []
+
+    for action, arguments, cue, following, brightness in [
+        ("next", {}, "Welcome", "Sermon", 100),
+        ("next", {}, "Sermon", "10", 30),
+        ("previous", {}, "Welcome", "Sermon", 100),
+        ("go_to", {"step": 10}, "10", None, 60),
+        ("go_to", {"step": 1}, "Welcome", "Sermon", 100),
+        ("go_to", {"step": "sermon"}, "Sermon", "10", 30),
+    ]:
+        result = await press(home, action, **arguments)
+        assert (result["outcome"], result["state"]["cue"], result["state"]["next_cue"]) == ("confirmed", cue, following)
+        await level(villa, brightness)
+    with pytest.raises(ToolError, match="Did you mean 'Sermon'"):
+        await press(home, "go_to", step="Sermom")
+
+
+@pytest.mark.parametrize(("repeat", "outcome", "cue"), [("once", "failed", "10"), ("loop", "confirmed", "Welcome")])
+async def test_parallel_gos_each_count_and_one_too_many_starts_again_only_in_a_loop(home, villa, repeat, outcome, cue):
+    await home.call("save_sequence", name="Service", steps=SERVICE, repeat=repeat)
+    await asyncio.gather(*(press(home, "next") for _ in SERVICE))
+    await level(villa, 60)
+
+    result = await press(home, "next")
+
+    assert (result["outcome"], result["state"]["cue"]) == (outcome, cue)
+
+
+async def test_a_timed_step_counts_from_the_go_before_it_and_previous_steps_over_it(home, villa):
+    follow = {"at": "100ms", "targets": [CEILING], "state": {"on": True}}
+    await home.call("save_sequence", name="Service", steps=[*SERVICE[:2], follow, SERVICE[2]])
+    cues = (await home.query("hub", "describe_saved", target="Service"))["cues"]
+    assert [cue["at"] for cue in cues] == ["go", "go", 0.1, "go"]
+
+    await press(home, "go_to", step="Sermon")
+
+    assert await eventually(lambda: CEILING in written(villa))
+    assert (await press(home, "previous"))["state"]["cue"] == "Welcome"
+
+
+async def test_pause_holds_the_cues_and_the_tempo_scales_and_is_kept(villa, tmp_path):
+    steps = [{"at": at, "targets": [each], "state": {"on": True}} for at, each in ((0, CEILING), ("20s", SOCKET))]
+    async with running_house(tmp_path, tables(villa)) as home:
+        await home.call("save_sequence", name="Show", steps=steps)
+        assert (await press(home, "pause", "Show"))["outcome"] == "failed"
+        await press(home, "activate", "Show")
+        await press(home, "pause", "Show")
+        await home.set("Show", tempo=1000)
+        before, after = [(await home.call("get_entity", target="Show"))["platform"]["elapsed"] for _ in range(2)]
+        assert (before, written(villa)) == (after, [CEILING])
+
+        await press(home, "resume", "Show")
+
+        await eventually(lambda: SOCKET in written(villa), within=10)
+    async with running_house(tmp_path, tables(villa)) as home:
+        assert (await home.state("Show"))["tempo"] == 1000
+
+
+async def test_no_tempo_makes_a_chase_faster_than_its_steps_may_be(home):
+    steps = [{"targets": [CEILING], "state": {"on": on}, "hold": "50ms"} for on in (True, False)]
+    await home.call("save_sequence", name="Blink", steps=steps, repeat="loop")
+
+    with pytest.raises(ToolError, match="takes 10 to 250"):
+        await home.set("Blink", tempo=300)
+
+
+@pytest.mark.parametrize(
+    ("timing", "cause"),
+    [
+        ([{"at": 5}], "would be 5 ms. Write '5s'"),
+        ([{"at": "2.5"}], "would be 2.5 ms"),
+        ([{"hold": 500}], "would be 500 s. Write '500ms'"),
+        ([{"transition": "2000"}], "would be 2000 s"),
+        ([{"name": "One"}, {"name": "Two"}], "same moment"),
+        ([{"name": "One", "at": "go"}, {"name": "one", "at": "GO"}], "Two cues are named"),
+    ],
+)
+async def test_a_likely_slip_in_a_step_is_refused_with_what_to_write(home, timing, cause):
+    with pytest.raises(ToolError, match=cause):
+        await home.call(
+            "save_sequence", name="Show", steps=[{"targets": CEILING, "state": {"on": True}} | t for t in timing]
+        )
+
+
+async def test_a_room_token_cannot_fire_a_cue_for_another_room(home, villa):
+    await home.call("save_sequence", name="Service", steps=SERVICE)
+    await home.manage("hub", "rename_saved", target="Service", name="Service", area="Bedroom")
+    await press(home, "activate")
+
+    async with home.assistant("guest", areas=["bedroom"]) as guest:
+        with pytest.raises(ToolError, match="outside the part"):
+            await press(guest, "next")
+    assert villa.writes == []
+
+
+async def test_a_write_token_cannot_take_the_relock_out_of_a_sequence(home, villa):
+    async with home.assistant("helper") as helper:
+        await helper.call("save_scene", name="Secure", steps=[{"targets": [LOCK], "state": {"locked": True}}])
+        await helper.call("save_sequence", name="Soon", steps=[{"at": "1h", "name": "Lock", "targets": ["Secure"]}])
+        steps = [{"targets": [LOCK], "state": {"locked": False}}, {"targets": ["Soon"], "hold": "2h"}]
+        await home.call("save_sequence", name="Delivery", steps=steps)
+        await home.confirmed("run_action", targets=["Delivery"])
+        await eventually(lambda: written(villa))
+
+        harmless = [{"targets": [CEILING], "state": {"on": False}}]
+        for tool, name in (("save_scene", "Secure"), ("save_sequence", "Soon")):
+            with pytest.raises(ToolError, match="admin scope"):
+                await helper.call(tool, name=name, steps=harmless)
+        for action, name in (("stop", "Soon"), ("pause", "Soon"), ("activate", "Soon"), ("pause", "Delivery")):
+            assert "admin scope" in (await press(helper, action, name))["reason"]
+        assert "admin scope" in (await helper.set("Soon", tempo=10))["reason"]
+
+    assert (await home.state("Soon"))["running"]
+
+
+async def test_a_restart_between_unlock_and_lock_is_a_problem(villa, tmp_path):
+    steps = [{"at": at, "targets": LOCK, "state": {"locked": at != "0s"}} for at in ("0s", "1h")]
+    async with running_house(tmp_path, tables(villa)) as home:
+        await home.call("save_sequence", name="Visit", steps=steps)
+        await home.confirmed("run_action", targets=["Visit"])
+        await eventually(lambda: written(villa))
+
+    async with running_house(tmp_path, tables(villa)) as home:
+        assert "stopped while Visit was playing" in json.dumps(await home.call("get_overview"))
+    assert written(villa) == [LOCK]
+
+
+async def test_a_cue_replaces_the_functions_of_the_last_unless_it_adds(tmp_path):
+    colors = {"Blue": BLUE, "Pink": PINK, "Green": GREEN}
+    engine = rgb(0, "Wash", 1) + "".join(scene(id, name, {0: colors[name]}) for id, name in enumerate(colors))
+    async with (
+        running_qlc(tmp_path, engine) as qlc,
+        running_house(tmp_path, {"qlc": {"stage": qlc.table(writes="on")}}) as home,
+    ):
+        await home.call("save_scene", name="Warm Look", steps=[{"targets": ["Pink"]}])
+        steps = [{"at": "go", "targets": [name], "add": name == "Green"} for name in ("Blue", "Green", "Warm Look")]
+        await home.call("save_sequence", name="Service", steps=steps)
+        for action, values in [("next", BLUE), ("next", [0, 255, 255]), ("next", PINK), ("previous", [0, 255, 255])]:
+            await press(home, action)
+            await qlc.shows(1, values)
+        await press(home, "stop")
+        await press(home, "next")
+        await qlc.shows(1, BLUE)
+
+        chase = [{"targets": [name], "hold": "300ms"} for name in ("Blue", "Pink")]
+        await home.call("save_sequence", name="Swap", steps=chase, repeat="loop")
+        await press(home, "activate", "Swap")
+        for values in (PINK, BLUE, PINK):
+            await qlc.shows(1, values)
