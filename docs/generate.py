@@ -17,6 +17,7 @@ from bridge.notify.settings import CHANNEL_TYPES, AlertSettings
 from bridge.notify.webhook_policy import WebhookSettings
 from bridge.tools.toolbox import Toolbox
 from hub.arguments import flat_schema
+from hub.history.tariff import EnergySettings
 from hub.operations import Operation
 from hub.rules.rule import Rule
 from hub.settings import AreaSettings, EntitySettings, HubSettings
@@ -52,6 +53,7 @@ def _config() -> Iterator[str]:
     tables: dict[str, type[BaseModel]] = {"[hub]": HubSettings, "[mqtt]": MqttSettings}
     tables |= {f"[{platform}.NAME]": adapter_of(platform).settings_model for platform in sorted(platforms())}
     tables |= {'[entities."ID"]': EntitySettings, '[areas."NAME"]': AreaSettings, "[variables.NAME]": VariableSettings}
+    tables |= {"[energy]": EnergySettings}
     tables |= {f'[notify.NAME]`, `type = "{kind}"': model for kind, model in CHANNEL_TYPES.items()}
     tables |= {"[[rules]]": Rule, "[alerts]": AlertSettings, "[webhooks]": WebhookSettings}
     for title, model in tables.items():

@@ -1,5 +1,6 @@
 """Who is asking, and what they may see."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from msgspec import Struct, field
@@ -86,6 +87,11 @@ class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def sees_controller(self, name: str) -> bool:
         return not self.controllers or name in self.controllers
+
+    def knows_controller(self, name: str, areas: Mapping[str, Mapping[str, Entity]]) -> bool:
+        """A token for some rooms learns only of the controllers in them. `areas` is the registry's."""
+        inside = (entity.controller for key in self.areas for entity in areas.get(key, {}).values())
+        return self.sees_controller(name) and (not self.areas or name in inside)
 
     def require(self, scope: Scope, what: str) -> None:
         if not self.scope.covers(scope):

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -107,8 +107,8 @@ class Audit:
         await self._writer.flush()
         return await self._store.scan(query)
 
-    async def expire(self, before: float, keep: Callable[[], Iterable[int]]) -> None:
-        """Delete the entries that are older than a time, except the commands that `keep` names."""
+    async def expire(self, before: float, keep: Iterable[int]) -> None:
+        """Delete the entries that are older than a time, except the commands to `keep`."""
 
         def delete(connection: sqlite3.Connection) -> int:
             # Only up to the first entry that is young, so that one dated by a wrong clock takes no others with it.
@@ -121,7 +121,7 @@ class Audit:
             connection.execute("UPDATE audit_expiry SET below = 0")
             return deleted
 
-        kept = msgspec.json.encode(list(keep())).decode()
+        kept = msgspec.json.encode(list(keep)).decode()
         while await self._store.write(delete) == _EXPIRE_AT_ONCE:
             pass
 

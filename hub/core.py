@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,8 +17,8 @@ from hub.entities.selection import Selection
 from hub.entities.survey import Survey
 from hub.entities.unit_change import adopt_unit
 from hub.errors import StoreError
-from hub.history.recorder import Recorder
-from hub.history.retention import Retention
+from hub.history.service import History
+from hub.history.tariff import EnergySettings
 from hub.metrics import Metrics
 from hub.model import OWN, Entity
 from hub.notes import Notes
@@ -61,6 +60,7 @@ class Setup(NamedTuple):
     entities: Mapping[str, EntitySettings]
     areas: Mapping[str, AreaSettings]
     variables: Mapping[str, VariableSettings] = {}
+    energy: EnergySettings = EnergySettings.model_construct()
 
     @property
     def placements(self) -> dict[str, Placement]:
@@ -75,6 +75,7 @@ class Hub:
 
     def __init__(self, setup: Setup, data_dir: Path) -> None:
         self.home = setup.home
+        self.energy = setup.energy
         self.metrics = Metrics()
         self.bulletins = Bulletins()
         self.notifier = Notifier()
@@ -97,7 +98,8 @@ class Hub:
         self.search = Search(self.registry, self.store)
         self.selection = Selection(self.registry, self.search, self._members)
         self.survey = Survey(self.registry)
-        self.recorder = Recorder(self.registry, self.store, self.metrics)
+        self.history = History(self.registry, self.store, self.metrics, lambda: self.home, lambda: self.energy)
+        self.recorder = self.history.recorder
         self.commands = CommandService(
             self.registry,
             self.controllers,
@@ -147,11 +149,11 @@ class Hub:
         self._tasks = Tasks()
 
     def start(self) -> None:
+        self.history.start(self._expire_audit)
         for name, setup in self._setups.items():
             self.attach(setup.platform, setup.adapter(setup.settings, self.link(name)))
         self.attach(OWN, OwnController(self.scenes.link, [self.scenes, self.variables]))
-        retention = Retention(self.store, lambda: self.home)
-        for work in (self.search.run(), self.recorder.run(), retention.run(), self.presence.run()):
+        for work in (self.search.run(), self.presence.run()):
             self._tasks.spawn(work)
         self.commands.timers.start()
         self.rules.start()
@@ -167,7 +169,7 @@ class Hub:
             if name not in before or _connection(before[name]) != _connection(new)
         }
         gone = self._setups.keys() - setup.controllers.keys()
-        self.home, self._setups = home, setup.controllers
+        self.home, self.energy, self._setups = home, setup.energy, setup.controllers
         self.labels.configure(setup.entities, setup.areas, setup.placements)
         self.variables.configure(setup.variables)
         for name in self._setups.keys() - adapters.keys():
@@ -189,8 +191,7 @@ class Hub:
             await self._detach(name)
         await self._tasks.close()
         await self.audit.close()
-        with suppress(StoreError):
-            await self.recorder.flush()
+        await self.history.close()
         await self._last_known.close()
         self.problems.close()
         await self.store.finish()
@@ -215,6 +216,10 @@ class Hub:
 
     def _members(self, group: Entity) -> Sequence[str]:
         return self.controllers[group.controller].adapter.relations(group.device.key).get("members", ())
+
+    async def _expire_audit(self, now: float) -> None:
+        needed = filter(None, (problem.command for problem in self.problems.standing()))
+        await self.audit.expire(now - self.home.audit_days * 86400, needed)
 
     async def _detach(self, name: str) -> None:
         await end(self.controllers[name].task)

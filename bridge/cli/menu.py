@@ -28,7 +28,8 @@ SECTIONS: Mapping[str, Mapping[str, tuple[str, str]]] = {
         "find": ("house:find", "Search devices, scenes and variables."),
         "get": ("house:get", "Show one entity in full."),
         "watch": ("records:watch", "Show changes as they happen."),
-        "history": ("records:history", "Show an entity's changes, and their causes."),
+        "history": ("records:history", "Show what happened, and why."),
+        "stats": ("records:stats", "Add up energy, time on, counts or readings."),
         "alerts": ("rules:alerts", "List, acknowledge and snooze alerts."),
         "audit": ("records:audit", "Show who asked for what, and how it went."),
     },
@@ -51,6 +52,8 @@ SECTIONS: Mapping[str, Mapping[str, tuple[str, str]]] = {
     },
     "Maintain": {
         "doctor": ("doctor:doctor", "Check everything, and say how to fix what fails."),
+        "report": ("reports:report", "Write a printable page about the installation."),
+        "export": ("reports:export", "Write entities, history, statistics or the audit log as CSV."),
         "backup": ("backup:backup", "Save the store and the config in one file."),
         "restore": ("backup:restore", "Put a backup back."),
         "service": ("service:app", "Keep the hub running with systemd or launchd."),

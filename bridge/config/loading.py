@@ -12,12 +12,13 @@ from bridge.mqtt.settings import MqttSettings
 from bridge.notify.settings import AlertingSettings, check_alerting
 from hub.core import ControllerSetup, Setup
 from hub.errors import suggest
+from hub.history.tariff import EnergySettings
 from hub.model import OWN
 from hub.settings import AreaSettings, EntitySettings, HubSettings
 from hub.variables.definition import ConfiguredVariables
 
 T = TypeVar("T")
-_TABLES = ("hub", "mqtt", "entities", "areas", "variables", "notify", "rules", "alerts", "webhooks")
+_TABLES = ("hub", "mqtt", "entities", "areas", "variables", "energy", "notify", "rules", "alerts", "webhooks")
 CONTROLLER_NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
 TAKEN_NAMES = (OWN, "status")  # `<prefix>/status` is the hub's own topic.
 
@@ -53,7 +54,12 @@ def check_config(files: ConfigFiles) -> Config:
         is_empty=not files.tables,
         data_dir=data_dir_of(files),
         setup=Setup(
-            home, controllers, _entities(files, controllers), _each(files, "areas", AreaSettings), _variables(files)
+            home,
+            controllers,
+            _entities(files, controllers),
+            _each(files, "areas", AreaSettings),
+            _variables(files),
+            files.check(EnergySettings, files.table("energy"), "energy"),
         ),
         mqtt=files.check(MqttSettings, files.table("mqtt"), "mqtt"),
         alerting=check_alerting(files, home),

@@ -36,7 +36,9 @@ _ADDRESS = re.compile(
 @OPERATIONS.add(Scope.READ)
 async def check_connection(hub: Hub, caller: Caller, controller: str) -> Reply:
     """Whether a controller is connected, why not, and how long it takes to answer."""
-    visible = {name: each for name, each in hub.controllers.items() if caller.sees_controller(name)}
+    visible = {
+        name: each for name, each in hub.controllers.items() if caller.knows_controller(name, hub.registry.areas)
+    }
     adapter, status = look_up(visible, controller, "controller").adapter, hub.registry.controllers[controller]
     entities = list(filter(caller.sees, hub.registry.of(controller)))
     reply: Reply = {"online": status.online, "since": stamp(status.since, hub.home.timezone), "entities": len(entities)}

@@ -4,6 +4,7 @@ from functools import partial
 
 from bridge.config.loading import Config
 from bridge.part import Part, Wiring
+from bridge.reports import inventory
 from bridge.tools import (
     alerts,
     audit,
@@ -21,30 +22,29 @@ from bridge.tools import (
     rules,
     scenes,
     snapshots,
+    statistics,
     variables,
     watching,
 )
 
 
 class CoreTools(Part):
+    """Lists each table of tools and operations with the subject that it works on."""
+
     def __init__(self, wiring: Wiring, config: Config) -> None:
         super().__init__(wiring, config)
         hub, toolbox = wiring.hub, wiring.toolbox
         toolbox.add_tools(toolbox, overview.TOOLS)
-        for table in (entities.TOOLS, commands.TOOLS, history.TOOLS, audit.TOOLS, labels.TOOLS, scenes.TOOLS):
-            toolbox.add_tools(hub, table)
-        toolbox.add_tools(watching.Recent(hub), watching.TOOLS)
-        toolbox.add_tools(hub, reference.TOOLS)
-        toolbox.add_tools(toolbox, platforms.TOOLS)
-        for table in (pending.OPERATIONS, labels.OPERATIONS, scenes.OPERATIONS, diagnostics.OPERATIONS):
-            toolbox.add_operations(hub, table)
-        for module in (rules, alerts):
+        for module in (entities, commands, history, statistics, audit, labels, scenes, rules, alerts, reference):
             toolbox.add_tools(hub, module.TOOLS)
-            toolbox.add_operations(hub, module.OPERATIONS)
-        toolbox.add_operations(hub, problems.OPERATIONS)
-        toolbox.overview += [partial(alerts.overview, hub), partial(reference.preferences, hub)]
-        toolbox.add_operations(hub, snapshots.OPERATIONS)
         toolbox.add_tools(hub.variable_editor, variables.TOOLS)
+        toolbox.add_tools(watching.Recent(hub), watching.TOOLS)
+        toolbox.add_tools(toolbox, platforms.TOOLS)
+
+        for module in (entities, pending, history, inventory, labels, scenes, snapshots):
+            toolbox.add_operations(hub, module.OPERATIONS)
+        for module in (rules, alerts, problems, reference, diagnostics):
+            toolbox.add_operations(hub, module.OPERATIONS)
         toolbox.add_operations(hub.variable_editor, variables.OPERATIONS)
         toolbox.add_operations(hub.presence, presence.OPERATIONS)
-        toolbox.add_operations(hub, reference.OPERATIONS)
+        toolbox.overview += [partial(alerts.overview, hub), partial(reference.preferences, hub)]

@@ -44,7 +44,8 @@ async def _call(
     toolbox: Toolbox, caller: Caller, controller: str, name: str | None, given: Mapping[str, Any], reading: bool
 ) -> Reply:
     hub = toolbox.hub
-    look_up(dict.fromkeys((OWN, *filter(caller.sees_controller, hub.controllers))), controller, "controller")
+    known = (each for each in hub.controllers if caller.knows_controller(each, hub.registry.areas))
+    look_up(dict.fromkeys((OWN, *known)), controller, "controller")
     offered = toolbox.operations if controller == OWN else hub.controllers[controller].adapter.offered()
     if not name:
         allowed = (each for each in offered.values() if caller.scope.covers(each.operation.scope))

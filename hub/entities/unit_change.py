@@ -6,6 +6,7 @@ import sqlite3
 
 from hub.entities.registry import Registry
 from hub.errors import SetupError
+from hub.history.long_term import convert_temperatures
 from hub.model import OWN
 from hub.store import Store
 from hub.units import TemperatureUnit
@@ -40,6 +41,7 @@ def adopt_unit(store: Store, registry: Registry, unit: TemperatureUnit) -> None:
 
     def convert(connection: sqlite3.Connection) -> None:
         connection.execute(_CONVERT.format(_INTO[unit]), (json.dumps(series),))
+        convert_temperatures(connection, series, unit)
         connection.execute("INSERT OR REPLACE INTO documents VALUES ('home', 'unit', json_quote(?))", (unit,))
 
     store.write_now(convert)

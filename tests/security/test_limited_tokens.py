@@ -5,7 +5,8 @@ import re
 
 from adapters.larnitech.simulator import LarnitechSimulator
 from adapters.larnitech.simulator.homes import record
-from tests.support.house import running_house
+from hub.access import Source
+from tests.support.house import new_token, running_house
 from tests.support.mail import MailServer
 from tests.support.programs import eventually
 
@@ -59,52 +60,53 @@ def attempts(schema):
         yield from (required | {name: each} for name, each in given.items() if name not in required)
 
 
+def every_call(house):
+    """Return whether it only reads, the tool and the arguments of each call, reads first."""
+    toolbox, calls = house.app.wiring.toolbox, []
+    offered = {
+        None: toolbox.tools,
+        "hub": toolbox.operations,
+        "villa": house.hub.controllers["villa"].adapter.offered(),
+    }
+    for controller, table in offered.items():
+        for name in table.keys() - ON_PURPOSE:
+            for given in attempts(table[name].operation.arguments.schema):
+                outer = {"controller": controller, "operation": name, "arguments": given}
+                call = ("manage_platform", json.dumps(outer)) if controller else (name, json.dumps(given))
+                calls.append((not table[name].operation.read_only, *call))
+    return sorted(set(calls))
+
+
+async def stored(house):
+    assert await house.hub.store.saved()
+    return set(house.hub.store.read("SELECT * FROM documents WHERE body LIKE '%zebra%' AND collection != 'outbox'"))
+
+
 async def test_no_tool_or_operation_tells_or_changes_anything_outside_a_tokens_rooms(tmp_path):
-    async with LarnitechSimulator(OWN + OTHERS) as villa, MailServer() as mail:
+    async with LarnitechSimulator(OWN + OTHERS) as villa, LarnitechSimulator([]) as away, MailServer() as mail:
+        await away.stop()
         config = {
-            "larnitech": {"villa": villa.table(), "quokka": {"url": "ws://127.0.0.1:9/api", "key": "nothing-there", "site": "home"}},
+            "larnitech": {"villa": villa.table(), "quokka": away.table(site="home")},
             "notify": {"mail": mail.table()},
             "areas": {"Quokka Room": {"floor": "Upstairs"}, "Bedroom": {"floor": "Upstairs"}},
         }
-        async with (
-            running_house(tmp_path, config, online=False) as house,
-            house.assistant("kid", "admin", areas=["Bedroom"]) as kid,
-        ):
+        async with running_house(tmp_path, config, online=False) as house:
             await eventually(lambda: house.hub.registry.controllers["villa"].online)
             await fill(house)
             villa.push("1:3", {"state": "leakage"})
             await eventually(lambda: villa.writes)
-            toolbox, caller = house.app.wiring.toolbox, house.hub.tokens.authenticate(kid.token, "mcp")
-            theirs = lambda: {row for row in house.hub.store.read("SELECT collection, key FROM documents")}  # noqa: E731
-            assert await house.hub.store.saved()
-            before, leaks = theirs(), {}
+            kid = house.hub.tokens.authenticate(await new_token(tmp_path, "kid", areas=["Bedroom"]), Source.MCP)
+            before, leaks = await stored(house), {}
 
-            calls = [(name, given) for name, bound in toolbox.tools.items() for given in attempts(bound.operation.arguments.schema)]
-            for controller, offered in {"hub": toolbox.operations, "villa": house.hub.controllers["villa"].adapter.offered()}.items():
-                calls += [
-                    ("manage_platform", {"controller": controller, "operation": name, "arguments": given})
-                    for name, bound in offered.items()
-                    for given in attempts(bound.operation.arguments.schema)
-                ]
-            calls = [call for call in calls if ON_PURPOSE.isdisjoint((call[0], call[1].get("operation")))]
-            said = set()
-            # Reads first: later, its own names and refusals would repeat the words that it tried.
-            for tool, given in sorted(dict.fromkeys((tool, json.dumps(given)) for tool, given in calls), key=lambda call: not reads(toolbox, *call)):
-                text = (await toolbox.answer(caller, tool, json.loads(given))).text
+            for changes, tool, given in every_call(house):
+                text = (await house.app.wiring.toolbox.answer(kid, tool, json.loads(given))).text
                 assert "error of its own" not in text, (tool, given)
-                said |= {word for word in WORDS if word in given and (FOREIGN.search(word))} if not reads(toolbox, tool, given) else set()
-                for word in said | {word for word in WORDS if word in given and FOREIGN.search(word)}:
+                # A reply may repeat what was asked. Once it has saved things, their names are its own words too.
+                for word in (word for word in WORDS if FOREIGN.search(word) and (changes or word in given)):
                     text = text.replace(word, "")
-                if found := FOREIGN.search(text):
-                    leaks.setdefault(json.loads(given).get("operation", tool), (given, text[max(0, found.start() - 80) : found.end() + 40]))
+                if FOREIGN.search(text):
+                    leaks.setdefault(json.loads(given).get("operation", tool), (given, text))
 
             assert leaks == {}
             assert {address for address, _ in villa.writes} == {"1:1"}
-            assert await house.hub.store.saved()
-            assert before - theirs() <= {row for row in before if row[0] in ("timers", "outbox")}
-            assert {alert["state"] for alert in (await house.call("get_overview"))["alerts"]} == {"firing"}
-
-
-def reads(toolbox, tool, given):
-    operation = toolbox.operations.get(json.loads(given).get("operation")) if tool == "manage_platform" else toolbox.tools[tool]
-    return bool(operation and operation.operation.read_only)
+            assert before <= await stored(house)

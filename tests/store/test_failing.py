@@ -108,7 +108,7 @@ async def test_old_entries_expire_except_those_that_are_still_needed(home):
     cut = time.time()
     young = (await home.call("set_state", targets=[CEILING], state={"on": True}))["command"]
 
-    await home.hub.audit.expire(cut, lambda: [needed])
+    await home.hub.audit.expire(cut, [needed])
 
     assert [entry["command"] for entry in (await home.call("get_audit_log"))["entries"]] == [young, needed]
     assert not home.hub.store.read("SELECT * FROM outcomes WHERE command = ?", (first,))

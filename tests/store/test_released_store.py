@@ -33,7 +33,9 @@ def store(tmp_path):
         time_machine.travel(WRITTEN_AT + 60),
         closing(sqlite3.connect(tmp_path / "data/lintel.db", isolation_level=None)) as database,
     ):
-        database.executescript("".join(each.read_text(encoding="utf-8") for each in scripts) + "PRAGMA user_version = 1")
+        database.executescript(
+            "".join(each.read_text(encoding="utf-8") for each in scripts) + "PRAGMA user_version = 1"
+        )
         yield database
 
 
@@ -78,7 +80,7 @@ async def test_every_kind_of_record_is_there_and_nothing_moves(store, tmp_path):
         assert rules == {"Leak": True, "Cold": True, "Bell": True, "Morning": False, "Window": False}
         changes = (await house.call("get_history", target=THERMOMETER))["changes"]
         assert [each["to"] for each in changes if each["field"] == "temperature"][:3] == [19.5, 20, 21.5]
-        assert "Sunrise happened" in str(await house.query("mac", "event_log"))
+        assert "Sunrise happened" in str(await house.query("mac", "query_log"))
 
         assert {each["area"] for each in (await cook.call("find_entities"))["entities"]} == {"Kitchen"}
         assert Sessions(house.hub).caller("lintel_example-6").name == "admin"
@@ -104,7 +106,9 @@ async def test_a_relock_that_fell_due_during_the_upgrade_is_made(store, tmp_path
 @pytest.mark.parametrize("body", ["x", "[]", '{"rule": {"when": 7}, "name": 7}', "json_set"])
 async def test_the_hub_starts_and_says_so_whichever_documents_are_damaged(store, tmp_path, body):
     invalid = "json_set(body, '$.rule.when', '= =', '$.aliases', json('{}'))"
-    store.execute(f"UPDATE documents SET body = {invalid if body == 'json_set' else '?'}", [body] * (body != "json_set"))
+    store.execute(
+        f"UPDATE documents SET body = {invalid if body == 'json_set' else '?'}", [body] * (body != "json_set")
+    )
     async with upgraded(tmp_path) as (house, *_):
         assert (await house.set(BED_CEILING, on=False))["outcome"] == "confirmed"
         assert "cannot be read" in str(await house.query("hub", "list_problems"))
