@@ -4,7 +4,8 @@ import re
 
 from hub.model import Device, Kind, Role
 from hub.search.splitting import wording
-from hub.search.terms import parse
+from hub.search.terms import Term, parse
+from hub.search.things import LIGHTS
 from hub.store import Store
 from hub.text import fold
 
@@ -72,12 +73,17 @@ def hazard_in(name: str, device: Device) -> str | None:
     if not (what := next(found, None) or ("a door" if _is_garage_opener(words, device) else None)):
         return None
     terms = parse(name[:300])
-    others = {meaning for term in terms for meaning in term.things | (term.sure & _APPLIANCES)} - _PARTS
+    others = {meaning for term in terms for meaning in _describes(term)} - _PARTS
     if what in _DANGEROUS_LIGHTS:
         others &= _APPLIANCES
     elif any("and" in term.grammar or term.text == "+" for term in terms[1:-1]) or " & " in name:
         return what  # "Gate and Lamp" works both.
     return None if others else what
+
+
+def _describes(term: Term) -> frozenset[str]:
+    """A word for a light counts even as an abbreviation or in another form."""
+    return term.things | (term.sure & _APPLIANCES) | (term.meanings & {"light", "ceiling", *LIGHTS})
 
 
 def _has_word(pattern: str, words: list[str]) -> bool:

@@ -71,9 +71,13 @@ class Finder:
             found, matches = self._described(question._replace(alternatives=[terms]), mentions, accept, bool(exact))
             hits |= found
             ratings += matches
+        if not hits and question.of_anything and not any(term.meanings for term in question.needed):
+            question = question._replace(alternatives=[])
         if not question.alternatives and (question.states or (question.spare and not exact)):  # "What is on".
             hits = {each for each in self._index.entities() if not each.secondary or question.states}
             hits = set(filter(accept, filter(question.applies, hits) if question.asks is Asks.WHICH else hits))
+        if any(term.plural for term in question.needed) and not question.states:
+            hits = {each for each in hits if not each.secondary} or hits
         ratings += [*self._bonuses(query, question), self._whole_names(mentions, hits)]
         if question.asks in (Asks.ALL, Asks.ANY):
             answer = self._all_or_any(question, hits, ratings)

@@ -48,6 +48,8 @@ class Question(NamedTuple):
     asks: Asks = Asks.ONE
     either: bool = False
     """One of the states is enough: "open or unlocked"."""
+    of_anything: bool = False
+    """It says "anything open" or "all locked", which stands even if its other words mean nothing here."""
 
     @property
     def needed(self) -> list[Term]:
@@ -97,7 +99,9 @@ def _understand(terms: Sequence[Term]) -> Question:
         if meaning == "low" and not about_batteries:
             meaning = None
         opens = after is not None and not any(alternatives) and not states
-        if opens and after and _is_verb(term, before, after):
+        if meaning == "present" and (after or not _asks_after_people(before)):
+            (needed if term.meanings else spare).append(term)
+        elif opens and after and _is_verb(term, before, after):
             commands = True
             spare.append(term)
         elif meaning and not links(term, after):
@@ -120,7 +124,15 @@ def _understand(terms: Sequence[Term]) -> Question:
         return question
     asks = _asks(terms, question.needed, states[0])
     # "Is everything closed and locked" wants both, but "open windows and unlocked doors" lists either.
-    return question._replace(asks=asks, either=either and (asks is not Asks.ALL or not _has(terms, "and")))
+    either = either and (asks is not Asks.ALL or not _has(terms, "and"))
+    of_anything = _has(terms[: terms.index(states[0].term)][-1:], "any", "all")
+    return question._replace(asks=asks, either=either, of_anything=of_anything)
+
+
+def _asks_after_people(before: Sequence[Term]) -> bool:
+    """Tell "is anyone home" from "are the lights on at home"."""
+    about_devices = any("states" in term.groups or term.things - {"person"} for term in before)
+    return not about_devices and _has(before, "be", "any", "all", "which")
 
 
 def _is_verb(term: Term, before: Sequence[Term], after: Term) -> bool:

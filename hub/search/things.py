@@ -4,8 +4,8 @@ from collections.abc import Set
 
 from hub.model import Kind, Role
 
-_LIGHTS = {"lamp", "dimmer", "spot", "pendant", "chandelier", "sconce", "floor_lamp", "night_light", "strip"}
-_LIGHTS |= {"string_lights", "lantern"}
+LIGHTS = {"lamp", "dimmer", "spot", "pendant", "chandelier", "sconce", "floor_lamp", "night_light", "strip"}
+LIGHTS |= {"string_lights", "lantern"}
 HANGINGS = {"blind", "curtain", "awning"}
 OPENINGS = {"gate", "door", "window"}
 _WARMERS = {"heater", "floor_heating", "boiler"}
@@ -14,7 +14,7 @@ _ALSO_MEASURED = {"open": "contact", "battery_low": "battery"}
 
 # What a name can make of each kind. A light named "Front Door" is still no door.
 _SORTS: dict[Kind, Set[str]] = {
-    Kind.LIGHT: _LIGHTS,
+    Kind.LIGHT: LIGHTS,
     Kind.SWITCH: {"socket", "pump", "sprinkler", "air_conditioner", "extractor", "siren", *_WARMERS},
     Kind.COVER: HANGINGS | OPENINGS,
     Kind.LOCK: {"door", "gate"},
@@ -26,7 +26,7 @@ _SORTS: dict[Kind, Set[str]] = {
 }
 
 BROADER = {
-    **dict.fromkeys(_LIGHTS, "light"),
+    **dict.fromkeys(LIGHTS, "light"),
     "curtain": "blind",
     "awning": "blind",
     "extractor": "fan",
