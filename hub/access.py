@@ -93,6 +93,10 @@ class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
         inside = (entity.controller for key in self.areas for entity in areas.get(key, {}).values())
         return self.sees_controller(name) and (not self.areas or name in inside)
 
+    def name_for(self, label: str) -> str:
+        """Return how to name another caller to this one. A rule's name may tell of other rooms."""
+        return "a rule" if self.limited and label.startswith("rule:") else label
+
     def require(self, scope: Scope, what: str) -> None:
         if not self.scope.covers(scope):
             fix = f"The owner can make such a token with `lintel token add NAME --scope {scope}`."

@@ -63,7 +63,7 @@ async def watch_changes(
             break
         position += 1
         if selected(item.entity) and (not targets or item.entity.id in wanted):
-            changes += _rows(hub, item)
+            changes += _rows(hub, caller, item)
     reply: Reply = {"cursor": f"{recent.run}-{position}", "changes": changes}
     if position < recent.count:
         reply["more"] = True
@@ -73,11 +73,11 @@ async def watch_changes(
     return reply
 
 
-def _rows(hub: Hub, item: Change | Event) -> list[dict[str, Any]]:
+def _rows(hub: Hub, caller: Caller, item: Change | Event) -> list[dict[str, Any]]:
     common = {"at": stamp(item.at, hub.home.timezone), "id": item.entity.id, "name": item.entity.name}
     if isinstance(item, Event):
         return [common | {"event": item.name}]
-    cause = {"cause": item.cause.by} if item.cause else {}
+    cause = {"cause": caller.name_for(item.cause.by)} if item.cause else {}
     return [
         common
         | {"field": name, "from": not value if name == "available" else item.previous.get(name), "to": value}

@@ -50,7 +50,9 @@ def attempts(schema):
         if "enum" in part:
             return part["enum"][number % len(part["enum"])]
         if part.get("type") == "array":
-            return [{"targets": [word], "state": {"on": True}} if part["items"].get("type") == "object" else word]
+            return [
+                {"targets": [word], "state": {"on": True}} if part.get("items", {}).get("type") == "object" else word
+            ]
         return {"integer": number + 1, "boolean": True, "object": {word: word}}.get(part.get("type"), word)
 
     for number, word in enumerate(WORDS):
@@ -103,10 +105,10 @@ async def test_no_tool_or_operation_tells_or_changes_anything_outside_a_tokens_r
                 assert "error of its own" not in text, (tool, given)
                 # A reply may repeat what was asked. Once it has saved things, their names are its own words too.
                 for word in (word for word in WORDS if FOREIGN.search(word) and (changes or word in given)):
-                    text = text.replace(word, "")
+                    text = re.sub(re.escape(word), "", text, flags=re.IGNORECASE)
                 if FOREIGN.search(text):
                     leaks.setdefault(json.loads(given).get("operation", tool), (given, text))
 
-            assert leaks == {}
+            assert not leaks, "\n".join(f"{name}: {found}"[:500] for name, found in leaks.items())
             assert {address for address, _ in villa.writes} == {"1:1"}
             assert before <= await stored(house)
