@@ -181,6 +181,7 @@ class SceneEditor:
             return
         if self._commands.guarded(entity):
             caller.require(Scope.ADMIN, f"Changing {entity.name}, which is guarded,")
+        self._scenes.playback.check_control(entity.device.key, caller)
         players = self._scenes.playback.players.values()
         in_use = self._users(entity) or any(entity.id in player.sequence.member_ids for player in players)
         if (item.by != caller.label or in_use) and self._repository.holds_guarded(entity.id):

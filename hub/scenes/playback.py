@@ -36,6 +36,7 @@ _CUE_ACTIONS = {
     "previous": Action("Fire the cue before."),
     "go_to": Action("Fire a cue, by its name or its number from 1.", {"step": fields.TEXT}),
 }
+_START_AND_STOP = ("activate", "stop")
 _CUE_FIELDS = {"step": fields.NUMBER, "cue": fields.TEXT, "next_cue": fields.TEXT, "waiting": fields.FLAG}
 
 
@@ -62,6 +63,7 @@ class Playback:
         self._started: dict[str, list[str]] = {}
         """The functions that each sequence has left running, in this run or the last."""
         self._unfinished = link.documents("guarded_runs", str)
+        """The names of the protected sequences that have fired some of their cues and not all."""
         self._closing = False
         self._tasks = Tasks()
 
@@ -116,8 +118,7 @@ class Playback:
 
     async def send(self, frame: Frame, sequence: Sequence, caller: Caller) -> None:
         (key, action, number), player = frame, self.players.get(frame[0])
-        if player and player.protected:
-            caller.require_own(player.caller.label, "Stopping or stepping a guarded sequence")
+        self.check_control(key, caller)
         if action == "tempo":
             await self._set_tempo(key, replace(sequence, tempo=number), caller)
         elif action == "stop":
@@ -134,6 +135,10 @@ class Playback:
         else:
             (player if player and not player.ended else self._start(key, sequence, caller)).go_to(int(number))
         self._show(key)
+
+    def check_control(self, key: str, caller: Caller) -> None:
+        if (player := self.players.get(key)) and player.protected:
+            caller.require_own(player.caller.label, "Stopping or changing a guarded sequence")
 
     def stop(self, key: str) -> None:
         """Stop it, and the sequences that it has started."""
@@ -155,9 +160,7 @@ class Playback:
     def _start(self, key: str, sequence: Sequence, caller: Caller) -> Player:
         protected = self._repository.holds_guarded(self._link.entity_id(key))
         self.stop(key)
-        if protected:
-            self._link.problem(key, None)
-            self._unfinished[key] = sequence.name
+        self._link.problem(key, None)
         player = self.players[key] = Player(
             self._commands,
             self._audit,
@@ -165,7 +168,7 @@ class Playback:
             caller,
             protected=protected,
             moves_of=partial(self._moves, key, sequence),
-            changed=partial(self._show, key) if sequence.has_cue_sheet else lambda: None,
+            changed=partial(self._cued, key),
         )
         self._tasks.spawn(self._play(key, player))
         return player
@@ -176,7 +179,7 @@ class Playback:
         finally:
             if self.players.get(key) is player:
                 del self.players[key]
-                if not self._closing or player.upcoming is None:
+                if not self._closing:
                     self._unfinished.pop(key, None)
                 self._show(key)
 
@@ -187,22 +190,24 @@ class Playback:
         while jumped and index and sequence.cues[index].add:  # What it adds to is not running after a jump.
             index -= 1
             beneath = repository.functions(repository.due(sequence.cues[index].moves))
-            moves = [
-                Move(each, Intent(action=action)) for each, action in beneath if action in ("activate", "stop")
-            ] + moves
+            moves[:0] = [Move(each, Intent(action=action)) for each, action in beneath if action in _START_AND_STOP]
         actions = dict(repository.functions(moves))
         starts = [each for each, action in actions.items() if action == "activate"]
-        earlier = [each for each in self._started.get(key, ()) if actions.get(each) not in ("activate", "stop")]
+        earlier = [each for each in self._started.get(key, ()) if actions.get(each) not in _START_AND_STOP]
         adds = not starts if cue.add is None else cue.add and not jumped
         kept = [each for each in earlier if adds or each in actions]
         self._started[key] = kept + starts
-        # A sequence with a lock in it may be about to lock it.
-        replaced = [
-            each
-            for each in earlier
-            if each not in kept and not (repository.get(each) and repository.holds_guarded(each))
-        ]
+        replaced = (each for each in earlier if each not in kept and repository.may_be_replaced(each))
         return moves + [Move(each, Intent(action="stop")) for each in replaced]
+
+    def _cued(self, key: str) -> None:
+        player = self.players[key]
+        if player.upcoming is None:
+            self._unfinished.pop(key, None)
+        elif player.protected and key not in self._unfinished:
+            self._unfinished[key] = player.sequence.name
+        if player.sequence.has_cue_sheet:
+            self._show(key)
 
     def _show(self, key: str) -> None:
         if isinstance(sequence := self._repository.saved.get(key), Sequence):

@@ -25,7 +25,7 @@ STALLED_AFTER = 5.0
 class Player:
     """Keeps a position in the sequence's own time, which runs at its tempo, so that lateness never adds up.
 
-    It asks `moves_of(index, jumped)` what a cue does when it is due, and calls `changed` when its state has.
+    It asks `moves_of(index, jumped)` what a cue does when it is due, and calls `changed` after each.
     """
 
     def __init__(

@@ -77,6 +77,14 @@ class SceneRepository:
                     elif intent.action and "stop" in entity.device.actions:
                         yield entity.id, intent.action
 
+    def may_be_replaced(self, entity_id: str) -> bool:
+        """A sequence with a lock in it may be about to lock it, be it this hub's or another's."""
+        if self.get(entity_id):
+            return not self.holds_guarded(entity_id)
+        return entity_id in self._registry.entities and not self._link.is_guarded(
+            Move(entity_id, Intent(action="stop"))
+        )
+
     def _meets(self, entity_id: str, where: str) -> bool:
         entity = self._registry.entities.get(entity_id)
         return not entity or bool(entity.available and parse_condition(where).holds(entity))

@@ -18,7 +18,7 @@ from hub.variables.formula import Formula
 from hub.variables.repository import VariableRepository
 
 REST_PER_WORK = 40
-MAX_REST = 0.5
+MAX_REST = 1.0
 MAX_TURN = 0.003
 
 
@@ -33,7 +33,7 @@ async def take_turns(steps: Iterator[None]) -> float:
 
 
 class Calculator:
-    """A change only marks the formulas that read it. They are worked out after it, each after those that it reads.
+    """A change is only noted, however many formulas read it. They are worked out after it, each after those that it reads.
 
     After each round it rests forty times as long as it worked, so that changes which come close together share a round.
     """
@@ -46,12 +46,16 @@ class Calculator:
         self.formulas: dict[str, Formula] = {}
         """By their variable's id, in the order in which they are worked out."""
         self._readers: dict[str, list[Formula]] = {}
+        self._fields_read: dict[str, set[str]] = {}
+        self._noted: dict[str, Cause | None] = {}
+        """The entities that have changed, each with its last cause."""
+        self._resynced: set[str] = set()
         self._due = asyncio.Event()
         self._working = asyncio.Lock()
         self._outdated = True
 
     async def run(self) -> None:
-        registry = self._registry
+        registry, self.formulas, self._outdated = self._registry, {}, True
         subscriptions = [signal.subscribe(self.outdate) for signal in (registry.described, registry.removed)]
         subscriptions += [registry.connections.subscribe(self.outdate), registry.changed.subscribe(self._changed)]
         try:
@@ -80,25 +84,39 @@ class Calculator:
                 self._registry.update(entity_id, {VALUE: value}, resync=resync)
 
     def _changed(self, change: Change) -> None:
-        for formula in self._readers.get(change.entity.id, ()):
-            if not formula.fields.isdisjoint(change.changed):
-                formula.changed.add(change.entity.id)
-                formula.cause = change.cause
-                formula.resync |= change.resync
+        if (fields := self._fields_read.get(entity_id := change.entity.id)) and not fields.isdisjoint(change.changed):
+            if not self._noted:
                 self._due.set()
+            self._noted[entity_id] = change.cause
+            if change.resync:
+                self._resynced.add(entity_id)
+
+    def _mark_readers(self) -> Iterator[None]:
+        noted, resynced, self._noted, self._resynced = self._noted, self._resynced, {}, set()
+        for entity_id, cause in noted.items():
+            for formula in self._readers.get(entity_id, ()):
+                formula.changed.add(entity_id)
+                formula.cause = cause
+                formula.resync |= entity_id in resynced
+            yield
 
     def _steps(self) -> Iterator[None]:
         if self._outdated:
             self._outdated = False
             yield from self._rebuild()
+        yield from self._mark_readers()
         for entity_id, formula in self.formulas.items():
+            if self._noted:  # Also by the formulas before this one.
+                yield from self._mark_readers()
             if formula.changed:
                 changed, formula.changed = formula.changed, set()
                 yield from formula.take_in(changed)
                 if self._is_current(entity_id, formula):
                     self.show(entity_id, formula.value(), formula.cause, formula.resync)
-                formula.resync = formula.resync and bool(formula.changed)
+                formula.resync = False
                 yield
+        if self._noted or any(formula.changed for formula in self.formulas.values()):
+            self._due.set()
 
     def _rebuild(self) -> Iterator[None]:
         # A name is not bound while the entity that it means may be about to appear.
@@ -119,16 +137,18 @@ class Calculator:
             for entity_id in cycle[1:]:
                 self._give_up(entity_id, formulas.pop(entity_id), "Its formula depends on itself.")
         readers: dict[str, list[Formula]] = {}
+        fields_read: dict[str, set[str]] = {}
         for entity_id, formula in formulas.items():
             self._link.problem(entity_id.partition(".")[2], None)
             for read in formula.inputs:
                 readers.setdefault(read, []).append(formula)
+                fields_read.setdefault(read, set()).update(formula.fields)
                 yield
         for entity_id, formula in formulas.items():
             if formula is not self.formulas.get(entity_id):
                 formula.changed = {entity_id, *formula.inputs}
         self.formulas = {each: formulas[each] for each in TopologicalSorter(inputs).static_order()}
-        self._readers = readers
+        self._readers, self._fields_read = readers, fields_read
 
     def _bind(self, key: str, formula: Formula) -> None:
         formula.bind(self._selection)

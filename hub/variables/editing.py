@@ -114,8 +114,10 @@ class VariableEditor:
 
 def _changed(old: VariableSettings | None, name: str, given: Mapping[str, Any]) -> VariableSettings:
     merged = old.model_dump(exclude_defaults=True) if old else {"name": name}
-    if given.keys() & {"formula", "choices"} or (VALUE in given and "formula" in merged):
-        merged = {key: each for key, each in merged.items() if key in ("name", "area", "unit")}
+    if "formula" in given:
+        merged = {"name": merged["name"]}
+    elif "choices" in given or (VALUE in given and "formula" in merged):
+        merged = {key: each for key, each in merged.items() if key in ("name", "area")}
     elif old and VALUE in given:
         try:
             given = {**given, VALUE: read_value(old.field, given[VALUE], 0)}

@@ -145,6 +145,17 @@ async def test_a_write_token_cannot_take_the_relock_out_of_a_sequence(home, vill
     assert (await home.state("Soon"))["running"]
 
 
+async def test_its_author_cannot_delete_a_locking_sequence_that_an_admin_is_playing(home):
+    async with home.assistant("helper") as helper:
+        await helper.call(
+            "save_sequence", name="Soon", steps=[{"at": "1h", "targets": LOCK, "state": {"locked": True}}]
+        )
+        await press(home, "activate", "Soon")
+
+        with pytest.raises(ToolError, match="admin scope"):
+            await helper.manage("hub", "delete_saved", target="Soon")
+
+
 async def test_a_restart_between_unlock_and_lock_is_a_problem(villa, tmp_path):
     steps = [{"at": at, "targets": LOCK, "state": {"locked": at != "0s"}} for at in ("0s", "1h")]
     async with running_house(tmp_path, tables(villa)) as home:
@@ -179,3 +190,17 @@ async def test_a_cue_replaces_the_functions_of_the_last_unless_it_adds(tmp_path)
         await press(home, "activate", "Swap")
         for values in (PINK, BLUE, PINK):
             await qlc.shows(1, values)
+
+
+async def test_a_sequence_of_the_first_store_format_still_plays(villa, tmp_path):
+    def cue(at, entity_id):
+        return {"at": at, "moves": [{"entity_id": entity_id, "intent": {"state": {"on": True}}}]}
+
+    async with running_house(tmp_path, tables(villa)) as home:
+        old = {"kind": "sequence", "name": "Old", "cues": [cue(0.0, CEILING), cue(0.005, SOCKET)], "length": 0.005}
+        await home.hub.store.documents("shows", dict).put("sequence-0a1b2c3d", old)
+
+    async with running_house(tmp_path, tables(villa)) as home:
+        await press(home, "activate", "Old")
+
+        await eventually(lambda: written(villa) == [CEILING, SOCKET])

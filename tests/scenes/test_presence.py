@@ -23,12 +23,13 @@ from tests.simulation.clock import NOON, virtual_time
 OWNER = Caller(name="owner", source=Source.CLI, scope=Scope.ADMIN)
 MINUTE, DAY = 60, 86400
 NEXT_SATURDAY = date(2026, 3, 21)
+DIMMER = {"on": fields.SWITCHABLE, "brightness": fields.LEVEL}
 DEVICES = [
-    Device(key="lamp", name="Lamp", kind=Kind.LIGHT, area="Den", fields={"on": fields.SWITCHABLE, "brightness": fields.LEVEL}),
+    Device(key="lamp", name="Lamp", kind=Kind.LIGHT, area="Den", fields=DIMMER),
     Device(key="blind", name="Shade", kind=Kind.COVER, area="Den", fields={"open": fields.SWITCHABLE}),
     Device(key="gate", name="Gate", kind=Kind.COVER, role=Role.GATE, area="Den", fields={"open": fields.SWITCHABLE}),
     Device(key="kettle", name="Kettle", kind=Kind.SWITCH, area="Den", fields={"on": fields.SWITCHABLE}),
-]  # fmt: skip
+]
 
 
 class House:
