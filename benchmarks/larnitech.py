@@ -36,8 +36,10 @@ async def event_cost(hub, sim, far_loop, events):
     probes = [addr for addr, record in sim.records.items() if record["type"] == "temperature-sensor"]
     seen, done = 0, asyncio.Event()
 
-    def count(_):
+    def count(change):
         nonlocal seen
+        if change.entity.controller == "hub":  # A formula's result is part of the cost, and no event.
+            return
         seen += 1
         if not seen % BATCH:
             done.set()
