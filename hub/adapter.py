@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from hub.access import Caller
+from hub.capture import Anonymiser, Recording, playing
 from hub.entities.guards import Guards
 from hub.entities.registry import Registry
+from hub.errors import Refused
 from hub.event_log import EventLog
 from hub.metrics import Metrics
 from hub.model import Entity, Intent, Move, Report, State, Value
@@ -20,7 +22,7 @@ from hub.settings import ControllerSettings, HubSettings
 from hub.store import Documents, Store
 from hub.writes import Reach, Step, Verdict, Write
 
-__all__ = ["Adapter", "Discovery", "Documents", "Link", "Question", "Reading"]
+__all__ = ["Adapter", "Anonymiser", "Discovery", "Documents", "Link", "Question", "Reading", "Recording", "playing"]
 T = TypeVar("T")
 _KEY = re.compile(r"[a-z0-9_-]{1,200}")
 SettingsT = TypeVar("SettingsT", bound=ControllerSettings)
@@ -227,3 +229,14 @@ class Adapter(ABC, Generic[SettingsT]):
     def simulate(cls, folder: Path) -> AbstractAsyncContextManager[Mapping[str, Any]] | None:
         """Run a lively simulated controller on loopback for the demo, and yield its config table."""
         return None
+
+    @classmethod
+    async def capture(cls, settings: SettingsT, seconds: float, anonymiser: Anonymiser) -> Recording:
+        """Connect, and record a snapshot and some seconds of events. Only read, and pass all through the anonymiser."""
+        raise Refused("This platform's adapter cannot make captures. For a bug, send the text of `report_bug`.")
+
+    @classmethod
+    def replay(cls, recording: Recording) -> AbstractAsyncContextManager[Mapping[str, Any]]:
+        """Like `simulate`, on a recording. It may be a stranger's: raise `ValueError` for one that is damaged, and
+        take no address or path from it."""
+        raise Refused("This platform's adapter cannot replay captures.")

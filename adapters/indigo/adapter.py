@@ -29,7 +29,7 @@ from adapters.indigo.server import Server
 from adapters.indigo.settings import PORT, IndigoSettings
 from adapters.indigo.sql_logger import logged_readings
 from hub.access import Caller
-from hub.adapter import Discovery, Link, Question, Reading
+from hub.adapter import Anonymiser, Discovery, Link, Question, Reading, Recording
 from hub.errors import ControllerError, Offline, Rejected, Unanswered
 from hub.event_log import Line
 from hub.model import Entity, Intent
@@ -221,6 +221,18 @@ class IndigoAdapter(Server):
         from adapters.indigo.simulator.demo import lively_house
 
         return lively_house(folder)
+
+    @classmethod
+    async def capture(cls, settings: IndigoSettings, seconds: float, anonymiser: Anonymiser) -> Recording:
+        from adapters.indigo.capture import record
+
+        return await record(settings, seconds, anonymiser)
+
+    @classmethod
+    def replay(cls, recording: Recording) -> AbstractAsyncContextManager[Mapping[str, Any]]:
+        from adapters.indigo.capture import replay
+
+        return replay(recording)
 
 
 def _digest(reach: Reach) -> str:

@@ -7,7 +7,7 @@ from adapters.indigo.mirror import Mirror, Thing
 from adapters.indigo.privacy import scrub
 
 ZWAVE = "indigo.kProtocol.ZWave"
-_SHOWN = (
+SHOWN = (
     "id", "class", "protocol", "pluginId", "deviceTypeId", "subType", "version", "enabled", "remoteDisplay", "readOnly",
     "errorState", "lastChanged", "lastSuccessfulComm", "energyAccumBaseTime", "heatSetpoint", "coolSetpoint",
     "temperatures", "zoneNames", "zoneEnableList", "zoneMaxDurations", "zoneScheduledDurations", "timeType", "dateType",
@@ -23,7 +23,7 @@ _ZWAVE_PROPS = (
 
 def details_of(mirror: Mirror, thing: Thing) -> dict[str, Any]:
     raw = thing.raw
-    shown = {key: raw.get(key) for key in _SHOWN} | {"folder": mirror.folder_of(thing.family, raw).get("name")}
+    shown = {key: raw.get(key) for key in SHOWN} | {"folder": mirror.folder_of(thing.family, raw).get("name")}
     if raw.get("protocol") == ZWAVE:
         props = owner_props(raw)
         shown["zwave"] = {key: props[key] for key in _ZWAVE_PROPS if key in props}

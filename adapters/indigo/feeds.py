@@ -56,13 +56,18 @@ async def messages(socket: ClientConnection) -> AsyncIterator[Raw]:
         yield message
 
 
-async def read_undisplayed(web: Web, mirror: Mirror, family: Family) -> None:
+async def read_list(web: Web, family: Family, wanted: Callable[[Raw], bool] | None = None) -> list[Any]:
     try:
-        listed = await web.request(family.path, wanted=lambda raw: not mirror.displayed(family, raw))
+        listed = await web.request(family.path, wanted=wanted)
     except Declined as error:
         raise Offline(f"it has no API at this address. Check `url`; Indigo must be 2022.2 or later ({error})") from None
     if not isinstance(listed, list):
         raise Offline(f"it sent something that is not a list of {family.name}s")
+    return listed
+
+
+async def read_undisplayed(web: Web, mirror: Mirror, family: Family) -> None:
+    listed = await read_list(web, family, lambda raw: not mirror.displayed(family, raw))
     pushed = {thing.raw["id"] for thing in mirror.of(family) if thing.live and mirror.published}
     unpushed = (raw for raw in listed if is_object(raw) and raw["id"] not in pushed)
     mirror.put_all(family, [raw for raw in unpushed if not mirror.displayed(family, raw)], live=False)

@@ -9,7 +9,7 @@ from adapters.indigo.devices.catalogue import profile_of, read
 from adapters.indigo.devices.channels import Locale, Profile
 from adapters.indigo.families import AUTOMATIONS, DEVICE, FAMILIES, PAGE, VARIABLE, Family, Raw
 from adapters.indigo.patches import PatchMismatch, apply_patch
-from adapters.indigo.privacy import clean, is_secret, learn_secrets, scrub
+from adapters.indigo.privacy import clean, is_secret, learn_secrets_of, scrub
 from hub.adapter import Link
 from hub.model import Action, Device, Field, Kind, Report
 from hub.text import fold
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 MAX_SHAPES = 500
 _Shape = tuple[Profile, dict[str, Field], dict[str, Action]]
 _UNREADABLE = Profile(Kind.OTHER, {})
-_ODD_DATA = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+ODD_DATA = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(slots=True)
@@ -107,7 +107,7 @@ class Mirror:
                 self._announce(thing)
             elif self.published:
                 self._link.update(thing.key, *read(thing.family, thing.profile, thing.raw))
-        except (PatchMismatch, *_ODD_DATA):
+        except (PatchMismatch, *ODD_DATA):
             return False
         return True
 
@@ -124,11 +124,7 @@ class Mirror:
         )
 
     def _announce(self, thing: Thing) -> None:
-        raw = thing.raw
-        for part in ("globalProps", "ownerProps", "states"):
-            learn_secrets(raw.get(part))
-        if thing.secret:
-            learn_secrets({raw["name"]: raw.get("value")})
+        learn_secrets_of(thing.family, thing.raw)
         if self.published and thing.family is not PAGE:
             self._link.report(self._describe(thing))
 
@@ -137,7 +133,7 @@ class Mirror:
         try:
             profile = profile_of(family, raw, self.locale)
             state, available = read(family, profile, raw)
-        except _ODD_DATA as error:
+        except ODD_DATA as error:
             log.debug("Cannot read %s: %s", self._link.entity_id(thing.key), type(error).__name__)
             profile, state, available = _UNREADABLE, {"fault": "Indigo describes it in a form not known here"}, False
         profile, fields, actions = self._shared(profile)

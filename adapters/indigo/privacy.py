@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from adapters.indigo.families import VARIABLE, Family, Raw
 from hub.secrets import BLANK, blank_text, names_a_secret, remember_secret
 
 _PAIRING = re.compile(r"qr_?code|pairing|setup_?(code|uri|id)|(user|access|alarm|door|lock|entry)_?code", re.IGNORECASE)
@@ -28,6 +29,13 @@ _VALUE = re.compile(
 @lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
     return names_a_secret(name) or bool(_PAIRING.search(name))
+
+
+def learn_secrets_of(family: Family, raw: Raw) -> None:
+    for part in ("globalProps", "ownerProps", "states"):
+        learn_secrets(raw.get(part))
+    if family is VARIABLE:
+        learn_secrets({str(raw.get("name")): raw.get("value")})
 
 
 def learn_secrets(data: Any) -> None:

@@ -11,15 +11,16 @@ from adapters.larnitech.connection import connected
 from adapters.larnitech.controller import Controller
 from adapters.larnitech.frames import DETAILED, complaint, entries
 from adapters.larnitech.operations import OPERATIONS
-from adapters.larnitech.project import read_project
+from adapters.larnitech.project import PROJECT_WAIT, read_project
 from adapters.larnitech.settings import LarnitechSettings
 from adapters.larnitech.widget import ADDRESS
+from hub.adapter import Anonymiser, Recording
 from hub.errors import Offline, Refused
 from hub.model import Entity, Intent
 from hub.writes import Step, Write
 
 SNAPSHOT_GAP = 1.0
-PROJECT_WAIT, PROJECT_RETRY = 5.0, 3600.0
+PROJECT_RETRY = 3600.0
 
 
 class LarnitechAdapter(Controller):
@@ -69,6 +70,18 @@ class LarnitechAdapter(Controller):
         from adapters.larnitech.simulator.demo import lively_house
 
         return lively_house()
+
+    @classmethod
+    async def capture(cls, settings: LarnitechSettings, seconds: float, anonymiser: Anonymiser) -> Recording:
+        from adapters.larnitech.capture import record
+
+        return await record(settings, seconds, anonymiser)
+
+    @classmethod
+    def replay(cls, recording: Recording) -> AbstractAsyncContextManager[Mapping[str, Any]]:
+        from adapters.larnitech.capture import replay
+
+        return replay(recording)
 
     async def _synchronise(self) -> None:
         """Subscribe before the snapshot, so that no change falls between them."""

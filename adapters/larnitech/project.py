@@ -2,6 +2,7 @@
 
 from adapters.larnitech.frames import Message
 
+PROJECT_WAIT = 5.0
 _KEPT = ("dim", "vtype", "system")
 
 

@@ -14,8 +14,10 @@ import typer
 from bridge.cli.options import Verbose
 from bridge.cli.output import say, show_table
 from bridge.cli.serve import run_until_stopped
+from bridge.config.platforms import adapter_of, platforms
 from bridge.config.saving import save_text
 from bridge.logs import start_logging
+from hub.errors import look_up
 
 CONNECT_WITHIN = 10
 RULES = [
@@ -48,6 +50,9 @@ def demo(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Take the two `listen` addresses, and no more, from this file.")
     ] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Simulate the house in this capture instead.")
+    ] = None,
     verbose: Verbose = False,
 ) -> None:
     """It needs no config and no other program. If a usual port is taken, it picks a free one."""
@@ -64,18 +69,41 @@ def demo(
 
     start_logging(verbose, quiet=True)
     with TemporaryDirectory(prefix="lintel-demo-") as folder:
-        run_until_stopped(
-            _run(Path(folder), address("hub", HubSettings, port), address("mqtt", MqttSettings, mqtt_port))
-        )
+        listen, broker = address("hub", HubSettings, port), address("mqtt", MqttSettings, mqtt_port)
+        run_until_stopped(_run(Path(folder), listen, broker, source))
 
 
-async def _run(folder: Path, listen: str, broker: str) -> None:
+async def _simulate(stack: AsyncExitStack, folder: Path, tables: dict[str, Any]) -> None:
+    for platform in platforms():
+        if simulation := adapter_of(platform).simulate(folder):
+            tables[platform] = {platform: {**await stack.enter_async_context(simulation), "writes": "on"}}
+
+
+async def _replay(stack: AsyncExitStack, source: Path, tables: dict[str, Any]) -> None:
+    from pydantic import ValidationError
+
+    from hub.capture import read_capture, unusable
+
+    capture = read_capture(source)
+    look_up(platforms(), platform := capture.platform, "platform")
+    adapter = adapter_of(platform)
+    try:
+        table = {**await stack.enter_async_context(adapter.replay(capture.recording)), "writes": "on"}
+        adapter.settings_model.model_validate(table)
+    except ValidationError as error:
+        raise unusable(source, f"its setting `{error.errors()[0]['loc'][0]}` is not valid") from None
+    except (ValueError, RecursionError) as error:
+        raise unusable(source, error) from None
+    tables["hub"]["temperature_unit"] = capture.temperature_unit
+    tables[platform] = {platform: {name: value for name, value in table.items() if value is not None}}
+
+
+async def _run(folder: Path, listen: str, broker: str, source: Path | None) -> None:
     import tomlkit
 
     from bridge.app import running
     from bridge.cli.probing import first_answers
     from bridge.config.loading import load_config
-    from bridge.config.platforms import adapter_of, platforms
     from hub.access import Caller, Scope, Source
     from hub.settings import split_address
 
@@ -83,16 +111,14 @@ async def _run(folder: Path, listen: str, broker: str) -> None:
     home = {"listen": listen, "data_dir": "data", "latitude": 45, "longitude": (180 - time.timezone / 240) % 360 - 180}
     tables: dict[str, Any] = {"hub": home, "mqtt": {"listen": broker}, "rules": RULES}
     async with AsyncExitStack() as stack:
-        for platform in platforms():
-            if simulation := adapter_of(platform).simulate(folder):
-                tables[platform] = {platform: {**await stack.enter_async_context(simulation), "writes": "on"}}
+        await (_replay(stack, source, tables) if source else _simulate(stack, folder, tables))
         save_text(path := folder / "config.toml", tomlkit.dumps(tables))
         app = await stack.enter_async_context(running(load_config(path)))
         hub = app.wiring.hub
         token = await hub.tokens.add("demo", Scope.ADMIN)
         await first_answers(hub, CONNECT_WITHIN)
         owner = Caller(name="demo", source=Source.CLI, scope=Scope.READ)
-        say("Lintel is running on a simulated house.\n")
+        say(f"Lintel is running on {f'a copy of the house in {source}' if source else 'a simulated house'}.\n")
         show_table((await app.wiring.toolbox.call(owner, "get_overview", {}))["controllers"])
         server = {"type": "http", "url": f"{app.url}/mcp", "headers": {"Authorization": f"Bearer {token}"}}
         host, port = split_address(broker)

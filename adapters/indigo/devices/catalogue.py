@@ -16,7 +16,7 @@ from hub.model import Action, Field, Intent, Kind, Role, State
 from hub.secrets import BLANK, blank_text
 
 VIRTUAL_DEVICES = "com.perceptiveautomation.indigoplugin.devicecollection"
-_CLASSES: dict[str, Callable[[Raw, Locale], Profile]] = {
+CLASSES: dict[str, Callable[[Raw, Locale], Profile]] = {
     "indigo.RelayDevice": loads.relay,
     "indigo.DimmerDevice": loads.dimmer,
     "indigo.SpeedControlDevice": loads.speed_control,
@@ -32,7 +32,7 @@ _LINK_DOWN = (False, "false", "False", "offline", "Offline")
 
 def profile_of(family: Family, raw: Raw, locale: Locale) -> Profile:
     if family is DEVICE:
-        own = _CLASSES.get(raw.get("class", ""), sensors.custom)(raw, locale)
+        own = CLASSES.get(raw.get("class", ""), sensors.custom)(raw, locale)
         # A virtual switch runs action groups, so "everything off" should pass it by.
         virtual = raw.get("pluginId") == VIRTUAL_DEVICES and own.kind is Kind.SWITCH
         return own._replace(

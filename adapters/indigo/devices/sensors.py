@@ -32,6 +32,7 @@ _MEASURES = {
     "temperature": "temperature", "humidity": "humidity", "illuminance": "illuminance", "luminance": "illuminance",
     "light": "illuminance", "co2": "co2", "dioxide": "co2",
 }  # fmt: skip
+WORDS = _DETECTS.keys() | _MEASURES.keys()
 _BY_UNIT = {
     "°C": ("temperature", 1), "°F": ("temperature", 1), "lx": ("illuminance", 1), "W": ("power", 1),
     "kW": ("power", 1000), "kWh": ("energy", 1), "Wh": ("energy", 0.001),

@@ -38,7 +38,7 @@ _OTHERS = (
     "amplifier automobile camera keypad mobile remote robot security speaker streaming television weather other"
 )
 """All of `kSensorDeviceSubType` and `kDeviceSubType`. Such devices cannot be written to."""
-_WORDS = {
+WORDS = {
     "lock": Load.LOCK, "garage": Load.GARAGE, "gate": Load.GATE, "door": Load.DOOR, "bell": Load.SOUNDER,
     "doorbell": Load.SOUNDER, "siren": Load.SOUNDER, "valve": Load.VALVE, "blind": Load.BLIND, "fan": Load.FAN,
     "light": Load.LIGHT, "lamp": Load.LIGHT, "outlet": Load.SOCKET,
@@ -74,7 +74,7 @@ def _declared(sub_type: str) -> Load:
 
 
 def _in_words(text: str) -> Load:
-    named = [_WORDS[word] for word in words(text) if word in _WORDS]
+    named = [WORDS[word] for word in words(text) if word in WORDS]
     if named and named[-1] in (Load.SOUNDER, Load.LIGHT, Load.FAN):
         return named[-1]  # A door bell or a garage light opens nothing.
     return _most_cautious(Load.GENERIC, *named)
