@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from bridge.cli.capture import capture
 from bridge.cli.changes import changing
 from bridge.cli.client import Reply, hub_if_running
 from bridge.cli.exits import Status
@@ -103,6 +104,9 @@ def try_controllers(
     else:
         say("\n".join(map(verdict, found)))
     raise typer.Exit(Status.DONE if all(each["online"] for each in found) else Status.FAILED)
+
+
+app.command()(capture)
 
 
 @app.command()
