@@ -148,11 +148,9 @@ class Registry:
 
     def rename(self, naming: Naming) -> None:
         before, self.naming = self.naming, naming
-        affected = naming.follow(before)
-        for entity in list(filter(None, map(self.everything.get, self.everything if affected is None else affected))):
-            differs = before.settings_of(entity.id) != naming.settings_of(entity.id)
-            moved = before.area_settings(entity.area_key) != naming.area_settings(entity.area_key)
-            self._describe(entity, anew=differs or moved)
+        affected = naming.follow(before, self.everything.values()) or ()
+        for entity in filter(None, map(self.everything.get, sorted(affected))):
+            self._describe(entity, anew=True)
 
     @contextmanager
     def watching(self, entity_id: str, watch: Watch) -> Iterator[None]:
