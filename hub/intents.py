@@ -1,5 +1,6 @@
 """From an intent as it was asked to one that an adapter can take. Pure."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -7,12 +8,17 @@ from msgspec.structs import replace
 from hub.colors import WHITES, kelvin_to_rgb, to_hex
 from hub.errors import Refused, look_up, suggest
 from hub.model import Entity, Field, Intent, Kind, State, Value
-from hub.values import agrees, read_value
+from hub.values import agrees, is_relative, read_value
 
 POWER_FIELDS = ("on", "open", "playing", "enabled")
 """What `toggle` turns over, and what "for ten minutes" ends."""
 _LEVELS = {Kind.LIGHT: "brightness", Kind.FAN: "speed"}
-_RIVALS = ({"color", "kelvin"}, {"open", "position"})
+COLORS = frozenset({"color", "kelvin"})
+DARK = frozenset({*_LEVELS.values(), *COLORS, "strobe"})
+"""What means nothing while a light or a fan is off."""
+AIM = frozenset({"pan", "tilt", "gobo"})
+"""A moving head's fields, which are no part of its look."""
+RIVALS = (COLORS, frozenset({"open", "position"}))
 _ONE_LOOK = {Kind.LIGHT, Kind.FAN, Kind.COVER}
 """Kinds whose writable fields describe one thing together."""
 
@@ -66,6 +72,8 @@ def settle(entity: Entity, asked: Intent, current: State) -> Intent:
             # An off light may remember a level, but "dimmer" starts from what can be seen.
             dark = name == _LEVELS.get(entity.device.kind) and current.get("on") is False and isinstance(given, str)
             state[name] = _checked(entity, name, field, given, 0 if dark else current.get(name))
+            if name == _LEVELS.get(entity.device.kind) and current.get("on") and is_relative(field, given):
+                state[name] = state[name] or field.step or 1  # Dimming stops at the lowest level.
         elif (name, given) not in [*current.items(), ("available", entity.available)]:
             raise Refused(_not_writable(entity, name))
     if state and state.items() <= current.items() and state.keys() >= _known_look(entity, current):
@@ -75,11 +83,19 @@ def settle(entity: Entity, asked: Intent, current: State) -> Intent:
 
 def merge(earlier: Intent, later: Intent) -> Intent:
     """Return one intent for two on the same entity, as when a scene dims a room and then colours one of its lights."""
-    if earlier.action or later.action or earlier.state.get("on") is False or earlier.state.get("brightness") == 0:
+    if earlier.action or later.action:
         return later
-    replaced = {name for rivals in _RIVALS if rivals & later.state.keys() for name in rivals}
+    replaced = {name for rivals in RIVALS if rivals & later.state.keys() for name in rivals}
+    if earlier.state.get("on") is False or earlier.state.get("brightness") == 0:
+        replaced |= {"on", *DARK} if later.state.keys() - AIM else set()
     kept = {name: value for name, value in earlier.state.items() if name not in replaced}
     return Intent(kept | dict(later.state), transition=later.transition or earlier.transition)
+
+
+def together(entity: Entity, names: Iterable[str]) -> set[str]:
+    """Return these fields, with those that describe one thing with them, as a light's level and colour do."""
+    found = set(names)
+    return found | (set(entity.writable) - AIM) if entity.device.kind in _ONE_LOOK and found - AIM else found
 
 
 def restorer(entity: Entity, intent: Intent, before: State) -> Intent | None:
@@ -87,7 +103,9 @@ def restorer(entity: Entity, intent: Intent, before: State) -> Intent | None:
     if intent.action:
         stoppable = intent.action == "activate" and "stop" in entity.device.actions and before.get("running") is False
         return Intent(action="stop") if stoppable else None
-    names = _known_look(entity, before) if entity.device.kind in _ONE_LOOK else intent.state.keys()
+    names = together(entity, intent.state)
+    if entity.device.kind in _ONE_LOOK:
+        names &= _known_look(entity, before)
     state = {name: before.get(name) for name in sorted(names)}
     return Intent(state) if state and None not in state.values() else None
 
@@ -116,16 +134,16 @@ def _implied(entity: Entity, state: dict[str, Value], current: State) -> State:
         if "position" not in state or (differs("open") and not differs("position")):
             state["position"] = 100 if state["open"] else 0
         del state["open"]
-    if current.get("ajar") and state.get("open"):
-        state.setdefault("ajar", False)  # Half open is not open enough.
+    if entity.device.kind is Kind.COVER and state.get("open") and "position" not in writable:
+        # With no position, a flag of its own says that it has stopped part of the way, which is not open enough.
+        state = {name: False for name in writable if current.get(name) is True} | state
     level = _LEVELS.get(entity.device.kind)
     if not level or "on" not in writable or not state.keys() & {"on", level, "color", "kelvin"}:
         return state
     if state.get(level) == 0 and state.get("on") and not differs(level):
         del state[level]  # An off light that was read, with only `on` turned over.
     if state.get(level) == 0 or state.get("on") is False:
-        dark = {level, "color", "kelvin", "strobe"}
-        return {name: value for name, value in state.items() if name not in dark} | {"on": False}
+        return {name: value for name, value in state.items() if name not in DARK} | {"on": False}
     return state | {"on": True}
 
 

@@ -12,7 +12,8 @@ from hub.model import Entity, Field, State, Value
 from hub.text import fold
 from hub.units import tidy
 
-LONGEST_TEXT = 16384
+MAX_TEXT_LENGTH = 16384
+PERCENT_SLACK = 2
 _FLAGS = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
 _NUMBER = re.compile(r"([+-]?)\s*(\d{1,15}(?:\.\d+)?)\s*(.*)")
 
@@ -21,8 +22,8 @@ def read_value(field: Field, given: Any, current: Value) -> Value:
     """Return the absolute value that is meant, or raise ValueError with what is allowed."""
     if field.type == "text":
         text = given if isinstance(given, str) else msgspec.json.encode(given).decode()
-        if len(text) > LONGEST_TEXT:
-            raise ValueError(f"takes at most {LONGEST_TEXT} characters")
+        if len(text) > MAX_TEXT_LENGTH:
+            raise ValueError(f"takes at most {MAX_TEXT_LENGTH} characters")
         return text
     word = str(given).strip()[:100]
     if field.type == "number":
@@ -37,6 +38,11 @@ def read_value(field: Field, given: Any, current: Value) -> Value:
         return parse_color(word)
     except ValueError:
         raise ValueError(f"takes #rrggbb, a CSS colour name, 'warm' or 'cool', not '{word}'") from None
+
+
+def is_relative(field: Field, given: object) -> bool:
+    word = given.strip().lower() if isinstance(given, str) else ""
+    return word == "toggle" if field.type == "bool" else field.type == "number" and word.startswith(("+", "-"))
 
 
 def _read_flag(word: str, current: Value) -> bool:
@@ -86,6 +92,13 @@ def agrees(field: Field | None, wanted: Value, reading: Value) -> bool:
     if isinstance(wanted, str) or isinstance(reading, str):
         return False
     return field.type == "number" and abs(wanted - reading) <= field.tolerance + 1e-9
+
+
+def is_near(field: Field | None, wanted: Value, reading: Value) -> bool:
+    """As `agrees`, for telling a change by hand from rounding: a dimmer with 99 steps reports 99 for 100."""
+    if field and field.unit == "%" and isinstance(wanted, int | float) and isinstance(reading, int | float):
+        return abs(wanted - reading) <= max(field.tolerance, PERCENT_SLACK)
+    return agrees(field, wanted, reading)
 
 
 def shows(entity: Entity, wanted: State, state: State | None = None) -> bool:

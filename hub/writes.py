@@ -43,7 +43,7 @@ class Write(Struct, frozen=True, kw_only=True):
     restore: tuple[Step, ...] = ()
     """Sent when a lasting write ends, for whatever reason."""
     later: tuple[Move, ...] = ()
-    """Moves that a sequence will bring to the road by and by. They are checked in full now as well."""
+    """Moves that a sequence will make later. They are checked in full now as well."""
 
 
 class Verdict(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""The tools that change the house. Each only hands its arguments to the road."""
+"""The tools that change the house. Each only hands its arguments to the command pipeline."""
 
 from typing import Annotated, Any
 
@@ -23,6 +23,8 @@ CommandId = Annotated[int, AfterValidator(_storable)]
 Targets = Annotated[tuple[str, ...], about("Ids, names or phrases such as 'kitchen lights'.")]
 Preview = Annotated[bool, about("Only show the plan.")]
 Delay = Annotated[Seconds | None, about("Start later, e.g. '10m'.")]
+Exclude = Annotated[tuple[str, ...], about("Targets or areas to leave out.")]
+Where = Annotated[str | None, about("Only where this holds, e.g. 'on = true'.")]
 Duration = Annotated[Seconds | None, about("Put back after this long.")]
 
 
@@ -42,6 +44,8 @@ async def set_state(
     kind: AnyKind | None = None,
     controller: str | None = None,
     tag: str | None = None,
+    exclude: Exclude = (),
+    where: Where = None,
     transition: Annotated[Transition | None, about("Fade time, e.g. '3s'.")] = None,
     delay: Delay = None,
     duration: Duration = None,
@@ -51,7 +55,8 @@ async def set_state(
     say "done" only for confirmed or unchanged.
     """
     timing = {"transition": transition, "delay": delay, "duration": duration}
-    order = Order(targets=targets, area=area, kind=kind, controller=controller, tag=tag, state=state, **timing)
+    selector = {"targets": targets, "area": area, "kind": kind, "controller": controller, "tag": tag}
+    order = Order(state=state, exclude=exclude, where=where, **selector, **timing)
     return await hub.commands.command(caller, [order], "set_state", preview=preview)
 
 
@@ -62,6 +67,8 @@ async def run_action(
     targets: Targets,
     action: Annotated[str, about("activate, stop, toggle, or one that get_entity lists.")] = "activate",
     arguments: dict[str, Any] | None = None,
+    exclude: tuple[str, ...] = (),
+    where: str | None = None,
     transition: Transition | None = None,
     delay: Delay = None,
     duration: Duration = None,
@@ -69,7 +76,7 @@ async def run_action(
 ) -> Reply:
     """Run a scene, sequence or automation, or an action of a device."""
     timing = {"transition": transition, "delay": delay, "duration": duration}
-    order = Order(targets=targets, action=action, arguments=arguments or {}, **timing)
+    order = Order(targets=targets, action=action, arguments=arguments or {}, exclude=exclude, where=where, **timing)
     return await hub.commands.command(caller, [order], "run_action", preview=preview)
 
 

@@ -5,15 +5,21 @@ from hub.model import Entity, Intent, State, Value
 
 _DIMMEST = 1
 _SLACK = 3
+_ANGLES = {"pan", "tilt"}
 
 
 class Fade:
+    """The way from a light's present state to the one asked for."""
+
     def __init__(self, entity: Entity, intent: Intent) -> None:
         now, goal = entity.state, intent.state
         self._from: dict[str, Value] = {}
         self._to: dict[str, Value] = {}
         lit = bool(now.get("on"))
-        if "brightness" in entity.writable and "on" in goal:
+        self._power: State = {"on": lit or bool(goal["on"])} if "on" in goal else {}
+        for name in goal.keys() & _ANGLES:
+            self._from[name], self._to[name] = goal[name] if now.get(name) is None else now[name], goal[name]
+        if "brightness" in entity.writable and self._power.get("on"):
             self._from["brightness"] = (now.get("brightness") or 0) if lit else 0
             self._to["brightness"] = goal.get("brightness", now.get("brightness") or 100) if goal["on"] else 0
         for name in goal.keys() & {"color", "kelvin"}:
@@ -24,6 +30,7 @@ class Fade:
         start, end = (float(each.get("brightness") or 0) for each in (self._from, self._to))
         self._levels = (start, end - start) if "brightness" in self._from else None
         self.goal: State = {**goal, "brightness": level} if (level := self._to.get("brightness")) else goal
+        self.possible = bool(self._from) or ("brightness" in entity.writable and "on" in goal)
 
     @property
     def visible(self) -> bool:
@@ -32,6 +39,8 @@ class Fade:
     def passes(self, state: State, since: float, until: float) -> bool:
         """Say whether a light shows what this fade sent it between two points of its progress."""
         level = state.get("brightness")
+        if not self._power.get("on"):
+            return True
         if self._levels is None or not isinstance(level, int | float):
             return state.get("on") is not False
         start, span = self._levels
@@ -40,12 +49,14 @@ class Fade:
         return bool(state.get("on")) and low - _SLACK <= level <= high + _SLACK
 
     def at(self, progress: float) -> State:
-        frame: dict[str, Value] = {"on": True}
+        frame = dict(self._power)
         for name, start in self._from.items():
             end = self._to[name]
             if isinstance(start, str) and isinstance(end, str):
                 red, green, blue = (_between(*pair, progress) for pair in zip(to_rgb(start), to_rgb(end), strict=True))
                 frame[name] = to_hex((red, green, blue))
+            elif name in _ANGLES:
+                frame[name] = round(_between(float(start or 0), float(end or 0), progress), 3)
             else:
                 frame[name] = max(_DIMMEST, round(_between(float(start or 0), float(end or 0), progress), 1))
         return frame

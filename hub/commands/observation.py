@@ -1,7 +1,7 @@
-"""Watches an entity after a write, to say what really happened."""
+"""Sends a write's frames, once each, and watches the entity to say what really happened."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,18 +9,25 @@ from hub.access import Caller
 from hub.adapter import Adapter
 from hub.commands.plan import Plan
 from hub.entities.registry import Registry, Watch
-from hub.errors import ControllerError
-from hub.model import Change, Outcome, Result
+from hub.errors import ControllerError, Unanswered
+from hub.model import Change, Outcome, Result, State
 from hub.values import agrees, shows
-from hub.writes import Write
+from hub.writes import Step, Verdict, Write
 
-LONGEST_TRAVEL = 300.0
+MAX_TRAVEL_TIME = 300.0
 MAX_SIDE_EFFECTS = 20
 _GO_TOGETHER = ({"on", "brightness", "speed"}, {"color", "kelvin"}, {"open", "position"})
 
 
 class Observation:
+    """One write, from its first frame to its outcome. Only what the controller reports makes it `confirmed`."""
+
     def __init__(self, registry: Registry, adapter: Adapter[Any], plan: Plan, caller: Caller) -> None:
+        self.doubted = False
+        """The link may be dead, so the state from before the write proves nothing."""
+        self.ignored = False
+        self.others_before: dict[str, State] = {}
+        """The other entities that were seen to move, each as it was."""
         self._registry = registry
         self._adapter = adapter
         self._plan = plan
@@ -29,7 +36,7 @@ class Observation:
         self._before = plan.entity.state
         self._updated = asyncio.Event()
         self._watch = Watch(caller.cause, self._note_update)
-        self._reached = False
+        self._heard = self._reached = False
         self._elsewhere: list[dict[str, Any]] = []
 
     @contextmanager
@@ -49,7 +56,27 @@ class Observation:
         """What is seen from now on is somebody else's doing."""
         self._watch.cause = None
 
-    async def verdict(self, write: Write) -> Result:
+    async def send(self, write: Write) -> Result:
+        sent = 0
+        with self.watching():
+            try:
+                for step in write.steps:
+                    if verdict := await send_steps(self._adapter, [step], self._caller):
+                        return self.result(verdict.outcome, verdict.reason)
+                    sent += 1
+            except Unanswered as error:
+                self.doubted = not self._heard
+                result = await self._verdict(write)
+                if result.outcome in (Outcome.CONFIRMED, Outcome.IN_PROGRESS):
+                    return result
+                self.ignored = False
+                return self.result(Outcome.UNCONFIRMED, f"It may or may not have arrived, and was not resent: {error}")
+            except ControllerError as error:
+                partly = f"Only {sent} of its {len(write.steps)} steps went through: " if sent else ""
+                return self.result(Outcome.FAILED, f"{partly}{error}")
+            return await self._verdict(write)
+
+    async def _verdict(self, write: Write) -> Result:
         if not self._plan.expected:
             await asyncio.sleep(write.settle)
             return self.result(Outcome.SENT)
@@ -69,7 +96,7 @@ class Observation:
         """Wait for the end of a move that was seen to begin."""
         entity = self._entity
         with self.watching():
-            await self._until(lambda: not (entity.available and entity.state.get("moving")), LONGEST_TRAVEL)
+            await self._until(lambda: not (entity.available and entity.state.get("moving")), MAX_TRAVEL_TIME)
         return self._judged()
 
     def result(self, outcome: Outcome, reason: str | None = None) -> Result:
@@ -86,10 +113,13 @@ class Observation:
 
     def _judged(self) -> Result:
         entity, expected = self._entity, self._plan.expected
-        if self._reached or shows(entity, expected):
+        if self._reached or self._shows():
             return self.result(Outcome.CONFIRMED)
         if not entity.available:
             return self.result(Outcome.UNCONFIRMED, "It was delivered, but the device is unavailable.")
+        if self.doubted:
+            return self.result(Outcome.UNCONFIRMED, f"It was sent, but {entity.controller} does not answer.")
+        self.ignored = True
         fields, state = entity.device.fields, entity.state
         lagging = [name for name, value in expected.items() if not agrees(fields.get(name), value, state.get(name))]
         return self.result(
@@ -98,15 +128,15 @@ class Observation:
 
     def _followed(self) -> bool:
         state = self._entity.state
-        return (
-            self._reached
-            or shows(self._entity, self._plan.expected)
-            or bool(state.get("moving") and state != self._before)
-        )
+        return self._reached or self._shows() or bool(state.get("moving") and state != self._before)
+
+    def _shows(self) -> bool:
+        return not self.doubted and shows(self._entity, self._plan.expected)
 
     def _note_update(self) -> None:
         # Kept, because a lock that opens for a pulse may be shut again before anyone looks.
-        self._reached = self._reached or shows(self._entity, self._plan.expected)
+        self.doubted, self._heard = False, True
+        self._reached = self._reached or self._shows()
         self._updated.set()
 
     def _note_elsewhere(self, change: Change) -> None:
@@ -115,6 +145,8 @@ class Observation:
             return
         if change.resync or (change.cause and change.cause.command != self._caller.command):
             return
+        if not change.changed.keys().isdisjoint((*other.writable, "moving")):
+            self.others_before.setdefault(other.id, change.previous)
         self._elsewhere += [
             {"id": other.id, "field": name, "from": change.previous.get(name), "to": change.changed[name]}
             for name in other.writable
@@ -134,3 +166,16 @@ class Observation:
     async def _read_back(self) -> None:
         with suppress(ControllerError):
             await self._adapter.refresh(self._entity.device.key)
+            self.doubted = False
+
+
+async def send_steps(adapter: Adapter[Any], steps: Iterable[Step], caller: Caller) -> Verdict | None:
+    verdict = None
+    for step in steps:
+        if step.pause:
+            await asyncio.sleep(step.pause)
+        # Planning has checked this, but a fade may have been on its way for hours.
+        if adapter.settings.writes == "off":
+            raise ControllerError(f"Writes to {adapter.link.name} have been turned off.")
+        verdict = await adapter.send(step.frame, caller)
+    return verdict

@@ -1,5 +1,6 @@
-"""What goes onto the road, and what comes off it."""
+"""What a command asks for, and its outcomes summed up."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
@@ -45,10 +46,11 @@ class Order(Selector):
         )
 
 
-class Resumption(Order):
-    """A return to the middle of an earlier `duration`, which then ends as it would have."""
+class Reversal(Order):
+    """One line of an undo. With a `duration` it returns to the middle of an earlier lease, which `ending` ends."""
 
-    ending: InstanceOf[Intent]
+    undoes: int
+    ending: InstanceOf[Intent] | None = None
 
 
 class Look(Order):
@@ -63,3 +65,8 @@ _WORST_FIRST = ("failed", "unconfirmed", "in_progress", "sent", "scheduled", "co
 
 def worst(results: Iterable[Result]) -> Outcome:
     return min((result.outcome for result in results), key=_WORST_FIRST.index, default=Outcome.UNCHANGED)
+
+
+def summary(results: Iterable[Result]) -> dict[str, int]:
+    counts = Counter(result.outcome.value for result in results)
+    return {outcome: counts[outcome] for outcome in _WORST_FIRST if outcome in counts}

@@ -2,19 +2,42 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hub.access import Caller
 from hub.intents import restorer
-from hub.model import Entity, Intent, State
-from hub.values import agrees
+from hub.leases.timer import Timer
+from hub.model import Entity, Intent, Move, State
+from hub.values import agrees, is_relative
 from hub.writes import Write
 
 MAX_SHOWN = 20
 
 
+class Terms(NamedTuple):
+    """How a move that is only for a while ends."""
+
+    seconds: float | None
+    """None while a rule keeps it."""
+    kept_for: str | None = None
+    direct: bool = True
+    """Its entity was selected itself, and not through a scene or a group."""
+    ending: Intent | None = None
+    """The way back, where that is not to how the entity is now."""
+
+
+class NewLease(NamedTuple):
+    """The arguments of `Timers.take`."""
+
+    entity: Entity
+    lease: Timer
+    closing: Intent | None
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Plan:
+    """One entity's part of a command, checked and ready to send. It is made again in the entity's turn if need be."""
+
     entity: Entity
     asked: Intent
     """As given, perhaps relative, so that it can be planned again on a newer state."""
@@ -22,17 +45,29 @@ class Plan:
     basis: State
     write: Write | None
     """None if there is nothing to send, or nobody to send it to."""
-    via: str | None = None
-    """The group or scene that was selected, if this is one of its members."""
+    path: tuple[str, ...] = ()
+    """The groups and scenes that it was reached through, from the one that was selected."""
     note: str | None = None
     delay: float | None = None
-    duration: float | None = None
+    terms: Terms | None = None
+    back: Intent | None = None
+    """The adapter's own way back, where setting the old values would not do."""
     reached: tuple["Plan", ...] = ()
     """What the controller will set in its turn, as for an action group whose contents are known."""
     later: tuple["Plan", ...] = ()
     """The cues of a sequence."""
-    reverts: tuple["Plan", ...] = ()
-    """What ends the `duration`. The `basis` of each is the state that it ends."""
+    leases: tuple[NewLease, ...] = ()
+    then: tuple[Move, ...] = ()
+    """What those leases will put back."""
+    timer: Timer | None = None
+    """The timer that this carries out."""
+    undoes: int | None = None
+    doubted: bool = False
+    """It is sent even if it seems to be so, since the state is about to change."""
+
+    @property
+    def via(self) -> str | None:
+        return self.path[0] if self.path else None
 
     @property
     def secret(self) -> bool:
@@ -59,11 +94,20 @@ class Plan:
         """What a person confirmed stays as it was shown. Anything else is relative to the newest state."""
         return self.intent if caller.approved else self.asked
 
+    def for_later(self, caller: Caller) -> Intent:
+        """Return what to store for a delay: checked values, and relative ones as they were given."""
+        fields, asked = self.entity.device.fields, self.wish(caller).state
+        relative = {name: asked[name] for name in self.entity.writable if is_relative(fields[name], asked.get(name))}
+        if not relative:
+            return self.intent
+        checked = {name: value for name, value in self.intent.state.items() if name in asked}
+        return Intent(checked | relative, transition=self.intent.transition)
+
     def ways_back(self) -> list[tuple["Plan", Intent | None]]:
         """Return each part of what this does with the intent that takes it back, or None where nothing can."""
         if self.write and self.write.reach.opaque:
             return [(self, None)]  # Switching a script off does not take back whatever it did.
-        own = restorer(self.entity, self.intent, self.basis)
+        own = self.back or restorer(self.entity, self.intent, self.basis)
         if own or not self.reached:
             return [(self, own)]
         return [way for part in self.reached for way in part.ways_back()]
@@ -80,8 +124,8 @@ class Plan:
             "arguments": self.intent.arguments,
             "transition": self.intent.transition,
             "delay": self.delay,
-            "duration": self.duration,
-            "then": {plan.entity.id: plan.intent for plan in self.reverts},
+            "duration": self.terms and self.terms.seconds,
+            "then": {move.entity_id: move.intent for move in self.then},
             "steps": self.write.steps[:MAX_SHOWN] if self.write else None,
             "cues": cues[:MAX_SHOWN],
             # So that a confirmation is void if any cue changes, shown or not.

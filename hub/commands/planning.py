@@ -8,24 +8,25 @@ from itertools import cycle
 from typing import NamedTuple
 
 from hub.access import Caller
-from hub.commands.durations import endings
-from hub.commands.orders import Look, Order, Resumption
-from hub.commands.plan import Plan
+from hub.commands.orders import Look, Order, Reversal
+from hub.commands.plan import NewLease, Plan, Terms
 from hub.commands.rights import Rights
-from hub.commands.timers import Timer
 from hub.entities.guards import Guard, Guards
 from hub.entities.registry import Registry
-from hub.entities.selection import Selection, Selector
-from hub.entities.sweeps import is_swept
+from hub.entities.selection import Selection
 from hub.errors import Forbidden, Refused, suggest
-from hub.intents import fit, merge, settle, translate
+from hub.intents import POWER_FIELDS, capture, fit, merge, restorer, settle, translate
+from hub.leases.stack import Stack, leads_elsewhere, readings
+from hub.leases.timer import Timer
+from hub.leases.timers import Timers
 from hub.model import Entity, Intent, Kind, Move, Outcome, Result, Role, State, Value
 from hub.supervisor import Controller
 from hub.values import shows
 from hub.writes import Reach
 
 MAX_MOVES = 20_000
-DEEPEST_NESTING = 8
+MAX_NESTING = 8
+_BEGINNINGS = {**dict.fromkeys(POWER_FIELDS, True), "locked": False}
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ class PlanningContext:
     rights: Rights
     busy: Container[str]
     """The entities that are being written to, or are fading."""
-    pending: Callable[[str], Timer | None]
-    """The revert that an entity is waiting for."""
-    level_before_fade: Callable[[Entity], Value]
+    timers: Timers
+    resting_level: Callable[[Entity], Value]
+    """The brightness that "on" means for a light whose own level a fade has changed."""
 
 
 class _Leaf(NamedTuple):
@@ -51,102 +52,125 @@ class _Leaf(NamedTuple):
     """Asked for by name, so it must do all that is asked. One of many does what it can."""
     path: tuple[str, ...]
     """The groups, scenes and sequences that it was reached through."""
+    stored: bool = False
+    """A scene or a sequence names it, so it could do this when that was saved."""
 
 
 class Planner:
     """Plans one command for one caller, and gathers what would need a confirmation."""
 
-    def __init__(self, around: PlanningContext, caller: Caller) -> None:
-        self._around = around
+    def __init__(self, context: PlanningContext, caller: Caller) -> None:
+        self._context = context
         self._caller = caller
         self._projected: ChainMap[str, State] = ChainMap()
-        self._endings: dict[str, Intent] = {}
+        self._stacks: dict[str, Stack] = {}
         self._planned = 0
         self.asks: dict[str, str] = {}
         self.lost: list[Result] = []
-        """Members of groups and scenes that no longer exist."""
+        """Members of groups and scenes that no longer exist, or can no longer do their part."""
+        self.left_out: dict[Entity, str] = {}
 
-    def select(self, selector: Selector, intent: Intent) -> Iterator[tuple[Entity, bool]]:
-        """Yield each selected entity, and whether it was asked for by name."""
-        for entities, breadth in self._around.selection.for_write(self._caller, selector):
-            for entity in entities:
-                if breadth != "everything" or is_swept(entity, intent, self._around.guards):
-                    yield entity, breadth == "named"
-
-    def order(self, order: Order, later: bool = False) -> list[Plan]:
-        intent = order.intent
-        ending = order.ending if isinstance(order, Resumption) else None
+    def order(self, order: Order, later: bool = False, kept: Terms | None = None) -> list[Plan]:
+        """Plan one order. `later` says that it is only checked now, and `kept` that a rule holds it."""
+        intent, undo = order.intent, order if isinstance(order, Reversal) else None
         if bool(intent.state) == bool(intent.action):
             raise Refused('Say what to do: either a `state`, such as {"on": true}, or an `action`.')
-        opened = (leaf for entity, named in self.select(order, intent) for leaf in self._leaves(entity, intent, named))
-        leaves = _merged(opened)
+        if kept and (order.delay or order.duration):
+            raise Refused("A step that a rule keeps takes no `delay` or `duration`. Use the rule's `linger`.")
+        terms = Terms(order.duration, ending=undo.ending if undo else None) if order.duration else kept
+        choice = self._context.selection.choose(self._caller, order, intent)
+        self.left_out |= choice.left_out
+        leaves = _merged(leaf for entity, named in choice.entities for leaf in self._leaves(entity, intent, named))
         if isinstance(order, Look):
             leaves = _dealt(order, leaves)
         _check_understood(leaves, intent)
         with self._apart() if order.delay else nullcontext():
-            fitted = ((self._fitted(leaf, later or bool(order.delay)), leaf) for leaf in leaves)
             plans = [
-                self.timed(plan, order.delay, order.duration, not leaf.path, ending) for plan, leaf in fitted if plan
+                self.timed(plan, order.delay, terms and terms._replace(direct=not leaf.path))
+                for leaf in leaves
+                if (plan := self._fitted(leaf, later or bool(order.delay)))
             ]
-        if not plans and not self.lost:
+        if leaves and not plans and not self.lost:
             raise Refused("Nothing in that selection can do that. Name the entities, or their `kind`.")
-        return plans
+        return [replace(plan, undoes=undo.undoes) for plan in plans] if undo else plans
 
     def moves(self, moves: Sequence[Move], later: bool = False, path: tuple[str, ...] = ()) -> list[Plan]:
         """Plan moves by id, each fitted to what its entity can do."""
         return [plan for move in moves for leaf in self._member(move, path) if (plan := self._fitted(leaf, later))]
 
     def entity(self, entity: Entity, asked: Intent, later: bool = False, path: tuple[str, ...] = ()) -> Plan:
-        around, basis = self._around, self._projected.get(entity.id, entity.state)
-        asks = around.rights.to_write(self._caller, entity.controller, entity.id)
+        context, basis = self._context, self._projected.get(entity.id, entity.state)
+        asks = context.rights.to_write(self._caller, entity.controller, entity.id)
         intent = settle(entity, asked, basis)
-        if intent.state.get("on") and "brightness" not in intent.state and (level := around.level_before_fade(entity)):
+        if intent.state.get("on") and "brightness" not in intent.state and (level := context.resting_level(entity)):
             intent = Intent({**intent.state, "brightness": level}, transition=intent.transition)
         if later and not (intent.state or intent.action):
             raise Refused(f"{entity.name}: none of that can be set.")
-        plan = Plan(entity=entity, asked=asked, intent=intent, basis=basis, write=None, via=path[0] if path else None)
-        in_doubt = later or entity.device.polled or entity.id in self._projected or entity.id in around.busy
+        plan = Plan(entity=entity, asked=asked, intent=intent, basis=basis, write=None, path=path)
+        in_doubt = later or entity.device.polled or entity.id in self._projected or entity.id in context.busy
         is_so = not intent.action and (not intent.state or (not in_doubt and shows(entity, intent.state, basis)))
-        # Asking for what is already so still calls off its revert, and that may be a relock.
-        if not is_so or around.pending(entity.id):
+        # Asking for what is already so still ends its lease, and that may be a relock.
+        if not is_so or any(timer.is_lease for timer in context.timers.on(entity.id)):
             self.asks |= {name: reason for name, reason in asks.items() if name not in self.asks}
-            self._pass(around.guards.on_move(entity, intent))
+            self._pass(context.guards.on_move(entity, intent))
         if is_so:
             return plan
         self._projected[entity.id] = {**basis, **intent.state}
-        if around.registry.controllers[entity.controller].online:
+        if context.registry.controllers[entity.controller].online:
             return self._written(plan, path)
         if later and (intent.action == "activate" or entity.role is Role.SCRIPT):
-            self._pass(around.guards.on_reach(entity.controller, entity, Reach(opaque=True)))
+            self._pass(context.guards.on_reach(entity.controller, entity, Reach(opaque=True)))
         return plan
 
-    def timed(
-        self, plan: Plan, delay: float | None, duration: float | None, direct: bool = True, ending: Intent | None = None
-    ) -> Plan:
-        """Add the timing. The end of a `duration` is planned now, to meet its guards while there is someone to ask."""
-        if not (delay or duration):
+    def timed(self, plan: Plan, delay: float | None, terms: Terms | None) -> Plan:
+        """Add the timing. The way back is planned now, to meet its guards while there is someone to ask."""
+        if not (delay or terms):
             return plan
         if plan.secret:
             raise Refused(f"{plan.entity.name} holds a secret, which is not stored for later. Set it at once.")
         if not (plan.intent.state or plan.intent.action):
             raise Refused(f"{plan.entity.name}: none of that can be set.")
-        ways = [(plan, ending)] if ending else endings(plan, direct, self._ending_of) if duration else ()
-        reverts = tuple(self._revert(part, back) for part, back in ways)
-        if not delay:
-            self._endings |= {revert.entity.id: revert.intent for revert in reverts}
-        return replace(plan, delay=delay, duration=duration, reverts=reverts)
+        leases, then = list[NewLease](), list[Move]()
+        for part, back in _parts_to_put_back(plan, terms) if terms else ():
+            assert terms
+            stack = self._stacks.get(part.entity.id) or self._context.timers.stack(part.entity)
+            leases.append(new := self._lease(part, back, terms, stack, direct=terms.direct and part is plan))
+            stack = stack.taken(new.lease, new.closing)
+            if not delay:
+                self._stacks[part.entity.id] = stack
+            for lease in stack.leases:
+                if lease.id == new.lease.id and leads_elsewhere(part.entity, lease):
+                    with self._apart():
+                        self._projected[part.entity.id] = {**part.basis, **part.intent.state}
+                        then.append(Move(part.entity.id, self.entity(part.entity, lease.intent, later=True).intent))
+        return replace(plan, delay=delay, terms=terms, leases=tuple(leases), then=tuple(then))
 
-    def _ending_of(self, entity_id: str) -> Intent | None:
-        """Return how an entity's present `duration` ends, be it from an earlier command or an earlier step."""
-        timer = self._around.pending(entity_id)
-        return self._endings.get(entity_id) or (timer.intent if timer else None)
-
-    def _revert(self, part: Plan, back: Intent) -> Plan:
-        # A fade that a crash cuts short has not been changed by anyone, at whatever level it is found.
-        holds = {name: value for name, value in part.expected.items() if name == "on" or not part.intent.transition}
-        with self._apart():
-            self._projected[part.entity.id] = {**part.basis, **part.intent.state}
-            return replace(self.entity(part.entity, back, later=True), basis=holds)
+    def _lease(self, part: Plan, back: Intent | None, terms: Terms, stack: Stack, direct: bool) -> NewLease:
+        entity, now = part.entity, self._context.timers.now()
+        # "On for ten minutes" ends in off, even if it was on already. A rule leaves alone what already was so.
+        opposite = {name: not value for name, value in _BEGINNINGS.items() if part.intent.state == {name: value}}
+        closing = Intent(opposite) if opposite and direct and not terms.kept_for else None
+        holds = part.expected or ({"running": True} if part.intent.action and "running" in part.basis else {})
+        already = bool(holds) and shows(entity, holds, part.basis)
+        if back is None and not (closing or stack.on(holds) or (terms.kept_for and already)):
+            raise Refused(
+                f"The hub cannot tell how to put {entity.name} back afterwards. "
+                "Use set_state, apply_look or a scene made with save_scene instead."
+            )
+        if back and back.state:
+            with suppress(Refused):
+                back = settle(entity, back, {**part.basis, **part.intent.state})
+        lease = Timer(
+            entity_id=entity.id,
+            intent=back or Intent(),
+            made=now,
+            due=None if terms.seconds is None else now + terms.seconds,
+            caller=self._caller,
+            holds=holds,
+            before=readings(holds, part.basis),
+            kept_for=terms.kept_for,
+        )
+        return NewLease(entity, lease, closing)
 
     @contextmanager
     def _apart(self) -> Iterator[None]:
@@ -158,67 +182,76 @@ class Planner:
             self._projected = outer
 
     def _written(self, plan: Plan, path: tuple[str, ...]) -> Plan:
-        around, entity = self._around, plan.entity
-        write = around.controllers[entity.controller].adapter.plan(entity, plan.intent)
-        around.rights.to_reach(self._caller, write.reach)
-        self._pass(around.guards.on_reach(entity.controller, entity, write.reach))
+        context, entity = self._context, plan.entity
+        adapter = context.controllers[entity.controller].adapter
+        write = adapter.plan(entity, plan.intent)
+        context.rights.to_reach(self._caller, write.reach)
+        self._pass(context.guards.on_reach(entity.controller, entity, write.reach))
         if write.later:
             lost = list(self.lost)
             with self._apart():
                 plan = replace(plan, later=tuple(self.moves(write.later, later=True, path=_deeper(entity, path))))
             self.lost = lost
-        return replace(plan, write=write, reached=tuple(self._reached(write.reach)))
+        back = adapter.way_back(entity, plan.intent.state) if plan.intent.state else None
+        return replace(plan, write=write, back=back, reached=tuple(self._reached(write.reach)))
 
     def _reached(self, reach: Reach) -> Iterator[Plan]:
         for move in reach.moves if reach.certain else ():
-            if entity := self._around.registry.entities.get(move.entity_id):
+            if entity := self._context.registry.entities.get(move.entity_id):
                 intent = move.intent or Intent()
                 with suppress(Refused):
                     intent = settle(entity, intent, entity.state)
-                yield Plan(entity=entity, asked=intent, intent=intent, basis=entity.state, write=None)
+                back = self._context.controllers[entity.controller].adapter.way_back(entity, entity.writable)
+                back = back or (None if intent.state else capture(entity, entity.state))
+                yield Plan(entity=entity, asked=intent, intent=intent, basis=entity.state, write=None, back=back)
 
     def _pass(self, guards: Iterable[Guard]) -> None:
-        self.asks |= self._around.rights.to_pass(self._caller, guards)
+        self.asks |= self._context.rights.to_pass(self._caller, guards)
 
     def _fitted(self, leaf: _Leaf, later: bool) -> Plan | None:
         asked, note = (leaf.asked, None) if leaf.named else fit(leaf.entity, leaf.asked)
-        try:
-            plan = self.entity(leaf.entity, asked, later, leaf.path) if asked else None
-        except Refused as refusal:
-            if leaf.named and not fit(leaf.entity, leaf.asked)[0]:
-                # "Lock the front door" may name the door's sensor, when its lock is meant.
-                alike = self._around.selection.like(self._caller, leaf.entity.name)
-                refusal.candidates = [each.brief() for each in alike if fit(each, leaf.asked)[0]][:5]
-            raise
-        return replace(plan, note=note) if plan and note else plan
+        if asked is None:
+            if leaf.stored:
+                reason = "It can no longer do this. Save the scene or sequence again."
+                self.lost.append(Result.of(leaf.entity, Outcome.FAILED, reason))
+            return None
+        plan = self.entity(leaf.entity, asked, later, leaf.path)
+        return replace(plan, note=note) if note else plan
 
-    def _leaves(self, entity: Entity, asked: Intent, named: bool, path: tuple[str, ...] = ()) -> Iterator[_Leaf]:
+    def _leaves(
+        self, entity: Entity, asked: Intent, named: bool, path: tuple[str, ...] = (), stored: bool = False
+    ) -> Iterator[_Leaf]:
         """Open groups and scenes, down to the entities that are written to."""
         self._planned += 1
         if self._planned > MAX_MOVES:
             raise Refused(f"That is more than {MAX_MOVES} moves in one command. Send it in parts.")
         asked = translate(entity, asked)
-        moves = self._around.controllers[entity.controller].adapter.expand(entity, asked)
-        if moves is None:
-            yield _Leaf(entity, asked, named, path)
+        members = self._context.controllers[entity.controller].adapter.expand(entity, asked)
+        if members is None:
+            yield _Leaf(entity, asked, named, path, stored)
             return
-        self._pass(self._around.guards.on_move(entity, asked))
-        for move in moves:
-            yield from self._member(move, _deeper(entity, path))
+        self._pass(self._context.guards.on_move(entity, asked))
+        for move in members:
+            yield from self._member(move, _deeper(entity, path), stored=entity.device.kind is not Kind.GROUP)
 
-    def _member(self, move: Move, path: tuple[str, ...]) -> Iterator[_Leaf]:
-        entity = self._around.registry.everything.get(move.entity_id)
+    def _member(self, move: Move, path: tuple[str, ...], stored: bool = True) -> Iterator[_Leaf]:
+        entity = self._context.registry.everything.get(move.entity_id)
         if entity is None:
             self.lost.append(Result(move.entity_id, move.entity_id, Outcome.FAILED, reason="It no longer exists."))
         elif not entity.hidden:
             if not self._caller.reaches(entity):
                 raise Forbidden(f"That includes things outside the part of the house given to {self._caller.label}.")
-            yield from self._leaves(entity, move.intent or Intent(), False, path)
+            yield from self._leaves(entity, move.intent or Intent(), False, path, stored)
+
+
+def _parts_to_put_back(plan: Plan, terms: Terms | None) -> list[tuple[Plan, Intent | None]]:
+    own = (terms and terms.ending) or plan.back or restorer(plan.entity, plan.intent, plan.basis)
+    return [(plan, own)] if own else plan.ways_back()
 
 
 def _deeper(entity: Entity, path: tuple[str, ...]) -> tuple[str, ...]:
-    if entity.id in path or len(path) >= DEEPEST_NESTING:
-        raise Refused(f"{entity.name} contains itself, or is nested more than {DEEPEST_NESTING} deep.")
+    if entity.id in path or len(path) >= MAX_NESTING:
+        raise Refused(f"{entity.name} contains itself, or is nested more than {MAX_NESTING} deep.")
     return *path, entity.id
 
 

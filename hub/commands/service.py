@@ -1,4 +1,4 @@
-"""The entrance to the road. Every door and every part of the hub changes the house through here."""
+"""The command pipeline. Every interface and every part of the hub changes the house through here."""
 
 import asyncio
 import time
@@ -14,20 +14,23 @@ from msgspec import structs
 from hub.access import Caller, Scope, Source
 from hub.audit import Audit
 from hub.commands.activities import Activities
-from hub.commands.confirmations import Confirmations, Prepared, Request
+from hub.commands.confirmations import Confirmations, Prepared, Request, what_became_of
 from hub.commands.cues import Cues
-from hub.commands.execution import Executor
-from hub.commands.moving import Mover
-from hub.commands.operating import prepare_operation
+from hub.commands.dispatch import Dispatcher, refuse_unapproved
+from hub.commands.execution import Executor, Ignored
+from hub.commands.operations import prepare_operation
 from hub.commands.orders import Order
+from hub.commands.plan import Terms
 from hub.commands.planning import Planner, PlanningContext
 from hub.commands.rights import Inspection, Rights
-from hub.commands.timers import Timer, Timers
-from hub.commands.undo import read_undoing
+from hub.commands.undo import UndoLog
 from hub.entities.guards import Guards
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
 from hub.errors import Forbidden, LintelError, Refused
+from hub.leases.driver import Driver
+from hub.leases.timer import Timer
+from hub.leases.timers import Timers
 from hub.metrics import Metrics
 from hub.model import Entity, Intent, Kind, Move, Result, Role
 from hub.operations import Bound, Reply
@@ -39,10 +42,17 @@ from hub.tasks import Tasks
 from hub.tokens import Tokens
 
 MAX_UNDER_WAY = 2000
+MAX_LISTED_OVER_MCP = 30
+_NOT_RECORDED = "The store is failing, so this is not yet in the audit log, and is forgotten if the hub stops."
 _INSPECTOR = Caller(name="hub", source=Source.CLI, scope=Scope.ADMIN)
 
 
 class CommandService:
+    """Resolves, authorises, validates, plans, confirms, executes, observes and records each command.
+
+    A command is checked whole before anything is sent, runs to its end even if its caller hangs up, and is recorded.
+    """
+
     def __init__(
         self,
         registry: Registry,
@@ -57,27 +67,29 @@ class CommandService:
         metrics: Metrics,
         settings: Callable[[], HubSettings],
     ) -> None:
-        self._problems = problems
         self._audit = audit
         self._tokens = tokens
         self._guards = guards
-        self.confirmations = Confirmations()
-        self.timers = Timers(registry, store, self._tokens, self._audit, self._guards, self._run_timer)
-        self._activities = Activities(registry, self._audit)
-        self._executor = Executor(registry, controllers, self._activities)
-        busy: ChainMap[str, Any] = ChainMap(self._executor.turns, self._activities.running)
-        self._around = PlanningContext(
+        self.confirmations = Confirmations(tokens)
+        busy: ChainMap[str, Any] = ChainMap()
+        self.timers = Timers(registry, store, audit, guards, busy)
+        self._driver = Driver(self.timers, self, registry, guards, tokens, problems)
+        self._activities = Activities(registry, audit, store, self.timers)
+        self._executor = Executor(registry, controllers, self._activities, self.timers, store)
+        busy.maps = [self._executor.turns, self._activities.running]
+        self._context = PlanningContext(
             registry=registry,
             controllers=controllers,
             selection=selection,
-            guards=self._guards,
+            guards=guards,
             rights=Rights(registry, controllers),
             busy=busy,
-            pending=self.timers.revert_of,
-            level_before_fade=self._activities.level_before_fade,
+            timers=self.timers,
+            resting_level=self._activities.resting_level,
         )
-        self._inspection = replace(self._around, rights=Inspection(registry, controllers))
-        self._mover = Mover(self._around, self._executor, self.timers)
+        self._inspection = replace(self._context, rights=Inspection(registry, controllers))
+        self._dispatcher = Dispatcher(self._context, self._executor)
+        self._undo_log = UndoLog(audit, registry, self.timers, self._activities)
         self._metrics = metrics
         self._settings = settings
         self._tasks = Tasks()
@@ -95,26 +107,32 @@ class CommandService:
     ) -> Reply:
         """Check all the orders, then carry them out one after the other, or all `together`.
 
-        Return `{"command", "results"}` or `{"confirm_token", "preview"}`, or raise `Refused`.
+        Return `{"command", "summary", "results"}` or `{"confirm_token", "preview"}`, or raise `Refused`.
         """
         if preview:
             return self.preview(caller, orders)
-        prepare = partial(self._mover.prepare, orders=orders, together=together)
-        return await self._travel(caller, Request(tool=tool, prepare=prepare, arguments=orders))
+        prepare = partial(self._dispatcher.prepare, orders=orders, together=together)
+        return await self._submit(caller, Request(tool=tool, prepare=prepare, arguments=orders))
 
-    def preview(self, caller: Caller, orders: Sequence[Order]) -> Reply:
-        """Check and plan as `command` does, and do nothing."""
-        prepared = self._mover.prepare(caller, orders)
+    async def keep(self, caller: Caller, orders: Sequence[Order], owner: str, seconds: float | None = None) -> Reply:
+        """Carry out a rule's steps as leases, which stand for `seconds` or until `timers` releases their owner."""
+        prepare = partial(self._dispatcher.prepare, orders=orders, together=True, kept=Terms(seconds, kept_for=owner))
+        with self.timers.keeping(owner):
+            return await self._submit(caller, Request(tool="rule", prepare=prepare, arguments=orders))
+
+    def preview(self, caller: Caller, orders: Sequence[Order], kept: bool = False) -> Reply:
+        """Check and plan as `command` does, or as `keep` does, and do nothing."""
+        prepared = self._dispatcher.prepare(caller, orders, kept=Terms(None, caller.label) if kept else None)
         asks = list(dict.fromkeys(prepared.asks.values()))
-        return {"preview": prepared.preview} | ({"needs_confirmation": asks} if asks else {})
+        return {"preview": prepared.preview} | prepared.notes | ({"needs_confirmation": asks} if asks else {})
 
     def check(self, caller: Caller, moves: Sequence[Move]) -> None:
         """Refuse moves that this caller could not make, even with a confirmation, whatever the state is by then."""
-        Planner(self._around, caller).moves(moves, later=True)
+        Planner(self._context, caller).moves(moves, later=True)
 
     def resolve(self, caller: Caller, order: Order) -> list[Move]:
         """Check an order that is to be kept, and return it by entity id. A group or a scene stays itself."""
-        plans = Planner(self._around, caller).order(order, later=True)
+        plans = Planner(self._context, caller).order(order, later=True)
         if any(plan.secret for plan in plans):
             raise Refused("A secret value is not stored for later.")
         moves = (Move(plan.via, order.intent) if plan.via else Move(plan.entity.id, plan.asked) for plan in plans)
@@ -122,10 +140,15 @@ class CommandService:
 
     def select(self, caller: Caller, selector: Selector) -> list[Entity]:
         """Return what a write with this selector would be about, with "everything" as sparing as ever."""
-        return [entity for entity, _ in Planner(self._around, caller).select(selector, Intent({"on": True}))]
+        choice = self._context.selection.choose(caller, selector, Intent({"on": True}))
+        return [entity for entity, _ in choice.entities]
+
+    def ignored(self) -> dict[str, Ignored]:
+        """Return, by entity id, the devices that did not follow their last command."""
+        return self._executor.ignored()
 
     def playing(self, cues: Cues) -> AbstractContextManager[None]:
-        return self._mover.playing(cues)
+        return self._dispatcher.playing(cues)
 
     def halt(self, caller: Caller, cues: Cues) -> None:
         """End the fades and effects that a sequence's cues have begun, where they are now."""
@@ -137,9 +160,9 @@ class CommandService:
             return True
         if entity.device.kind is Kind.GROUP:
             members = (
-                self._around.controllers[entity.controller].adapter.relations(entity.device.key).get("members", ())
+                self._context.controllers[entity.controller].adapter.relations(entity.device.key).get("members", ())
             )
-            return any(map(self.guarded, filter(None, map(self._around.registry.entities.get, members))))
+            return any(map(self.guarded, filter(None, map(self._context.registry.entities.get, members))))
         start = Intent(action="activate") if "activate" in entity.device.actions else Intent({"on": True})
         if entity.role is not Role.SCRIPT and not start.action:
             return False
@@ -152,20 +175,21 @@ class CommandService:
         """Make moves that belong to a command under way, such as cues. They are checked again, but not recorded."""
         if (current := self._tokens.renew(caller)) is None:
             raise Forbidden(f"The token of {caller.label} is no longer valid.")
-        return await self._mover.follow(current, moves, cues)
+        return await self._dispatcher.follow(current, moves, cues)
 
     async def operate(self, caller: Caller, controller: str | None, bound: Bound, given: Mapping[str, Any]) -> Reply:
-        prepare = partial(prepare_operation, self._around, self._executor, controller, bound, given)
+        prepare = partial(prepare_operation, self._context, self._executor, controller, bound, given)
         if bound.operation.read_only:
             return (await prepare(caller).run(caller))[0]
         shown = bound.operation.blanked(given)
         arguments = {"controller": controller, "arguments": shown} if controller else shown
-        return await self._travel(caller, Request(tool=bound.operation.name, prepare=prepare, arguments=arguments))
+        return await self._submit(caller, Request(tool=bound.operation.name, prepare=prepare, arguments=arguments))
 
     async def confirm(self, caller: Caller, token: str) -> Reply:
-        pending = self.confirmations.take(caller, token)
-        if (asker := self._tokens.renew(pending.caller)) is None:
-            raise Forbidden("The token that asked for this is no longer valid.")
+        pending = self.confirmations.find(caller, token)
+        if pending.status != "waiting":
+            return _shortened(await what_became_of(pending, caller), caller)
+        self.confirmations.answer(pending, caller, "approved")
 
         def prepare(asker: Caller) -> Prepared:
             prepared = pending.request.prepare(asker)
@@ -173,42 +197,93 @@ class CommandService:
                 raise Refused("Things have changed since that preview, so it is void. Send the command again.")
             return prepared
 
-        return await self._travel(asker, replace(pending.request, prepare=prepare), confirmed_by=caller)
+        async def run() -> Reply:
+            try:
+                if (asker := self._tokens.renew(pending.caller)) is None:
+                    raise Forbidden("The token that asked for this is no longer valid.")
+                pending.reply = await self._carry_out(asker, replace(pending.request, prepare=prepare), caller)
+            except LintelError as error:
+                pending.status, pending.reply = "void", {"reason": str(error)}
+                raise
+            finally:
+                pending.answered.set()
+            return pending.reply
+
+        return _shortened(await asyncio.shield(self._tasks.spawn(run())), caller)
 
     async def decline(self, caller: Caller, token: str) -> Reply:
-        pending = self.confirmations.take(caller, token)
-        command = self._audit.begin(
-            pending.caller, pending.request.tool, pending.request.arguments, pending.prepared.may_be_secret
-        )
+        pending = self.confirmations.find(caller, token)
+        if pending.status != "waiting":
+            return _shortened(await what_became_of(pending, caller), caller)
+        self.confirmations.answer(pending, caller, "declined")
+        request = pending.request
+        command = self._audit.begin(pending.caller, request.tool, request.arguments, pending.prepared.may_be_secret)
+        pending.reply = {"command": command, "summary": {}, "results": [], "declined": True}
+        pending.answered.set()
         await self._audit.conclude(command, "declined", {"declined_by": caller.label})
-        return {"command": command, "results": [], "declined": True}
+        return pending.reply
 
     async def undo(self, caller: Caller, command: int | None) -> Reply:
         caller.require(Scope.WRITE, "undo")
-        undoing = await read_undoing(self._audit, self._around.registry, caller, command)
+        undoing = await self._undo_log.undoing(caller, command)
 
         def prepare(caller: Caller) -> Prepared:
-            return undoing.around(self._mover.prepare(caller, undoing.orders, together=True), self.timers)
+            return undoing.around(self._dispatcher.prepare_undo(caller, undoing.orders), self.timers)
 
-        return await self._travel(caller, Request(tool="undo", prepare=prepare, arguments={"command": undoing.command}))
+        return await self._submit(caller, Request(tool="undo", prepare=prepare, arguments={"command": undoing.command}))
+
+    async def end_lease(self, caller: Caller, entity: Entity, lease: Timer) -> Reply:
+        """Put an entity back now, with the caller's own rights. Beneath a newer lease, that one's end does it."""
+
+        def wanted() -> bool:
+            if self.timers.get(lease.id):
+                self.timers.taken_over.emit(lease)
+            self.timers.hand_over(entity, [lease.id])
+            return (current := self.timers.get(lease.id)) is not None and current.intent == lease.intent
+
+        prepare = partial(self._dispatcher.prepare_timer, entity, lease, wanted)
+        return await self._submit(caller, Request(tool="end_timer", prepare=prepare, arguments=lease.for_record))
+
+    async def read(self, entity: Entity) -> bool:
+        return await self._executor.read(entity)
+
+    def is_guarded(self, entity: Entity, timer: Timer) -> bool:
+        """Say whether a timer's move meets a guard, on the entity or, as far as can be seen now, on what it reaches."""
+        status = self._context.registry.controllers.get(entity.controller)
+        planner = Planner(self._inspection, _INSPECTOR)
+        with suppress(LintelError):
+            if status and status.online:
+                planner.entity(entity, timer.intent, later=True)
+                return bool(planner.asks)
+        return any(self._guards.on_move(entity, timer.intent))
+
+    async def run_timer(self, entity: Entity, timer: Timer, caller: Caller, wanted: Callable[[], bool]) -> str:
+        def prepare(caller: Caller) -> Prepared:
+            prepared = self._dispatcher.prepare_timer(entity, timer, wanted, caller)
+            refuse_unapproved(prepared.asks)
+            return prepared
+
+        reply = await self._carry_out(caller, Request(tool="timer", prepare=prepare, arguments=timer.for_record))
+        return " ".join(result.reason or "" for result in reply["results"] if result.went_wrong)
 
     async def record_refusal(self, caller: Caller, tool: str, arguments: object, error: LintelError) -> None:
-        """Record a write that got no further. A door calls this for one that it could not turn into a command."""
+        """Record a write that got no further. An interface calls this for one that it could not understand."""
         self._metrics.counters["commands_refused_total"] += 1
         error.recorded = True
         command = self._audit.begin(caller, tool, arguments, may_be_secret=True)
         await self._audit.conclude(command, "refused", {"reason": str(error)[:500]})
 
     async def close(self) -> None:
-        await self.timers.close()
+        await self._driver.close()
         await self._tasks.finish(5)
         await self._activities.close()
+        await self._executor.close()
+        await self.timers.close()
 
-    async def _run_timer(self, entity: Entity, timer: Timer) -> None:
-        prepare = partial(self._mover.prepare_timer, entity, timer)
-        await self._travel(timer.caller, Request(tool="timer", prepare=prepare, arguments=timer.for_record))
+    async def _submit(self, caller: Caller, request: Request) -> Reply:
+        return _shortened(await self._carry_out(caller, request), caller)
 
-    async def _travel(self, caller: Caller, request: Request, confirmed_by: Caller | None = None) -> Reply:
+    async def _carry_out(self, caller: Caller, request: Request, confirmed_by: Caller | None = None) -> Reply:
         started = time.perf_counter()
         try:
             if len(self._tasks) >= MAX_UNDER_WAY:
@@ -225,9 +300,12 @@ class CommandService:
             ask = (
                 f"Nothing was done yet, because {'; '.join(pending.reasons[:5])}. Ask the person, then call `confirm`."
             )
-            return {"confirm_token": pending.token, "preview": prepared.preview, "reason": ask}
+            asking = {"confirm_token": pending.token, "preview": prepared.preview, "reason": ask}
+            return asking | {"reasons": pending.reasons[:20]} | prepared.notes
         caller = structs.replace(caller, command=command, approved=caller.approved.union(prepared.asks))
         noted = {"confirmed_by": confirmed_by.label} if confirmed_by else {}
+        if request.tool not in ("undo", "timer"):
+            self._undo_log.under_way[command] = caller.label
         # A caller that hangs up must not leave a write half done and unrecorded.
         return await asyncio.shield(self._tasks.spawn(self._run(caller, prepared, started, noted)))
 
@@ -242,8 +320,21 @@ class CommandService:
         finally:
             seconds = time.perf_counter() - started
             self._metrics.observe("command_seconds", seconds)
-            recorded = await self._audit.conclude(
-                caller.command, outcome, details | noted | {"ms": round(seconds * 1e3, 1)}
-            )
-        warning = {} if recorded else {"warning": "The store is failing, so this may be missing from the audit log."}
+            self._undo_log.under_way.pop(caller.command, None)
+            details |= noted | {"ms": round(seconds * 1e3, 1)}
+            recorded = await self._audit.conclude(caller.command, outcome, details)
+        warning = {} if await self.timers.saved() and recorded else {"warning": _NOT_RECORDED}
         return {"command": caller.command} | reply | warning
+
+
+def _shortened(reply: Reply, caller: Caller) -> Reply:
+    """An assistant pays for every word, so of many results it gets those that need attention."""
+    if (
+        caller.source is not Source.MCP
+        or "summary" not in reply
+        or len(reply.get("results", ())) <= MAX_LISTED_OVER_MCP
+    ):
+        return reply
+    wrong = [result for result in reply["results"] if result.went_wrong][:MAX_LISTED_OVER_MCP]
+    more = f"Only what went wrong is listed. get_audit_log with command={reply['command']} has every result."
+    return reply | {"results": wrong, "more": more}

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from hub.entities.naming import Naming
-from hub.model import Cause, Change, Entity, Event, Report, State
+from hub.model import Cause, Change, Entity, Event, Report, State, Value
 from hub.signals import Signal
 
 
 class Status(Struct, frozen=True):
+    """Whether a controller is online, since when, and if it is not, why."""
+
     controller: str
     online: bool
     reason: str | None
@@ -30,7 +32,10 @@ class Watch:
 
 
 class Registry:
-    """Hidden entities are kept, because guards must count them, but no signal mentions one."""
+    """The house as the hub knows it. Only adapters change it, and each change is announced once, in order.
+
+    Hidden entities are kept, because guards must count them, but no signal mentions one.
+    """
 
     def __init__(self, naming: Naming, clock: Callable[[], float] = time.time) -> None:
         self.naming = naming
@@ -56,7 +61,7 @@ class Registry:
         """A controller came online, after its snapshot was applied, or went offline, before its entities do."""
 
         self._watches: dict[str, Watch] = {}
-        self._foreseen: dict[str, tuple[Cause | None, float]] = {}
+        self._foreseen: dict[str, tuple[Cause | None, float, State]] = {}
         self._held: dict[str, State] = {}
 
     def update(self, entity_id: str, state: State, available: bool = True, resync: bool = False) -> None:
@@ -86,14 +91,21 @@ class Registry:
             changed["available"] = entity.available = available
         if changed and not entity.hidden:
             cause = watch.cause if watch else None
-            if not watch and (foreseen := self._foreseen.get(entity.id)) and time.monotonic() < foreseen[1]:
-                cause = foreseen[0]
+            if not watch and entity.id in self._foreseen:
+                cause = self._foreseen_cause(entity, previous)
             self.changed.emit(Change(entity, changed, previous, now, None if resync else cause, resync))
 
-    def announce(self, entity_id: str, name: str, data: State) -> None:
+    def _foreseen_cause(self, entity: Entity, previous: State) -> Cause | None:
+        cause, until, goal = self._foreseen[entity.id]
+        if time.monotonic() < until and not any(_recedes(goal[n], previous.get(n), entity.state.get(n)) for n in goal):
+            return cause
+        del self._foreseen[entity.id]
+        return None
+
+    def announce(self, entity_id: str, name: str, data: State, cause: Cause | None = None) -> None:
         if entity := self.entities.get(entity_id):
             entity.reported_at = self.clock()
-            self.events.emit(Event(entity, name, entity.reported_at, data))
+            self.events.emit(Event(entity, name, entity.reported_at, data, cause))
 
     def report(self, controller: str, report: Report, resync: bool = False) -> Entity:
         entity = self.everything.get(f"{controller}.{report.device.key}")
@@ -161,9 +173,14 @@ class Registry:
             if self._watches.get(entity_id) is watch:
                 del self._watches[entity_id]
 
-    def foresee(self, entity_ids: Iterable[str], cause: Cause | None, seconds: float) -> None:
-        """Put changes down to a command that reaches these entities indirectly, as a scene does its lights."""
-        self._foreseen |= dict.fromkeys(entity_ids, (cause, time.monotonic() + seconds))
+    def foresee(
+        self, entity_ids: Iterable[str], cause: Cause | None, seconds: float, goal: State | None = None
+    ) -> None:
+        """Put changes down to a command that reaches these entities indirectly, as a scene does its lights.
+
+        A change that leads away from the `goal` is someone else's, and so are those after it.
+        """
+        self._foreseen |= dict.fromkeys(entity_ids, (cause, time.monotonic() + seconds, goal or {}))
 
     @contextmanager
     def holding(self, entity: Entity) -> Iterator[None]:
@@ -207,3 +224,9 @@ class Registry:
     def _set_status(self, status: Status) -> None:
         self.controllers[status.controller] = status
         self.connections.emit(status)
+
+
+def _recedes(goal: Value, before: Value, after: Value) -> bool:
+    if isinstance(goal, int | float) and isinstance(before, int | float) and isinstance(after, int | float):
+        return abs(after - goal) > abs(before - goal)
+    return before == goal != after

@@ -174,19 +174,19 @@ async def test_a_delayed_step_is_no_starting_point_for_the_rest_of_its_batch(hom
     assert (await timers(home))[0]["does"]["state"] == {"on": True, "brightness": 50}
 
 
-async def test_overdue_timers_neither_pulse_a_garage_relay_nor_switch_anything_back_on(villa, tmp_path):
+async def test_after_a_restart_no_garage_relay_is_pulsed_and_no_delay_runs_whose_time_is_over(villa, tmp_path):
     config = tables(villa, entities={SOCKET: {"role": "garage"}})
     async with running_house(tmp_path, config) as home:
         await home.set(CEILING, on=True)
         await home.confirmed("set_state", targets=[SOCKET], state={"on": True}, duration=1.5)
         await home.call("set_state", targets=[CEILING], state={"on": False}, delay=1.5, duration=0.1)
     villa.writes.clear()
-    await asyncio.sleep(1.5)
+    await asyncio.sleep(2.6)
 
     async with running_house(tmp_path, config) as home:
-        await eventually(lambda: villa.writes)
-        await asyncio.sleep(0.4)
-    assert villa.writes == [("1:1", {"state": "off"})]
+        await eventually(lambda: len(home.hub.problems.standing()) == 2)
+        assert await timer_outcomes(home) == ["missed", "missed"]
+    assert villa.writes == []
 
 
 async def test_a_scheme_is_guarded_for_later_while_its_controller_is_away(home, villa):

@@ -1,4 +1,4 @@
-"""Operations on the road: the same scopes, switches and guards as for any move."""
+"""Operations, with the same scopes, switches and guards as for any move."""
 
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -15,7 +15,7 @@ from hub.operations import Bound, Operation, Reply
 
 
 def prepare_operation(
-    around: PlanningContext,
+    context: PlanningContext,
     executor: Executor,
     controller: str | None,
     bound: Bound,
@@ -30,20 +30,20 @@ def prepare_operation(
     if controller and caller.areas:
         raise Forbidden(f"Platform operations are not kept to an area, and {caller.label} is.")
     if controller and arguments.get("target"):
-        target = around.selection.one(caller, arguments["target"], controller)
+        target = context.selection.one(caller, arguments["target"], controller)
         arguments["target"] = target.device.key
-    asks = _to_write(around, controller, target, operation, caller) if controller and not operation.read_only else {}
+    asks = _to_write(context, controller, target, operation, caller) if controller and not operation.read_only else {}
     reach = operation.reach(bound.subject, arguments) if operation.reach else None
     if controller and reach:
-        asks |= around.rights.to_pass(caller, around.guards.on_reach(controller, target, reach))
+        asks |= context.rights.to_pass(caller, context.guards.on_reach(controller, target, reach))
     if warning := operation.warning or (operation.switch and "it cannot be undone"):
-        asks |= around.rights.to_ask(caller, Guard(operation.name, warning))
+        asks |= context.rights.to_ask(caller, Guard(operation.name, warning))
 
     async def run(caller: Caller) -> tuple[Reply, str, dict[str, Any]]:
         async with executor.operating(target, reach, caller) if reach else nullcontext():
             result = await operation.run(bound.subject, caller, arguments)
         reply = result if isinstance(result, dict) else {"result": result}
-        return reply, str(reply.get("outcome", "done")), {}
+        return reply, str(reply.get("outcome", "done")), {} if controller else _subject(reply)
 
     shown = {name: value for name, value in arguments.items() if value is not None}
     preview = {"controller": controller, "operation": operation.name, "arguments": operation.blanked(shown)}
@@ -51,12 +51,20 @@ def prepare_operation(
     return Prepared(preview=[preview], asks=asks, run=run, may_be_secret=not controller)
 
 
+def _subject(reply: Reply) -> dict[str, str]:
+    """Name what an operation was about, since an id in its arguments may mean nothing later."""
+    for part in (reply, reply.get("deleted"), *(reply.get("alerts") or ())[:1]):
+        if isinstance(part, dict) and isinstance(name := part.get("name") or part.get("message"), str):
+            return {"subject": name[:200]}
+    return {}
+
+
 def _to_write(
-    around: PlanningContext, controller: str, target: Entity | None, operation: Operation[Any], caller: Caller
+    context: PlanningContext, controller: str, target: Entity | None, operation: Operation[Any], caller: Caller
 ) -> dict[str, str]:
-    asks = around.rights.to_write(caller, controller, target.id if target else controller)
-    if operation.switch and not getattr(around.controllers[controller].adapter.settings, operation.switch):
+    asks = context.rights.to_write(caller, controller, target.id if target else controller)
+    if operation.switch and not getattr(context.controllers[controller].adapter.settings, operation.switch):
         raise Forbidden(f"{operation.name} is off until the owner sets `{operation.switch} = true` for {controller}.")
-    if not (status := around.registry.controllers[controller]).online:
+    if not (status := context.registry.controllers[controller]).online:
         raise Offline(f"{controller} is offline: {status.reason}.")
     return asks
