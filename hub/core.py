@@ -218,7 +218,7 @@ class Hub:
         return self.controllers[group.controller].adapter.relations(group.device.key).get("members", ())
 
     async def _expire_audit(self, now: float) -> None:
-        needed = filter(None, (problem.command for problem in self.problems.standing()))
+        needed = {*self.commands.timers.commands(), *filter(None, (each.command for each in self.problems.standing()))}
         await self.audit.expire(now - self.home.audit_days * 86400, needed)
 
     async def _detach(self, name: str) -> None:
