@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from hub.errors import Refused
-from hub.history.figures import METER, WATT_SECONDS_PER_KWH, Reading, Span, held, share, summarise
+from hub.history.figures import METER, WATT_SECONDS_PER_KWH, Reading, Span, held, overlaps, share, summarise
 from hub.units import tidy
 
 MAX_BUCKETS = 400
@@ -37,7 +37,7 @@ def buckets(
     if any(isinstance(value, bool | str) for _, value in readings):
         return _of_states(readings, gaps, bounds)
     summaries: list[dict[str, Any]] = [{} for _ in bounds[1:]]
-    for index, figures in summarise(field, readings, gaps, bounds).items():
+    for index, figures in summarise(field, [(readings, gaps)], bounds).items():
         summaries[index] = figures.as_number()
         if field in (METER, "power"):
             summaries[index]["kwh"] = tidy(figures.total / (1 if field == METER else WATT_SECONDS_PER_KWH), 3)
@@ -46,16 +46,16 @@ def buckets(
 
 def coverage(known_since: float, gaps: Sequence[Span], bounds: Sequence[float]) -> list[float]:
     """Return the share of each bucket that is on record."""
-    found = summarise("", [(known_since, True)], gaps, bounds)
+    found = summarise("", [([(known_since, True)], gaps)], bounds)
     return [share(found[i].covered, b - a) if i in found else 0 for i, (a, b) in enumerate(pairwise(bounds))]
 
 
 def _of_states(readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]) -> list[dict[str, Any]]:
     milliseconds: list[Counter[str]] = [Counter() for _ in bounds[1:]]
-    for index, seconds, value in held(readings, gaps, bounds):
-        milliseconds[index][str(value).lower() if isinstance(value, bool) else str(value)[:100]] += round(
-            seconds * 1000
-        )
+    for start, stop, value in held(readings, gaps, bounds):
+        state = str(value).lower() if isinstance(value, bool) else str(value)[:100]
+        for index, seconds in overlaps(start, stop, bounds):
+            milliseconds[index][state] += round(seconds * 1000)
     return [
         {"seconds": {state: tidy(ms / 1000, 1) for state, ms in each.most_common(MAX_STATES) if ms}} if each else {}
         for each in milliseconds

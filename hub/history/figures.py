@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from msgspec import Struct
@@ -14,11 +14,14 @@ from hub.units import tidy
 
 Reading = tuple[float, Value]
 Span = tuple[float, float]
+Record = tuple[Sequence[Reading], Sequence[Span]]
+"""The readings of one series, and its gaps, both in order."""
 
 METER = "energy"
 WATT_SECONDS_PER_KWH = 3.6e6
 MAX_ROLLOVER_KWH = 10
 MAX_PLAUSIBLE_KW = 100
+_NUMBER = int, float
 
 
 class Figures(Struct, array_like=True, gc=False):
@@ -35,6 +38,18 @@ class Figures(Struct, array_like=True, gc=False):
     cost: float = 0
     """`total` times the price at the time."""
 
+    def hold(self, seconds: float, value: Value) -> None:
+        """Count a value as known for this long."""
+        self.covered += seconds
+        if value is True:
+            self.total += seconds
+        elif value is not False and isinstance(value, _NUMBER):
+            self.total += value * seconds
+            if self.low is None or value < self.low:
+                self.low = value
+            if self.high is None or value > self.high:
+                self.high = value
+
     def add(self, other: "Figures", scale: float = 1) -> None:
         self.covered += other.covered
         self.total += other.total * scale
@@ -50,44 +65,50 @@ class Figures(Struct, array_like=True, gc=False):
         return {"min": tidy(self.low, 6), "max": tidy(self.high, 6), "mean": tidy(self.total / self.covered)}
 
 
-def summarise(
-    field: str, readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]
-) -> dict[int, Figures]:
-    """Return the figures between each two bounds of which anything is known, by the index of the first."""
+def summarise(field: str, records: Iterable[Record], bounds: Sequence[float]) -> dict[int, Figures]:
+    """Add up the records between each two bounds. Return those of which anything is known, by the first one's index."""
     found: defaultdict[int, Figures] = defaultdict(Figures)
-    for index, seconds, value in held(readings, gaps, bounds):
-        figures = found[index]
-        figures.covered += seconds
-        if field != METER and isinstance(value, int | float):
-            figures.total += value * seconds
-            if type(value) is not bool:
-                if figures.low is None or value < figures.low:
-                    figures.low = value
-                if figures.high is None or value > figures.high:
-                    figures.high = value
-    if field == METER:
-        for index, kwh in _metered(readings, gaps, bounds):
-            found[index].total += kwh
-    else:
-        for at in _occurrences(field, readings):
-            if bounds[0] <= at < bounds[-1]:
-                found[bisect_right(bounds, at) - 1].count += 1
+    # A flag holds through many buckets. Noting only where each run of whole ones begins and ends spares visiting them.
+    runs = {False: [0] * len(bounds), True: [0] * len(bounds)}
+    for readings, gaps in records:
+        for start, stop, value in held(readings, gaps, bounds):
+            first, last = bisect_right(bounds, start) - 1, bisect_left(bounds, stop) - 1
+            if first == last:
+                found[first].hold(stop - start, None if field == METER else value)
+            elif type(value) is bool:
+                found[first].hold(bounds[first + 1] - start, value)
+                found[last].hold(stop - bounds[last], value)
+                runs[value][first + 1] += 1
+                runs[value][last] -= 1
+            else:
+                for index, seconds in overlaps(start, stop, bounds):
+                    found[index].hold(seconds, None if field == METER else value)
+        if field == METER:
+            for index, kwh in _metered(readings, gaps, bounds):
+                found[index].total += kwh
+        else:
+            for at in _occurrences(field, readings):
+                if bounds[0] <= at < bounds[-1]:
+                    found[bisect_right(bounds, at) - 1].count += 1
+    for value, steps in runs.items():
+        for index, flags in enumerate(accumulate(steps) if any(steps) else ()):
+            if flags:
+                found[index].hold(flags * (bounds[index + 1] - bounds[index]), value)
     return found
 
 
-def held(
-    readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]
-) -> Iterator[tuple[int, float, Value]]:
-    """Yield each known stretch within the bounds: the index of its bucket, its seconds and its value."""
-    upcoming = iter(gaps)
+def held(readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]) -> Iterator[tuple[float, float, Value]]:
+    """Yield the start, the end and the value of each stretch within the bounds that is known."""
+    upcoming, first, last = iter(gaps), bounds[0], bounds[-1]
     gap = next(upcoming, None)
-    for (start, value), (stop, _) in pairwise([*readings, (math.inf, None)]):
+    for (at, value), (following, _) in pairwise([*readings, (last, None)]):
+        start, stop = at if at > first else first, following if following < last else last
         while value is not None and start < stop:
             while gap and gap[1] <= start:
                 gap = next(upcoming, None)
             known_until, resumes = gap if gap and gap[0] < stop else (stop, stop)
-            for index, seconds in _overlaps(start, known_until, bounds):
-                yield index, seconds, value
+            if start < known_until:
+                yield start, known_until, value
             start = resumes
 
 
@@ -111,7 +132,8 @@ def share(covered: float, seconds: float) -> float:
     return tidy(min(1, covered / seconds), 3) if seconds > 0 else 0
 
 
-def _overlaps(start: float, stop: float, bounds: Sequence[float]) -> Iterator[tuple[int, float]]:
+def overlaps(start: float, stop: float, bounds: Sequence[float]) -> Iterator[tuple[int, float]]:
+    """Yield the index of each bucket that a span touches, with the seconds that they share."""
     index, start, stop = bisect_right(bounds, start) or 1, max(start, bounds[0]), min(stop, bounds[-1])
     while start < stop:
         edge = min(stop, bounds[index])
@@ -131,14 +153,14 @@ def _occurrences(field: str, readings: Sequence[Reading]) -> list[float]:
 
 def _metered(readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]) -> Iterator[tuple[int, float]]:
     """A rise counts when it is read. A meter runs on in a gap, so a rise found after one is spread evenly over it."""
-    numbers = [(at, value) for at, value in readings if isinstance(value, int | float)]
+    numbers = [(at, value) for at, value in readings if isinstance(value, _NUMBER)]
     earlier: float | None = None
     for (then, before), (at, value) in pairwise(numbers):
         kwh = _used(earlier, before, value, at - then)
         earlier = before
         gap = bisect_left(gaps, (at, at))
         if gap and at <= gaps[gap - 1][1] and (start := max(then, gaps[gap - 1][0])) < at:
-            yield from ((index, kwh * seconds / (at - start)) for index, seconds in _overlaps(start, at, bounds))
+            yield from ((index, kwh * seconds / (at - start)) for index, seconds in overlaps(start, at, bounds))
         elif bounds[0] < at <= bounds[-1]:
             yield bisect_left(bounds, at) - 1, kwh
 

@@ -13,9 +13,9 @@ from msgspec.structs import astuple
 
 from hub.entities.registry import Registry, Status
 from hub.errors import StoreError
-from hub.history.figures import METER, spans_without
+from hub.history.figures import METER, spans_without, summarise
 from hub.history.recorder import ALERT, Recorder
-from hub.history.series import CHUNK, Series, as_json, chunks, first_change, read_connections, summarise_series
+from hub.history.series import CHUNK, Series, as_json, chunks, first_change, read_connections, read_records
 from hub.history.tariff import EnergySettings, Tariff
 from hub.settings import HubSettings
 from hub.store import Store
@@ -139,8 +139,9 @@ class LongTerm:
         bounds = [periods[0].since, *(period.until for period in periods)]
 
         def read(chunk: Sequence[Series], connection: sqlite3.Connection) -> str:
-            found = summarise_series(connection, chunk, bounds)
-            return as_json([(periods[i].id, one.number, *astuple(each[i])) for one, _, each in found for i in each])
+            records = zip(chunk, read_records(connection, chunk, (bounds[0], bounds[-1])), strict=True)
+            found = ((one.number, summarise(one.field, [record], bounds)) for one, record in records)
+            return as_json([(periods[i].id, number, *astuple(each[i])) for number, each in found for i in each])
 
         for chunk in chunks(series, CHUNK):
             await self._store.execute(_INSERT, (await self._store.scan(partial(read, chunk)),))

@@ -144,7 +144,7 @@ class Recorder:
             self._note_absent(entity)
 
     def _happened(self, event: Event) -> None:
-        self._add(event.entity.id, "event", event.at, event.name, None)
+        self._add(event.entity.id, "event", event.at, event.name, event.cause.command if event.cause else None)
 
     def _described(self, entity: Entity) -> None:
         """It may have been hidden, and nothing was recorded meanwhile."""

@@ -1,4 +1,4 @@
-"""Sums up many series from their recorded changes. These functions run on a scan's thread.
+"""Reads many series at once. These functions run on a scan's thread.
 
 Each query returns one JSON text, because every row that is fetched must win the interpreter lock back from the loop.
 """
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from hub.history.figures import METER, Figures, Reading, Span, merge, spans_without, summarise
+from hub.history.figures import METER, Reading, Record, Span, merge, spans_without
 from hub.history.recorder import ONLINE, Recorder
 
 T = TypeVar("T")
@@ -49,11 +49,8 @@ class Series(NamedTuple):
         return cls(own[field], field, None if field == "available" else own.get("available"), controller.get(ONLINE))
 
 
-def summarise_series(
-    connection: sqlite3.Connection, series: Sequence[Series], bounds: Sequence[float]
-) -> Iterator[tuple[Series, int, dict[int, Figures]]]:
-    """Yield each series with the count of its changes that were read, and its figures by bucket."""
-    span = bounds[0], bounds[-1]
+def read_records(connection: sqlite3.Connection, series: Sequence[Series], span: Span) -> Iterator[Record]:
+    """Yield all that it takes to sum up each series over a span."""
     flags = {number for each in series for number in (each.available, each.online) if number}
     away = {number: spans_without(readings) for number, readings in read_connections(connection, flags, span).items()}
     for chunk in chunks(series, CHUNK):
@@ -65,7 +62,7 @@ def summarise_series(
                 gaps = merge([*gaps, *away[each.available]])
             if each.field == "event":  # Not having happened yet is known too.
                 readings = [(0, "release"), *readings]
-            yield each, len(readings), summarise(each.field, readings, gaps, bounds)
+            yield readings, gaps
 
 
 def read_connections(connection: sqlite3.Connection, series: Iterable[int], span: Span) -> dict[int, list[Reading]]:

@@ -6,13 +6,14 @@ These functions run on a scan's thread.
 import sqlite3
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby, pairwise
 
 from hub.errors import Refused
-from hub.history.figures import Figures, Span, merge
+from hub.history.figures import Figures, Record, Span, merge, summarise
 from hub.history.long_term import DAY, ENERGY_FIELDS, HOUR, HOURLY_FIELDS, MONTH, SUMS, Period
-from hub.history.series import Series, as_json, fetch, first_change, summarise_series
+from hub.history.series import Series, as_json, fetch, first_change, read_records
 from hub.history.tariff import Tariff
 
 MAX_CHANGES = 3_000_000
@@ -49,24 +50,28 @@ def add_up(
     buckets = {period.id: bisect_right(bounds, period.since) - 1 for period in periods}
     for key, figures in fetch(connection, _BY_SERIES if by_series else _BY_PERIOD, dict[int, Figures]).items():
         sums[key if by_series else buckets[key]].add(figures)
-    changes = 0
     for start, end in merge(rest):
         edges = [start, *bounds[bisect_right(bounds, start) : bisect_left(bounds, end)], end]
         if priced:
             recorded = min(end, first_change(connection, [each.number for each in series]))
             edges = sorted({*edges, *tariff.hours(max(start, recorded), end)})
-        prices: dict[int, float] = {}
-        for one, count, found in summarise_series(connection, series, edges):
-            if (changes := changes + count) > MAX_CHANGES:
-                why = f"That takes more than {MAX_CHANGES:,} changes that are not summed up."
-                raise Refused(f"{why} Ask for fewer entities or a shorter time; after an upgrade, try again later.")
-            for index, figures in found.items():
-                if priced:
-                    if index not in prices:
-                        prices[index] = tariff.price(edges[index], edges[index + 1])
-                    figures.cost = figures.total * prices[index]
-                sums[one.number if by_series else bisect_right(bounds, edges[index]) - 1].add(figures)
+        price = cache(tariff.price)
+        records = _limited(read_records(connection, series, (start, end)))
+        groups: Iterable[Iterable[Record]] = ([record] for record in records) if by_series else [records]
+        for place, some in enumerate(groups):
+            for index, figures in summarise(field, some, edges).items():
+                figures.cost = figures.total * price(edges[index], edges[index + 1]) if priced else 0
+                sums[series[place].number if by_series else bisect_right(bounds, edges[index]) - 1].add(figures)
     return sums
+
+
+def _limited(records: Iterable[Record]) -> Iterator[Record]:
+    changes = 0
+    for record in records:
+        if (changes := changes + len(record[0])) > MAX_CHANGES:
+            why = f"That takes more than {MAX_CHANGES:,} changes that are not summed up."
+            raise Refused(f"{why} Ask for fewer entities or a shorter time; after an upgrade, try again later.")
+        yield record
 
 
 def _fit(connection: sqlite3.Connection, field: str, spans: list[Span], tariff: str) -> tuple[list[Period], list[Span]]:

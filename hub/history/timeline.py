@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hub.entities.health import _ALARMS as ALARMS
+from hub.entities.health import ALARMS
 from hub.history.figures import Span
 from hub.history.recorder import ALERT, Recorder
 from hub.history.series import JSON_VALUE, fetch, microseconds

@@ -55,15 +55,21 @@ def test_days_fill_a_month_and_hours_a_day(name, moment):
 moments = st.lists(st.integers(0, 60), unique=True, max_size=12).map(sorted)
 
 
-@given(moments, st.lists(st.none() | st.integers(-5, 5), min_size=12), moments, moments.filter(lambda each: each[1:]))
+@given(
+    moments,
+    st.lists(st.none() | st.integers(-5, 5), min_size=12) | st.lists(st.none() | st.booleans(), min_size=12),
+    moments,
+    moments.filter(lambda each: each[1:]),
+)
 def test_figures_agree_with_counting_second_by_second(times, values, edges, bounds):
     readings, gaps = list(zip(times, values, strict=False)), merge(zip(edges[::2], edges[1::2], strict=False))
 
-    found = summarise("level", readings, gaps, bounds)
+    found = summarise("level", [(readings, gaps)], bounds)
 
     for index, (start, end) in enumerate(pairwise(bounds)):
         seconds = [second for second in range(start, end) if not any(a <= second < b for a, b in gaps)]
         last = ([None, *(value for at, value in readings if at <= second)][-1] for second in seconds)
         known, figures = [value for value in last if value is not None], found[index]
-        expected = len(known), sum(known), min(known, default=None), max(known, default=None)
+        numbers = [value for value in known if type(value) is int]
+        expected = len(known), sum(known), min(numbers, default=None), max(numbers, default=None)
         assert (figures.covered, figures.total, figures.low, figures.high) == expected
