@@ -1,4 +1,4 @@
-"""Times statistics and timelines, over MCP, in a house with a year of history: `python -m benchmarks.history [ENTITIES]`.
+"""Times statistics and timelines, over MCP, with a year of history: `python -m benchmarks.history [ENTITIES]`.
 
 Two fifths of the entities are lamps, and a fifth each motion sensors, thermometers and energy meters. The store is
 written as a hub would have left it: two weeks of every change, the rest thinned, and the long-term figures.

@@ -83,13 +83,11 @@ def summarise(field: str, records: Iterable[Record], bounds: Sequence[float]) ->
             else:
                 for index, seconds in overlaps(start, stop, bounds):
                     found[index].hold(seconds, None if field == METER else value)
-        if field == METER:
-            for index, kwh in _metered(readings, gaps, bounds):
-                found[index].total += kwh
-        else:
-            for at in _occurrences(field, readings):
-                if bounds[0] <= at < bounds[-1]:
-                    found[bisect_right(bounds, at) - 1].count += 1
+        for index, kwh in _metered(readings, gaps, bounds) if field == METER else ():
+            found[index].total += kwh
+        for at in _occurrences(field, readings):
+            if bounds[0] <= at < bounds[-1]:
+                found[bisect_right(bounds, at) - 1].count += 1
     for value, steps in runs.items():
         for index, flags in enumerate(accumulate(steps) if any(steps) else ()):
             if flags:
@@ -97,7 +95,9 @@ def summarise(field: str, records: Iterable[Record], bounds: Sequence[float]) ->
     return found
 
 
-def held(readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]) -> Iterator[tuple[float, float, Value]]:
+def held(
+    readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]
+) -> Iterator[tuple[float, float, Value]]:
     """Yield the start, the end and the value of each stretch within the bounds that is known."""
     upcoming, first, last = iter(gaps), bounds[0], bounds[-1]
     gap = next(upcoming, None)
@@ -142,6 +142,8 @@ def overlaps(start: float, stop: float, bounds: Sequence[float]) -> Iterator[tup
 
 
 def _occurrences(field: str, readings: Sequence[Reading]) -> list[float]:
+    if field == METER:
+        return []
     if field == "event":
         return [at for at, name in readings if name != "release"]  # A press and its release are one use.
     return [

@@ -83,9 +83,6 @@ class Recorder:
         self._scheduler.when_clock_is_set(self._clock_set)
         self._beat()
 
-    async def run(self) -> None:
-        """Goes once the hub starts `History`."""
-
     async def close(self) -> None:
         self._scheduler.close()
         await self._writer.close()

@@ -35,7 +35,7 @@ class Retention:
         self._home = home
         self._marks = store.documents("retention", float)
 
-    async def run(self, sum_up: _Step = lambda _: asyncio.sleep(0), expiries: Sequence[_Step] = ()) -> None:
+    async def run(self, sum_up: _Step, expiries: Sequence[_Step]) -> None:
         """`sum_up` comes first, while the changes are there. `expiries` get a time that no leap of the clock moves."""
         await asyncio.sleep(FIRST_AFTER)
         while True:
