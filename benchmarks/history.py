@@ -95,7 +95,8 @@ def fill(entities, database):
 
 async def measure(client, tool, arguments):
     """Return the median time of a call, and the longest that the hub's loop, which carries events, was held up."""
-    calls = asyncio.create_task(asyncio.to_thread(lambda: [client.call(tool, arguments)[1] for _ in range(REPEATS)]))
+    loop = asyncio.get_running_loop()
+    calls = loop.run_in_executor(None, lambda: [client.call(tool, arguments)[1] for _ in range(REPEATS)])
     delay = 0
     while not calls.done():
         started = time.perf_counter()

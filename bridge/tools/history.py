@@ -29,7 +29,7 @@ from hub.history.reading import (
     spans_of,
 )
 from hub.history.recorder import ALERT, WHOLE_HOUSE
-from hub.history.timeline import Command, Entry, Track, read_commands, read_in_order, read_newest, tracks_of
+from hub.history.timeline import Command, Entry, Track, may_read, read_commands, read_in_order, read_newest, tracks_of
 from hub.model import OWN, Entity, Value
 from hub.operations import Operations, Reply
 from hub.times import Seconds, parse_moment, parse_period, stamp
@@ -94,7 +94,7 @@ async def export_history(
     await flush_if_possible(hub.recorder)
 
     def read(connection: sqlite3.Connection) -> tuple[list[Track], list[Entry]]:
-        tracks = sorted(tracks_of(hub.recorder, entities, field, events=False), key=lambda track: track.number)
+        tracks = sorted(tracks_of(hub.recorder, caller, entities, field, events=False), key=lambda track: track.number)
         left = [track for track in tracks if track.number >= first]
         start = resume if left and left[0].number == first else span[0]
         return tracks, read_in_order(connection, left, span, start, EXPORT_PAGE)
@@ -148,10 +148,10 @@ async def _of_many(
     _check_field(hub, entities, field)
     await flush_if_possible(hub.recorder)
     events = whole and not field
-    alerts = hub.recorder.series_of(WHOLE_HOUSE).get(ALERT) if whole and not caller.limited else None
+    alerts = hub.recorder.series_of(WHOLE_HOUSE).get(ALERT) if whole and may_read(caller, ALERT) else None
 
     def read(connection: sqlite3.Connection) -> list[Entry | Command]:
-        tracks = list(tracks_of(hub.recorder, entities, field, events))
+        tracks = list(tracks_of(hub.recorder, caller, entities, field, events))
         tracks += [Track(WHOLE_HOUSE, ALERT, alerts)] if alerts and field in (None, ALERT) else []
         commands = (
             read_commands(connection, span, caller.label if caller.limited else None, limit + 1) if events else []
@@ -223,6 +223,7 @@ async def _of_one(
     bounds = edges(*moments, bucket) if bucket else []
     newest = None if bucket else limit + 1
     rows = await read_changes(hub.store, hub.recorder, entity.id, *span, {field} if field else None, newest)
+    rows = [row for row in rows if may_read(caller, row.field)]
     gaps = await read_entity_gaps(hub.store, hub.recorder, entity.id, span)
     reply: Reply = {"id": entity.id, "name": entity.name}
     if bucket or len(rows) <= limit:

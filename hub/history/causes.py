@@ -57,7 +57,7 @@ class Causes:
         if (record := self._commands.get(command)) is None:
             return {"cause": "a command that was not recorded", "command": command}
         via = self._via(entity_id, record)
-        return {"cause": record.caller, "command": command} | ({"via": via} if via else {})
+        return {"cause": self._caller.name_for(record.caller), "command": command} | ({"via": via} if via else {})
 
     def _via(self, entity_id: str, record: _Command) -> str | None:
         if record.tool in ("undo", "timer"):

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from hub.access import Caller
 from hub.entities.health import ALARMS
 from hub.history.figures import Span
 from hub.history.recorder import ALERT, Recorder
@@ -91,14 +92,21 @@ class Command(NamedTuple):
     outcome: str | None
 
 
-def tracks_of(recorder: Recorder, entities: Iterable[Entity], field: str | None, events: bool) -> Iterator[Track]:
+def tracks_of(
+    recorder: Recorder, caller: Caller, entities: Iterable[Entity], field: str | None, events: bool
+) -> Iterator[Track]:
     """Yield the series of one field, or those of events, or all."""
     for entity in entities:
         if events and (entity.secondary or entity.device.kind is Kind.GROUP):  # It would repeat others.
             continue
         for name, number in list(recorder.series_of(entity.id).items()):
-            if name == field if field else not events or name in EVENT_FIELDS:
+            if may_read(caller, name) and (name == field if field else not events or name in EVENT_FIELDS):
                 yield Track(entity.id, name, number)
+
+
+def may_read(caller: Caller, field: str) -> bool:
+    """An alert's text, like its rule's name, may tell of other rooms."""
+    return field != ALERT or not caller.limited
 
 
 def read_newest(connection: sqlite3.Connection, tracks: Sequence[Track], span: Span, limit: int) -> list[Entry]:
