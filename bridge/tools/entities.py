@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Annotated, Any
 
 from bridge.tools.paging import Offset, page
+from bridge.tools.pending import timers_of
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
@@ -77,6 +78,7 @@ async def get_entity(hub: Hub, caller: Caller, target: Annotated[str, about("An 
         "secondary": entity.secondary,
         "guarded": bool(guard),
         "guard": guard,
+        "timers": timers_of(hub, entity, caller),
         "writes": adapter.settings.writes,
         "changed": stamp(entity.changed_at, hub.home.timezone),
         "relations": {name: entities for name, entities in related.items() if entities},

@@ -37,6 +37,8 @@ async def get_overview(
     tally = hub.survey.tally_for(caller)
     found = hub.survey.found_for(caller)
     on = found.pop(ON, {})
+    if ignored := _ignored(hub, caller):
+        found["ignored_last_command"] = ignored
     problems = {name: _first(starmap(row, each.items()), len(each), limit) for name, each in found.items()}
     areas = +tally.areas
     reply: Reply = {
@@ -60,6 +62,14 @@ def _first(items: Iterable[dict[str, Any]], total: int, limit: int) -> list[dict
     return [*islice(items, limit), *rest]
 
 
+def _ignored(hub: Hub, caller: Caller) -> dict[Entity, dict[str, Any]]:
+    return {
+        entity: {"at": stamp(ignored.at, hub.home.timezone)}
+        for entity_id, ignored in hub.commands.ignored().items()
+        if (entity := hub.registry.entities.get(entity_id)) and caller.sees(entity)
+    }
+
+
 def _duplicate_names(hub: Hub, caller: Caller, limit: int) -> dict[str, list[dict[str, Any]]]:
     sets: Collection[list[Entity]] = hub.survey.namesakes.values()
     if caller.limited:
@@ -71,7 +81,7 @@ def _duplicate_names(hub: Hub, caller: Caller, limit: int) -> dict[str, list[dic
 def _controllers(hub: Hub, caller: Caller, counts: Counter[str]) -> list[dict[str, Any]]:
     listed = []
     for name, controller in hub.controllers.items():
-        if name != OWN and caller.sees_controller(name):
+        if name != OWN and caller.knows_controller(name, hub.registry.areas):
             status = hub.registry.controllers[name]
             entry = {"name": name, "platform": controller.platform, "online": status.online}
             entry |= {"writes": controller.adapter.settings.writes, "entities": counts[name]}
@@ -86,7 +96,7 @@ def _controllers(hub: Hub, caller: Caller, counts: Counter[str]) -> list[dict[st
 def _own_problems(hub: Hub, caller: Caller) -> dict[str, Any]:
     registry = hub.registry
     offline = [name for name, status in registry.controllers.items() if not status.online]
-    own: dict[str, Any] = {"offline": list(filter(caller.sees_controller, offline))}
+    own: dict[str, Any] = {"offline": [name for name in offline if caller.knows_controller(name, registry.areas)]}
     own["hub"] = {problem.id: problem.text for problem in visible_problems(hub, caller)[:MAX_PROBLEMS]}
     if not caller.limited:
         own["dropped"] = {name: count for name, count in hub.metrics.counters.items() if "dropped" in name and count}

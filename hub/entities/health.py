@@ -58,6 +58,11 @@ def is_opening(entity: Entity) -> bool:
     return entity.kind is Kind.SENSOR or entity.role in WAYS_IN or entity.role is Role.WINDOW
 
 
+def is_insecure(entity: Entity) -> bool:
+    """Say whether it is open or unlocked, or may be."""
+    return any(_openings(entity))
+
+
 def battery_is_low(entity: Entity) -> bool | None:
     level, flag = entity.state.get("battery"), entity.state.get("battery_low")
     if flag is not True and isinstance(level, int | float):

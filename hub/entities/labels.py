@@ -37,10 +37,10 @@ class LabelRepository:
         self,
         entities: Mapping[str, EntitySettings],
         areas: Mapping[str, AreaSettings],
-        placements: Mapping[str, Placement] | None = None,
+        placements: Mapping[str, Placement],
     ) -> None:
         before, self.configured_entities, self.configured_areas = self.configured_entities, entities, areas
-        self._placements = placements or {}
+        self._placements = placements
         self._apply(differing(before, entities) | (self._entities.keys() - self._joined.keys()))
 
     async def label_entity(self, entity_id: str, labels: Labels) -> None:

@@ -27,6 +27,9 @@ class AreaLabels(NamedTuple):
     aliases: tuple[str, ...] = ()
 
 
+_NO_LABELS = AreaLabels()
+
+
 class Naming:
     """A fixed set of overrides. To change one, give the registry a new `Naming`."""
 
@@ -52,7 +55,7 @@ class Naming:
         """The other homes, by folded name."""
         self._site_of = {name: self.sites.get(fold(site)) for name, site in named.items()}
 
-    def follow(self, before: "Naming", entities: Iterable[Entity] | None = None) -> set[str] | None:
+    def follow(self, before: "Naming", entities: Iterable[Entity]) -> set[str]:
         """Take over from another, and return the ids of those whose labels may differ."""
         old, new = before._chosen_spellings, self._chosen_spellings
         respelled = {key for key, _ in old.items() ^ new.items()}
@@ -62,8 +65,6 @@ class Naming:
         moved = {name for name, _ in before._site_of.items() ^ self._site_of.items()}
         affected = differing(before._entities, self._entities)
         if areas or moved:
-            if entities is None:
-                return None
             affected.update([each.id for each in entities if each.area_key in areas or each.controller in moved])
         return affected
 
@@ -79,7 +80,7 @@ class Naming:
 
     def area_labels(self, area_key: str | None) -> AreaLabels:
         """Return what the owner says of an area, filled up with what a platform in this home says."""
-        _, theirs = self._from_platforms.get(area_key or "", (None, AreaLabels()))
+        _, theirs = self._from_platforms.get(area_key or "", (None, _NO_LABELS))
         if own := self.area_settings(area_key):
             return AreaLabels(own.floor or theirs.floor, (*(own.aliases or ()), *theirs.aliases))
         return theirs

@@ -23,7 +23,7 @@ def protection_of(entity_id: str, device: Device, own: EntitySettings, by_name: 
     said = [each for each in (own.role, own.kind, device.role, device.kind) if each in _DECLARED]
     named = None
     if by_name and own.kind is not Kind.LIGHT and (own.role in (None, Role.SOCKET)):
-        named = by_name(entity_id, device, (device.name, own.name or "", *(own.aliases or ())))
+        named = by_name(entity_id, device, (device.name, own.name or "", *(own.aliases or device.aliases)))
     if own.guarded == "always":
         return Protection("the config guards it", always=True, by_name=bool(named))
     if not (said or named or own.guarded or device.guarded):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
+from operator import attrgetter, not_
 from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -68,10 +69,10 @@ class _Scope(NamedTuple):
 class Selection:
     """Turns selectors into entities. It returns only what the caller may see, and never guesses for a write."""
 
-    def __init__(self, registry: Registry, search: Search, members: Callable[[Entity], Sequence[str]] | None = None):
+    def __init__(self, registry: Registry, search: Search, members: Callable[[Entity], Sequence[str]]) -> None:
         self._registry = registry
         self._search = search
-        self._members = members or (lambda group: ())
+        self._members = members
 
     def narrow(self, caller: Caller, selector: Selector) -> tuple[Iterable[Entity], Accept]:
         """Return the fewest entities worth looking at, and the test for the selector's parts other than `targets`."""
@@ -145,16 +146,14 @@ class Selection:
                 return found
             raise
 
-    def like(self, caller: Caller, name: str) -> list[Entity]:
-        return self._search.find(name[:100], caller.sees)
-
     def area_names(self, caller: Caller) -> list[str]:
         areas = self._registry.areas
         return [name for key, name in self._registry.area_names().items() if any(map(caller.sees, areas[key].values()))]
 
     def controllers(self, caller: Caller, name: str) -> set[str]:
         """Return the controllers that the name of a controller or a site stands for."""
-        visible, naming = list(filter(caller.sees_controller, self._registry.controllers)), self._registry.naming
+        naming, areas = self._registry.naming, self._registry.areas
+        visible = [each for each in self._registry.controllers if caller.knows_controller(each, areas)]
         meanings: dict[str, set[str]] = {}
         for each in visible:
             meanings.setdefault(fold(naming.site_of(each) or THIS_SITE), set()).add(each)
@@ -194,7 +193,8 @@ class Selection:
         if not named or any(not entity.site for members in areas.values() for entity in members.values()):
             return None, areas
         site, rest = named
-        if not any(naming.site_of(each) == site for each in filter(caller.sees_controller, naming.placements)):
+        there = (each for each in naming.placements if naming.site_of(each) == site)
+        if not any(caller.knows_controller(each, self._registry.areas) for each in there):
             return None, areas
         return site, areas or (self._search.areas(rest) if rest else None)
 
@@ -246,19 +246,23 @@ class Selection:
         if resolution.breadth != "named":
             return resolution
         [entity] = resolution.entities
-        if members := self._within(caller, entity):
-            return Resolution(members, "kind")
-        if excluding and entity.kind in _RUN_WHOLE:
-            raise Refused(f"{entity.name} can only run as a whole, so `exclude` cannot leave anything out of it.")
-        return resolution
+        members = self._within(caller, entity)
+        if excluding and (whole := next((each for each in members or [entity] if each.kind in _RUN_WHOLE), None)):
+            raise Refused(f"{whole.name} can only run as a whole, so `exclude` cannot leave anything out of it.")
+        return Resolution(members, "kind") if members else resolution
 
     def _within(self, caller: Caller, group: Entity) -> list[Entity]:
         """Return a group's members, through nested groups."""
-        seen = [group]
-        for each in seen:
-            ids = self._members(each) if each.device.kind is Kind.GROUP else ()
-            seen += [e for e in map(self._registry.entities.get, ids) if e and caller.sees(e) and e not in seen]
-        return [each for each in seen[1:] if each.device.kind is not Kind.GROUP or not self._members(each)]
+        queue, seen, found = [group], {group}, []
+        for entity in queue:
+            ids = self._members(entity) if entity.device.kind is Kind.GROUP else ()
+            if not ids and entity is not group:
+                found.append(entity)
+            for member in filter(None, map(self._registry.entities.get, ids)):
+                if member not in seen and caller.sees(member):
+                    seen.add(member)
+                    queue.append(member)
+        return found
 
     def _sieve(self, caller: Caller, selector: Selector, among: set[Entity]) -> Accept:
         """Return the test for `exclude` and `where`."""
@@ -293,6 +297,11 @@ def passing(where: str, entities: Sequence[Entity]) -> list[Entity]:
     fields = {reference.field for reference in condition.references}
     if not fields or SILENT in fields:
         return list(filter(condition.holds, entities))
+    if "available" not in fields:
+        # All that have none of the fields give one answer.
+        lacking = list(map(fields.isdisjoint, map(attrgetter("state"), entities)))
+        if True in lacking and not condition.holds(entities[lacking.index(True)]):
+            entities = list(compress(entities, map(not_, lacking)))
     columns = [
         [each.available for each in entities] if name == "available" else [each.state.get(name) for each in entities]
         for name in fields

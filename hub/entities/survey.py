@@ -7,8 +7,8 @@ from itertools import compress, islice
 from operator import attrgetter, is_not
 from typing import Any, NamedTuple
 
-from hub.access import Caller
-from hub.entities.health import SECURITY, can_go_stale, findings, stale
+from hub.access import Caller, Scope, Source
+from hub.entities.health import SECURITY, STALE_AFTER, can_go_stale, findings, stale
 from hub.entities.registry import Registry
 from hub.model import Entity, Kind, State
 from hub.text import fold
@@ -32,6 +32,19 @@ class Tally(NamedTuple):
         return cls(Counter(e.controller for e in listed), Counter(e.kind for e in listed), Counter(areas))
 
 
+class _Identity(NamedTuple):
+    name: str
+    site: str | None
+    area: str
+    kind: Kind
+    whole_house_only: bool
+
+    @classmethod
+    def of(cls, entity: Entity) -> "_Identity":
+        limited = Caller(name="", source=Source.CLI, scope=Scope.READ, controllers=frozenset([entity.controller]))
+        return cls(fold(entity.name), entity.site, area_title(entity), entity.kind, not limited.sees(entity))
+
+
 def area_title(entity: Entity) -> str:
     """Return an area as a selector takes it, with its site if it is in another home."""
     return f"{entity.site} {entity.area}" if entity.site and entity.area else entity.area or ""
@@ -45,10 +58,11 @@ class Survey:
         self._described: dict[Entity, None] | None = None
         self._states: dict[Entity, State] = {}
         self._available: dict[Entity, bool] = {}
-        self._identities: dict[Entity, tuple[str, str, Kind]] = {}
-        self._alike: dict[tuple[str, str, Kind], list[Entity]] = {}
+        self._identities: dict[Entity, _Identity] = {}
+        self._alike: dict[_Identity, list[Entity]] = {}
         self._measuring: dict[Entity, None] = {}
-        self._tally = Tally.of(())
+        self._fresh_until = 0.0
+        self._tallies: defaultdict[tuple[str, bool], Tally] = defaultdict(lambda: Tally.of(()))
         self.namesakes: dict[object, list[Entity]] = {}
         """The sets of entities that name, area, site and kind cannot tell apart."""
         self._found: defaultdict[str, dict[Entity, dict[str, Any]]] = defaultdict(dict)
@@ -72,14 +86,20 @@ class Survey:
                 self._examine(entity)
             if not count % _BATCH:
                 await asyncio.sleep(0)
-        self._found["stale"] = stale(self._measuring, registry.clock())
+        self._find_stale(registry.clock())
 
     def tally_for(self, caller: Caller) -> Tally:
         """Count what a caller sees. A count may be zero."""
-        if not caller.limited:
-            return self._tally
-        pools = [self._registry.areas.get(key, {}) for key in caller.areas] or [self._registry.entities]
-        return Tally.of(entity for pool in pools for entity in filter(caller.sees, pool.values()))
+        if caller.areas:
+            pools = (self._registry.areas.get(key, {}) for key in caller.areas)
+            return Tally.of(entity for pool in pools for entity in filter(caller.sees, pool.values()))
+        total = Tally.of(())
+        for (controller, whole_house_only), tally in self._tallies.items():
+            if caller.sees_controller(controller) and not (whole_house_only and caller.limited):
+                total.controllers.update(tally.controllers)
+                total.kinds.update(tally.kinds)
+                total.areas.update(tally.areas)
+        return total
 
     def found_for(self, caller: Caller) -> dict[str, Mapping[Entity, dict[str, Any]]]:
         """Return what is `ON`, and what needs a look by the kind of problem, each with its details."""
@@ -94,17 +114,21 @@ class Survey:
                 shown[problem] = found
         return shown
 
+    def _find_stale(self, now: float) -> None:
+        """Look at every sensor only once the one that has been silent longest may have gone stale."""
+        if now >= self._fresh_until:
+            self._found["stale"] = stale(self._measuring, now)
+            self._fresh_until = min((each.reported_at for each in self._measuring), default=now) + STALE_AFTER
+        else:
+            self._found.pop("stale", None)
+
     def _take_descriptions(self, described: dict[Entity, None]) -> None:
         for entity in list(islice(described, _BATCH)):
             del described[entity]
             self._count(entity, self._identities.pop(entity, None), -1)
             listed = self._registry.entities.get(entity.id) is entity
             if listed and not entity.secondary:
-                identity = self._identities[entity] = (
-                    f"{entity.site}/{fold(entity.name)}",
-                    area_title(entity),
-                    entity.kind,
-                )
+                identity = self._identities[entity] = _Identity.of(entity)
                 self._count(entity, identity, 1)
             if listed:
                 self._examine(entity)
@@ -113,13 +137,13 @@ class Survey:
                 self._states.pop(entity, None)
                 self._available.pop(entity, None)
 
-    def _count(self, entity: Entity, identity: tuple[str, str, Kind] | None, step: int) -> None:
+    def _count(self, entity: Entity, identity: _Identity | None, step: int) -> None:
         if not identity:
             return
-        _, area, kind = identity
-        self._tally.controllers[entity.controller] += step
-        self._tally.kinds[kind] += step
-        self._tally.areas[area] += step if area else 0
+        tally = self._tallies[entity.controller, identity.whole_house_only]
+        tally.controllers[entity.controller] += step
+        tally.kinds[identity.kind] += step
+        tally.areas[identity.area] += step if identity.area else 0
         alike = self._alike.setdefault(identity, [])
         (alike.append if step > 0 else alike.remove)(entity)
         if len(alike) > 1:
@@ -137,6 +161,7 @@ class Survey:
             self._found[problem][entity] = details
         if can_go_stale(entity):
             self._measuring[entity] = None
+            self._fresh_until = min(self._fresh_until, entity.reported_at + STALE_AFTER)
         is_on = state.get("on") or state.get("playing") or state.get("running")
         if is_on and entity.available and entity.kind in _CAN_BE_ON and not entity.secondary:
             self._found[ON][entity] = {}

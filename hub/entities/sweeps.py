@@ -1,16 +1,17 @@
 """What a sweep includes: "everything", or an area or a controller with no kind."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
-from hub.entities.guards import Guards, is_guarded
+from hub.entities.guards import is_guarded
 from hub.errors import Refused
 from hub.intents import fit, settle, translate
 from hub.model import Entity, Intent, Kind, Role
 
 MAX_LISTED = 20
 _SWEPT = {Kind.LIGHT, Kind.FAN, Kind.MEDIA, Kind.COVER, Kind.LOCK}
-_SPARED_ROLES = (Role.PUMP, Role.HEATER, Role.SPRINKLER, Role.SCRIPT, Role.SIREN)
+_SPARED_ROLES = (Role.PUMP, Role.HEATER, Role.SPRINKLER, Role.SIREN)
 _SETPOINTS = {"target", "target_heat", "target_cool"}
 _NOT_DEVICES = {Kind.SCENE, Kind.SEQUENCE, Kind.AUTOMATION, Kind.GROUP, Kind.VARIABLE}
 
@@ -21,21 +22,19 @@ def reason_to_spare(entity: Entity, intent: Intent) -> str | None:
         return "marked sweep = false"
     if entity.protection and _meets_guard(entity, intent):
         return "guarded"
+    if entity.device.kind in _NOT_DEVICES or Role.SCRIPT in (entity.role, entity.device.role):
+        return "a script or the like"  # What it reaches may be guarded.
     if entity.sweep:
         return None
-    if role := next((each for each in _SPARED_ROLES if each in (entity.role, entity.device.role)), None):
-        return f"a {role}"
     if entity.kind is Kind.CLIMATE:
         return None if intent.state and intent.state.keys() <= _SETPOINTS else "heating or cooling"
+    if role := next((each for each in _SPARED_ROLES if each in (entity.role, entity.device.role)), None):
+        return f"a {role}"
     if entity.kind is Kind.SWITCH:
         return "a switch or socket without sweep = true"
     return next(
         (f"of the kind {k}" for k in (entity.kind, entity.device.kind) if k not in _SWEPT | {Kind.SWITCH}), None
     )
-
-
-def is_swept(entity: Entity, intent: Intent, guards: Guards) -> bool:
-    return not reason_to_spare(entity, intent)
 
 
 def can_do(entity: Entity, intent: Intent) -> bool:
@@ -55,7 +54,7 @@ def left_out_reply(left_out: Mapping[Entity, str]) -> dict[str, Any]:
     """Return the `left_out` part of a command's reply, if there is any."""
     listed: list[dict[str, Any]] = [
         {"id": entity.id, "name": entity.name, "reason": reason}
-        for (entity, reason), _ in zip(left_out.items(), range(MAX_LISTED), strict=False)
+        for entity, reason in islice(left_out.items(), MAX_LISTED)
     ]
     if len(left_out) > MAX_LISTED:
         listed.append({"more": len(left_out) - MAX_LISTED})

@@ -1,10 +1,11 @@
 """Reads: every match, best first."""
 
-from collections.abc import Callable, Iterator, Sequence, Set
-from itertools import chain, islice, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from itertools import chain, filterfalse, islice, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
-from hub.entities.health import SECURITY, findings
+from hub.entities.health import is_insecure
 from hub.model import Entity, Kind
 from hub.search.documents import address_token
 from hub.search.index import Index
@@ -74,8 +75,7 @@ class Finder:
         if not hits and question.of_anything and not any(term.meanings for term in question.needed):
             question = question._replace(alternatives=[])
         if not question.alternatives and (question.states or (question.spare and not exact)):  # "What is on".
-            hits = {each for each in self._index.entities() if not each.secondary or question.states}
-            hits = set(filter(accept, filter(question.applies, hits) if question.asks is Asks.WHICH else hits))
+            hits = set(filter(accept, _concerned(question, self._index.entities())))
         if any(term.plural for term in question.needed) and not question.states:
             hits = {each for each in hits if not each.secondary} or hits
         ratings += [*self._bonuses(query, question), self._whole_names(mentions, hits)]
@@ -98,14 +98,10 @@ class Finder:
         return self._without_lookalikes(question, hits), matches
 
     def _all_or_any(self, question: Question, hits: set[Entity], ratings: Sequence[Matches]) -> Answer:
-        tested = set(filter(question.applies, hits))
-        unknown = set(filter(question.is_unknown, tested))
-        so = set(filter(question.holds, tested - unknown))
-        not_so = tested - unknown - so
+        tested = question.testable(hits)
+        so, not_so, unknown = question.verdicts(tested).values()
         deciding, others = (not_so, so) if question.asks is Asks.ALL else (so, not_so)
-        # An open gate matters to "is everything locked", and most languages say "closed" for locked.
-        about_security = any(state.meaning in _SECURITY_WORDS for state in question.states)
-        insecure = set(filter(_is_insecure, hits)) if about_security else set()
+        insecure = set(filter(is_insecure, hits)) if _about_security(question) else set()
         rest = hits - tested - insecure if question.alternatives else set()
         urgent = deciding & insecure
         groups = (urgent, deciding - urgent, unknown, insecure - deciding - unknown, others - insecure, rest)
@@ -115,17 +111,16 @@ class Finder:
     def _which(
         self, question: Question, hits: set[Entity], ratings: Sequence[Matches], mentions: Sequence[_Mention]
     ) -> Answer:
-        fitting = set(filter(question.holds, hits))
+        fitting, _, unknown = question.verdicts(question.testable(hits)).values()
         # "Open Plan Lights" are found though they are not open, and so is whatever is asked about by name.
         words = (state.term for state in question.states if question.alternatives and not state.term.grammar)
         spared = [self._index.holding("name", term.text) for term in words]
         kept = fitting.union(*(hits & each for each in (*spared, *(m.entities for m in mentions if m.distinct))))
-        left_out = set(filter(question.applies, hits - kept))
         return Answer(
             list(self._ranked(kept, [*ratings, [(_IN_STATE, fitting)]])),
             question.state_words,
             left_out=len(hits - kept),
-            unknown=self._index.ordered(filter(question.is_unknown, left_out)),
+            unknown=self._index.ordered(unknown - kept),
         )
 
     def _named_within(self, mentions: Sequence[_Mention], hits: Set[Entity], accept: Accept) -> list[Entity]:
@@ -226,8 +221,17 @@ def can_move(entity: Entity) -> bool:
     return bool(entity.writable or entity.device.actions)
 
 
-def _is_insecure(entity: Entity) -> bool:
-    return any(problem in SECURITY for problem, _ in findings(entity))
+def _about_security(question: Question) -> bool:
+    """An open gate matters to "is everything locked", and most languages say "closed" for locked."""
+    return question.asks is not Asks.WHICH and any(state.meaning in _SECURITY_WORDS for state in question.states)
+
+
+def _concerned(question: Question, entities: Iterable[Entity]) -> Iterable[Entity]:
+    """Return what a query that describes nothing is about. A diagnostic counts only for batteries and faults."""
+    if not all(state.meaning in ("low_battery", "faulty", "wet") for state in question.states) or not question.states:
+        entities = filterfalse(attrgetter("secondary"), entities)
+    also = ("open", "locked") if _about_security(question) else ()
+    return question.testable(entities, also) if question.states else entities
 
 
 def _most(question: Question, matches: Sequence[Matches], mentions: Sequence[_Mention], accept: Accept) -> set[Entity]:

@@ -30,6 +30,8 @@ from hub.text import fold
 _BATCH = 100
 _TOKENS, _TOKENS_AT_ONCE = "SELECT col, term FROM search_tokens", 2000
 _MAX_REMEMBERED = 100_000
+_MAX_CORRECTED = 25
+"""For so few changes, remembered answers are corrected, which is far cheaper than asking the store again."""
 _NOBODY: Set[Entity] = frozenset()
 _INSERT = f"""
     INSERT OR REPLACE INTO search (rowid, {", ".join(COLUMNS)})
@@ -58,7 +60,7 @@ class Index:
         self._unwritten: dict[int, list[str]] = {}
         self._in_memory: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._vocabulary: Vocabulary | None = None
-        self._remembered: dict[tuple[str, str], Set[Entity]] = {}
+        self._remembered: dict[tuple[str, str], set[Entity]] = {}
         self._remembered_size = 0
         self._area_labels = {key: registry.naming.area_labels(key) for key in registry.areas}
         self._writer: DelayedWriter | None = None
@@ -104,7 +106,7 @@ class Index:
         if column not in self.vocabulary().columns.get(token, ()):
             return _NOBODY
         if (found := self._remembered.get((column, token))) is None:
-            found = frozenset(filter(None, map(self._by_row.get, self._matching(column, token))))
+            found = set(filter(None, map(self._by_row.get, self._matching(column, token))))
             self._remembered_size += len(found) + 10
             if self._remembered_size > _MAX_REMEMBERED:
                 self._forget_answers()
@@ -175,7 +177,8 @@ class Index:
     def _take_changes(self, most: int | None = None) -> None:
         if not self._changed:
             return
-        self._forget_answers()
+        if len(self._changed) > _MAX_CORRECTED:
+            self._forget_answers()
         for entity in list(islice(self._changed, most)):
             del self._changed[entity]
             self._leave(entity)
@@ -184,6 +187,9 @@ class Index:
 
     def _enter(self, entity: Entity) -> None:
         source = Source.of(entity, self._registry.naming)
+        for column, tokens in zip(COLUMNS, source.columns(), strict=True) if self._remembered else ():
+            for token in tokens:
+                self._remembered.get((column, token), set()).add(entity)
         digest = blake2b(repr((entity.id, *source)).encode(), digest_size=7, key=_edition()).digest()
         names = {key for name in (entity.name, *entity.aliases) for key in (f"={fold(name)}", wording(name)) if key}
         entry = self._entries[entity] = _Entry(int.from_bytes(digest), tuple(names))
@@ -200,6 +206,8 @@ class Index:
         if not (entry := self._entries.pop(entity, None)):
             return
         del self._order[entity]
+        for found in self._remembered.values():
+            found.discard(entity)
         for key in entry.names:
             self._by_name[key].remove(entity)
             if not self._by_name[key]:

@@ -29,12 +29,15 @@ class Places:
         self._registry = registry
         self._revision = -1
         self._of_area: dict[tuple[str, str, AreaLabels], list[_Place]] = {}
-        self._by_handle: dict[str, list[_Place]] = {}
+        self._of_floors: list[_Place] = []
+        self._uses = Counter[str]()
+        self._by_handle: dict[str, dict[int, _Place]] = {}
 
     def areas(self, said: Sequence[Word]) -> set[str]:
         """Return the keys of the one place that is named in full: as it is spelled, inflected, or else by a synonym."""
         self._refresh()
-        possible = [place for word in said for handle in word.handles for place in self._by_handle.get(handle, ())]
+        filed = (self._by_handle.get(handle, {}) for word in said for handle in word.handles)
+        possible = [place for places in filed for place in places.values()]
         meant = [place for place in possible if _is_said(place, said, literally=False)]
         named = (
             [place for place in meant if _is_said(place, said, literally=True)]
@@ -50,15 +53,28 @@ class Places:
         if self._revision == registry.revision:
             return
         self._revision = registry.revision
-        labels = [(key, name, registry.naming.area_labels(key)) for key, name in registry.area_names().items()]
-        if self._of_area.keys() == set(labels):
+        areas = {(key, name, registry.naming.area_labels(key)) for key, name in registry.area_names().items()}
+        gone, new = self._of_area.keys() - areas, areas - self._of_area.keys()
+        if not (gone or new):
             return
-        self._of_area = {area: self._of_area.get(area) or list(_ways_to_say(*area)) for area in labels}
+        for place in chain(self._of_floors, *map(self._of_area.pop, gone)):
+            for word in place.words:
+                self._uses[word.term.text] -= 1
+                for handle in word.handles:
+                    self._by_handle.get(handle, {}).pop(id(place), None)
         floors: defaultdict[str, set[str]] = defaultdict(set)
-        for key, _, area in labels:
-            floors[area.floor or ""].add(key)
-        of_floors = (_Place(read(floor).words, keys, fold(floor)) for floor, keys in floors.items())
-        self._by_handle = _by_rarest_word([*chain.from_iterable(self._of_area.values()), *of_floors])
+        for key, _, labels in areas:
+            floors[labels.floor or ""].add(key)
+        self._of_floors = [_Place(read(floor).words, keys, fold(floor)) for floor, keys in floors.items()]
+        self._of_area |= {area: list(_ways_to_say(*area)) for area in new}
+        self._file([*self._of_floors, *(place for area in new for place in self._of_area[area])])
+
+    def _file(self, places: Sequence[_Place]) -> None:
+        """A place must be named in full, so any one word finds it. Under its number, "Room 214" is among few."""
+        self._uses.update(word.term.text for place in places for word in place.words)
+        for place in filter(lambda place: place.words, places):
+            for handle in min(place.words, key=lambda word: self._uses[word.term.text]).handles:
+                self._by_handle.setdefault(handle, {})[id(place)] = place
 
 
 def _ways_to_say(key: str, name: str, labels: AreaLabels) -> Iterator[_Place]:
@@ -77,13 +93,3 @@ def _is_said(place: _Place, said: Sequence[Word], literally: bool) -> bool:
 def _is_inflected(place: _Place, said: Sequence[Word]) -> bool:
     """Tell that "в гостиной" is Гостиная, where there is a Зал too."""
     return all(any(stems(word.term.text) & stems(each.term.text) for each in said) for word in place.words)
-
-
-def _by_rarest_word(places: Sequence[_Place]) -> dict[str, list[_Place]]:
-    """A place must be named in full, so any one word finds it. Under its number, "Room 214" is among few."""
-    uses = Counter(word.term.text for place in places for word in place.words)
-    by_handle = defaultdict(list)
-    for place in filter(lambda place: place.words, places):
-        for handle in min(place.words, key=lambda word: uses[word.term.text]).handles:
-            by_handle[handle].append(place)
-    return by_handle

@@ -7,13 +7,16 @@ from tests.support.villa import (
     BLIND,
     CEILING,
     HEATING,
+    LOCK,
     SCHEME,
     SOCKET,
     SPOTS,
     STRIP,
     THERMOMETER,
+    WINDOW,
     addr,
     outcomes,
+    tables,
     written,
 )
 
@@ -83,3 +86,81 @@ async def test_bad_input_names_its_cause_and_moves_nothing(home, villa, argument
     with pytest.raises(ToolError, match=complaint):
         await home.call("set_state", **arguments)
     assert villa.writes == []
+
+
+async def moved(home, state=None, **selector):
+    reply = await home.call("set_state", state=state or {"on": True}, preview=True, **selector)
+    return sorted(each["id"] for each in reply["preview"])
+
+
+async def test_a_sweep_says_what_it_passed_over_and_follows_the_sweep_label(home, villa):
+    reply = await home.call("set_state", area="Kitchen", state={"on": True})
+    assert SOCKET not in written(villa)
+    assert {each["name"]: each["reason"] for each in reply["left_out"]} == {
+        "Kettle": "a switch or socket without sweep = true",
+        "Circulator": "a pump",
+        "Radiator": "heating or cooling",
+    }
+
+    assert await moved(home, {"target": 19}, area="Kitchen") == [HEATING]
+
+    await home.call("edit_entity", target=SOCKET, sweep=True)
+    await home.call("edit_entity", target=STRIP, sweep=False)
+    await home.call("edit_entity", target=STRIP, notes="Lights the aquarium")
+    assert await moved(home, area="Kitchen") == [CEILING, SPOTS, SOCKET]
+    assert await moved(home, targets="kitchen lights") == [CEILING, SPOTS, STRIP]
+
+    await home.call("edit_entity", target=STRIP, clear=["sweep"])
+    assert STRIP in await moved(home, area="Kitchen")
+
+
+async def test_exclude_takes_out_areas_names_and_a_groups_members(home):
+    await home.call("save_group", name="Glow", members=[SPOTS, STRIP])
+
+    assert await moved(home, targets=["all lights"], exclude=["bedroom"]) == [CEILING, SPOTS, STRIP]
+    assert await moved(home, targets="all lights", exclude="the kitchen") == [BED_CEILING]
+    assert await moved(home, kind="light", exclude="Ceiling") == [SPOTS, STRIP]
+    assert await moved(home, targets="kitchen lights", exclude="Glow") == [CEILING]
+    assert await moved(home, targets="Glow", exclude="Strip") == [SPOTS]
+
+
+@pytest.mark.parametrize(
+    ("selector", "complaint"),
+    [
+        ({"targets": "all lights except the bedroom"}, "in `exclude`"),
+        ({"targets": "alle Lichter außer Küche"}, "in `exclude`"),
+        ({"targets": "lights that are on"}, "use `where`"),
+        ({"targets": "all lights", "exclude": "bedrom"}, "matches nothing"),
+        ({"targets": "all lights", "exclude": "Hall"}, "matches nothing"),
+        ({"targets": "all lights", "exclude": " "}, "matches nothing"),
+        ({"targets": SCHEME, "exclude": "Hall"}, "as a whole"),
+        ({"targets": "all lights", "where": "on ="}, "needs a value"),
+    ],
+)
+async def test_a_selection_that_cannot_be_kept_to_moves_nothing(home, villa, selector, complaint):
+    with pytest.raises(ToolError, match=complaint):
+        await home.call("set_state", state={"on": True}, **selector)
+    assert villa.writes == []
+
+
+async def test_where_dims_only_what_is_on(home, villa):
+    dim = {"targets": ["all lights"], "where": "on = true", "state": {"brightness": 10}}
+    assert (await home.call("set_state", **dim))["results"] == []
+
+    await home.set(SPOTS, on=True)
+    assert outcomes(await home.call("run_batch", steps=[dim])) == {SPOTS: "confirmed"}
+
+
+async def test_only_what_can_do_the_move_competes_for_a_name(home, villa):
+    for lock in ("Front Door", "Front Door Lock"):
+        await home.reconfigure(tables(villa, entities={WINDOW: {"name": "Front Door"}, LOCK: {"name": lock}}))
+
+        assert await moved(home, {"locked": True}, targets="the front door") == [LOCK]
+        assert await moved(home, {"locked": True}, targets="Front Door") == [LOCK]
+
+
+async def test_a_device_cannot_be_moved_in_with_its_namesake(home):
+    with pytest.raises(ToolError, match="already means something else in that area"):
+        await home.call("edit_entity", target=BED_CEILING, area="Kitchen")
+
+    assert (await home.call("edit_entity", target=BED_CEILING, area="Kitchen", name="Dome"))["area"] == "Kitchen"

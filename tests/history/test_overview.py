@@ -105,3 +105,16 @@ async def test_metrics_need_a_token(home):
 
     assert 'lintel_controller_online{controller="villa"} 1.0' in text
     assert "lintel_command_seconds_count 1.0" in text
+
+
+async def test_a_device_that_ignored_its_last_command_is_shown_until_it_follows(home, villa):
+    async def ignored():
+        return [each["id"] for each in (await home.call("get_overview"))["problems"].get("ignored_last_command", ())]
+
+    villa.ignore("1:1")
+    await home.set("villa.1-1", on=True)
+    assert await ignored() == ["villa.1-1"]
+
+    villa.ignore("1:1", False)
+    await home.set("villa.1-1", on=True)
+    assert await ignored() == []

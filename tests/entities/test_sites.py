@@ -1,0 +1,81 @@
+import pytest
+
+from adapters.larnitech.simulator import LarnitechSimulator
+from adapters.larnitech.simulator.homes import record
+from tests.support.house import ToolError, running_house
+
+
+def rooms(*more):
+    return [
+        record("1:1", "lamp", "Ceiling", "Kitchen", {"state": "off"}),
+        record("1:2", "lamp", "Orb", "Hall", {"state": "off"}),
+        *more,
+    ]
+
+
+@pytest.fixture
+async def homes(tmp_path):
+    async with (
+        LarnitechSimulator(rooms()) as town,
+        LarnitechSimulator(rooms(record("1:3", "lamp", "Ember", "Sauna", {"state": "off"}))) as lake,
+    ):
+
+        def config(**site):
+            return {"larnitech": {"town": town.table(writes="on"), "lake": lake.table(writes="on") | site}}
+
+        async with running_house(tmp_path, config(site="Cottage")) as house:
+            house.config = config
+            yield house
+
+
+async def moved(house, **selector):
+    return sorted(
+        each["id"] for each in (await house.call("set_state", state={"on": True}, preview=True, **selector))["preview"]
+    )
+
+
+async def test_a_command_stays_in_this_home_unless_it_names_another(homes):
+    here, there = ["town.1-1"], ["lake.1-1"]
+    for selector, expected in [
+        ({"targets": "kitchen lights"}, here),
+        ({"targets": "Ceiling"}, here),
+        ({"area": "Kitchen"}, here),
+        ({"targets": "everything"}, ["town.1-1", "town.1-2"]),
+        ({"kind": "light"}, ["town.1-1", "town.1-2"]),
+        ({"targets": "cottage kitchen lights"}, there),
+        ({"targets": "kitchen lights at the cottage"}, there),
+        ({"targets": "cottage ceiling"}, there),
+        ({"area": "cottage kitchen"}, there),
+        ({"area": "Kitchen", "controller": "cottage"}, there),
+        ({"targets": "kitchen lights", "controller": "lake"}, there),
+        ({"targets": "everything in the cottage"}, ["lake.1-1", "lake.1-2", "lake.1-3"]),
+        ({"targets": "Ember"}, ["lake.1-3"]),
+    ]:
+        assert await moved(homes, **selector) == expected, selector
+    for selector in ({"targets": "sauna lights"}, {"area": "Sauna"}):
+        with pytest.raises(ToolError, match=r"another home.*Cottage"):
+            await moved(homes, **selector)
+    async with homes.assistant("tenant", controllers=["lake"]) as tenant:
+        assert await moved(tenant, targets="kitchen lights") == there
+
+
+async def test_reads_tell_the_homes_apart(homes):
+    found = (await homes.call("find_entities", query="kitchen lights"))["entities"]
+    assert [(each["id"], each.get("site")) for each in found] == [("town.1-1", None), ("lake.1-1", "Cottage")]
+    assert (await homes.call("find_entities", query="cottage kitchen lights"))["total"] == 1
+
+    whole, cottage = await homes.call("get_overview"), await homes.call("get_overview", controller="cottage")
+    assert whole["areas"]["Kitchen"] == 1 and "duplicate_names" not in whole["problems"]
+    assert [(each["name"], each["site"]) for each in cottage["controllers"]] == [("lake", "Cottage")]
+    assert cottage["areas"] == {"Cottage Kitchen": 1, "Cottage Hall": 1, "Cottage Sauna": 1}
+
+
+async def test_a_room_on_two_controllers_of_one_platform_is_refused_until_one_has_a_site(homes):
+    await homes.reconfigure(homes.config())
+    for selector in ({"targets": "kitchen lights"}, {"area": "Kitchen"}, {"targets": "everything"}):
+        with pytest.raises(ToolError, match='site = "cottage"'):
+            await moved(homes, **selector)
+    assert await moved(homes, targets="sauna lights") == ["lake.1-3"]
+
+    await homes.reconfigure(homes.config(site="home"))
+    assert await moved(homes, targets="kitchen lights") == ["lake.1-1", "town.1-1"]
