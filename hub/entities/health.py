@@ -11,7 +11,7 @@ LOW_BATTERY = 20
 STALE_AFTER = 24 * 3600
 SECURITY = ("open", "unlocked", "not_known_to_be_shut")
 """The problems that are told even while a controller is offline. For the others, it stands for its devices."""
-ALARMS = _ALARMS = ("leak", "smoke", "fire", "gas", "carbon_monoxide", "glass_break", "alarm", "tamper")
+ALARMS = ("leak", "smoke", "fire", "gas", "carbon_monoxide", "glass_break", "alarm", "tamper")
 _MEASURED = ("temperature", "humidity", "illuminance", "co2")
 """Readings that never stand still for a day. A contact may."""
 _TELLING = frozenset({*ALARMS, "fault", "battery", "battery_low", "open", "locked"})
