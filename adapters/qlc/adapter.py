@@ -1,19 +1,21 @@
 """QLC+ as the hub sees it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from adapters.qlc.commands.frames import Darken, Frame, Show
+from adapters.qlc.commands.frames import Frame
 from adapters.qlc.commands.planning import plan_control, plan_grand_master, plan_unit
+from adapters.qlc.files.workspace import Widget
+from adapters.qlc.fixtures.lights import Light
 from adapters.qlc.live.controls import GRAND_MASTER
 from adapters.qlc.operations import channels, functions, reading
 from adapters.qlc.operations.context import Context
 from adapters.qlc.settings import QlcSettings
 from hub.access import Caller
-from hub.adapter import Adapter, Link
+from hub.adapter import Adapter, Discovery, Link
 from hub.errors import Refused
 from hub.model import Entity, Intent, Outcome
 from hub.operations import Bound, Operations
@@ -21,9 +23,13 @@ from hub.writes import Verdict, Write
 
 
 class QlcAdapter(Adapter[QlcSettings]):
+    """One QLC+. Its fixtures come from the workspace file, and everything else from its web API."""
+
     settings_model = QlcSettings
     operations = Operations(reading.OPERATIONS | channels.OPERATIONS | functions.OPERATIONS)
     docs = files("adapters.qlc") / "docs"
+    resources: ClassVar = {"workspace": "get_workspace"}
+    discovery = Discovery(url="http://{host}:{port}", local_ports=(9999,))
     fade_interval = 0.025
 
     def __init__(self, settings: QlcSettings, link: Link) -> None:
@@ -38,22 +44,32 @@ class QlcAdapter(Adapter[QlcSettings]):
         key, rig = entity.device.key, self._session.rig
         if key in rig.units:
             return plan_unit(rig.units[key], intent, entity.state, self._context.reaches)
-        if key in rig.controls:
-            return plan_control(rig.controls[key], intent, self._context.reaches)
+        if control := rig.controls.get(key):
+            chaser = rig.chaser_of(control) if isinstance(control, Widget) and intent.action == "go_to" else None
+            cues = self._session.reporter.cue_names(chaser) if chaser else ()
+            return plan_control(control, intent, entity.state, cues, self._context.reaches)
         if key == GRAND_MASTER.key:
             return plan_grand_master(key, intent, self._context.reaches)
         raise Refused(f"QLC+ no longer has {entity.name}.")
 
     async def send(self, frame: Frame, caller: Caller) -> Verdict | None:
-        await self._context.sender.send(frame)
-        if not (isinstance(frame, Show | Darken) and (unit := self._session.rig.units.get(frame.on))):
+        doubt = await self._context.sender.send(frame)
+        return Verdict(Outcome.UNCONFIRMED, doubt) if doubt else None
+
+    def way_back(self, entity: Entity, names: Collection[str]) -> Intent | None:
+        """A light that follows something in QLC+ goes back to following it, or it would stay lit when that stops."""
+        session, unit = self._session, self._session.rig.units.get(entity.device.key)
+        if not (unit and isinstance(unit.driver, Light)) or unit.device.key in session.rig.faults:
             return None
-        doubt = (
-            self._session.reporter.blackout_reason
-            if isinstance(frame, Show) and frame.state["on"]
-            else unit.unstoppable
-        )
-        return Verdict(Outcome.UNCONFIRMED, f"Its channels are set, but {doubt}") if doubt else None
+        addresses = {at for name in names for at in unit.position.addresses_of.get(name, unit.addresses)}
+        held, values = session.memory.held, session.desk.values
+        played = {at for each in session.handover.playing() for at in addresses if each.anywhere or at in each.highest}
+        if played <= held.keys():
+            return None
+        # What nothing drives would fall to 0 if it were released.
+        levels = {at: held.get(at, None if at in played else values[at] or None) for at in sorted(addresses)}
+        channels = {str(at - unit.fixture.span.start + 1): level for at, level in levels.items()}
+        return Intent(action="release", arguments={"channels": channels})
 
     def offered(self) -> Mapping[str, Bound]:
         return self.operations.bound_to(self._context)

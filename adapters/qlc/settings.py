@@ -55,6 +55,8 @@ class DeclaredFixture(Settings):
 
 
 class QlcSettings(ControllerSettings):
+    """One QLC+, and where its files are."""
+
     url: Annotated[str, AfterValidator(_origin)] = Field(description="QLC+'s web interface. The port defaults to 9999.")
     username: str | None = Field(None, description="For a QLC+ started with `--web-auth`.")
     password: Secret | None = Field(None, description="That user's password.")

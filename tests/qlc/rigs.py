@@ -56,6 +56,17 @@ MODELS = {
             custom("Mode", "Effect"),
         ],
     ),
+    "Head": (
+        "Moving Head",
+        [
+            preset("Pan", "PositionPan"),
+            preset("Pan fine", "PositionPanFine"),
+            preset("Tilt", "PositionTilt"),
+            MASTER,
+            custom("Gobo", "Gobo", (0, 9, "Open"), (10, 20, "Stars"), (21, 29, "Leaves"), (30, 255, "Stars shaking")),
+            custom("Pan/Tilt speed", "Pan"),
+        ],
+    ),
     "Fine": ("Dimmer", [MASTER, preset("Dimmer fine", "IntensityMasterDimmerFine")]),
     "Hsv": ("Color Changer", [preset("Hue"), preset("Saturation"), preset("Value")]),
     "Shared": (
@@ -129,6 +140,10 @@ async def staged(folder, engine, console="", universes=1, entities=None, **table
 async def act(house, target, action="activate", **arguments):
     [result] = (await house.call("run_action", targets=[target], action=action, arguments=arguments))["results"]
     return result
+
+
+async def held(house):
+    return (await house.query("stage", "get_channel_values"))["held"]
 
 
 async def reads(house, target, **wanted):

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.qlc.rigs import act, button, cue_list, own, reads, slider, staged
+from tests.support.house import ToolError
 from tests.support.programs import eventually
-from tests.support.qlc import chaser, collection, dimmer, function, group, rgb, scene
+from tests.support.qlc import FOREVER, chaser, collection, dimmer, function, group, rgb, scene
 
 COLOURS = rgb(0, "Wash", 1) + scene(0, "Red", {0: [255, 0, 0]}) + scene(1, "Blue", {0: [0, 0, 255]})
 
@@ -53,7 +56,12 @@ async def test_buttons_sliders_and_cue_lists(tmp_path):
         for name in ("Cues", "Swapped"):
             await act(house, name)
             assert (await act(house, name))["outcome"] == "confirmed"
-            assert (await act(house, name, "go_to", step=2))["state"] == {"running": True, "step": 2}
+            assert (await act(house, name, "go_to", step=2))["state"] == {
+                "running": True,
+                "step": 2,
+                "cue": "Blue",
+                "next_cue": "Red",
+            }
             await qlc.shows(1, [0, 0, 255])
             await act(house, name, "previous")
             await qlc.shows(1, [255, 0, 0])
@@ -61,6 +69,29 @@ async def test_buttons_sliders_and_cue_lists(tmp_path):
             await qlc.shows(1, [0, 0, 255])
             assert (await act(house, name, "stop"))["outcome"] == "confirmed"
             await qlc.shows(1, [0, 0, 0])
+
+
+async def test_a_cue_list_names_its_cues_and_jumps_to_one_without_going_dark(tmp_path):
+    engine = COLOURS + scene(2, "Secret", {0: [0, 255, 0]}) + chaser(3, "Act", [0, 1, 2, 0, 0], hold=FOREVER)
+    engine = engine.replace('<Step Number="0"', '<Step Number="0" Note="House | half"')
+    hidden = {"stage.function-2": {"hidden": True}}
+    async with staged(tmp_path, engine, cue_list(0, "Cues", 3), entities=hidden) as (qlc, house):
+        cues = (await house.call("get_entity", target="Cues"))["platform"]["cues"]
+        assert cues == ["House | half", "Blue", "Cue 3", "Red", "Red"]
+        result = await act(house, "Cues", "go_to", step="blue")
+        assert result["state"] == {"running": True, "step": 2, "cue": "Blue", "next_cue": "Cue 3"}
+        await qlc.shows(1, [0, 0, 255])
+        qlc.frames.clear()
+        result = await act(house, "Cues", "go_to", step=5)
+        assert result["state"] == {"running": True, "step": 5, "cue": "Red", "next_cue": "House | half"}
+        await qlc.shows(1, [255, 0, 0])
+        assert [0, 0, 0] not in qlc.seen(1, 3)
+
+        for step, reason in {6: "from 1 to 5", "Bleu": "Did you mean 'Blue'", "Red": "Cues 4, 5 are all"}.items():
+            with pytest.raises(ToolError, match=reason):
+                await act(house, "Cues", "go_to", step=step)
+        await act(house, "Cues", "stop")
+        await qlc.shows(1, [0, 0, 0])
 
 
 async def test_what_the_operator_does_in_qlc_shows_in_the_hub(tmp_path):

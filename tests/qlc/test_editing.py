@@ -1,4 +1,4 @@
-from xml.etree.ElementTree import canonicalize
+import asyncio
 
 import pytest
 
@@ -6,7 +6,7 @@ from adapters.qlc.operations import reloading
 from tests.qlc.rigs import act, button, own, slider, staged, tables
 from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually
-from tests.support.qlc import chaser, rgb, running_qlc, scene, smoke
+from tests.support.qlc import chaser, rgb, running_qlc, scene, smoke, version
 
 RIG = rgb(0, "Wash", 1) + own(1, "Spot", 4) + scene(0, "Red", {0: [255, 0, 0]}) + scene(3, "Blue", {0: [0, 0, 255]})
 
@@ -82,16 +82,41 @@ async def test_an_edit_asks_first_and_keeps_a_backup_and_what_it_does_not_unders
         qlc.workspace.write_bytes(saved_meanwhile)
         reply = await house.call("confirm", token=asked["confirm_token"])
         assert (qlc.folder / "show.qxw.backups" / reply["backup"]).read_bytes() == saved_meanwhile
-        after = qlc.workspace.read_text()
-        assert canonicalize(after, with_comments=True, rewrite_prefixes=True) == canonicalize(
-            saved_meanwhile.decode().replace('Name="Red"', 'Name="Rot"'), with_comments=True, rewrite_prefixes=True
-        )
+        assert qlc.workspace.read_bytes() == saved_meanwhile.replace(b'Name="Red"', b'Name="Rot"')
+
+
+async def test_audio_trigger_crashes_a_reload(tmp_path):
+    bar = '<VolumeBar Name="V" Type="1" MinThreshold="51" MaxThreshold="204" Divisor="1" Index="1000">'
+    console = f'<AudioTriggers BarsNumber="5" ID="1">{bar}<DMXChannels>0,0</DMXChannels></VolumeBar></AudioTriggers>'
+    async with staged(tmp_path, RIG, console) as (qlc, house):
+        if version() < (5,):
+            with pytest.raises(ToolError, match="audio trigger with a DMX bar"):
+                await house.manage("stage", "rename_function", target="Red", name="Rot")
+        else:
+            await edit(house, "rename_function", target="Red", name="Rot")
+        await act(house, "Blue")
+        await qlc.shows(1, [0, 0, 255])
+
+
+async def test_an_edit_that_qlc_does_not_survive_is_not_confirmed(tmp_path):
+    async with staged(tmp_path, RIG) as (qlc, house):
+        pages = house.hub.controllers["stage"].adapter._session.pages
+        upload = pages.upload
+
+        async def fatal(workspace):
+            await upload(workspace)
+            asyncio.get_running_loop().call_later(0.05, qlc.process.kill)
+
+        pages.upload = fatal
+        asked = await house.manage("stage", "rename_function", target="Red", name="Rot")
+        with pytest.raises(ToolError, match=r"stopped answering.*the old one is"):
+            await house.call("confirm", token=asked["confirm_token"])
 
 
 async def test_a_save_in_the_middle_of_an_edit_is_not_overwritten(tmp_path, monkeypatch):
     async with staged(tmp_path, RIG) as (qlc, house):
-        theirs, to_xml = qlc.workspace.read_text() + "<!-- theirs -->", reloading.to_xml
-        monkeypatch.setattr(reloading, "to_xml", lambda root: qlc.workspace.write_text(theirs) and to_xml(root))
+        theirs, rewrite = qlc.workspace.read_text() + "<!-- theirs -->", reloading.rewrite
+        monkeypatch.setattr(reloading, "rewrite", lambda *given: qlc.workspace.write_text(theirs) and rewrite(*given))
         with pytest.raises(ToolError, match="saved by something else meanwhile"):
             await edit(house, "rename_function", target="Red", name="Rot")
         assert qlc.workspace.read_text() == theirs

@@ -8,7 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from adapters.qlc.files import functions
 from adapters.qlc.files.definitions import Library, read_definition
+from adapters.qlc.files.rewriting import rewrite
 from adapters.qlc.files.workspace import Control
 from adapters.qlc.files.xml import MAX_FILE_SIZE, BadFile
 from adapters.qlc.fixtures.entities import declared, units_of
@@ -50,6 +52,24 @@ def test_files_load_alike_however_they_were_saved(tmp_path, save):
     assert (spot.name, spot.span) == ("Bühne", range(8, 14))
     assert [each.role for each in spot.channels.values()] == ["pan", "tilt", "shutter", "master", "colour", "effect"]
     assert source.workspace.functions[2].drives == {(4, 0): 70, (4, 1): 90}
+
+
+@pytest.mark.parametrize("how", SAVINGS)
+def test_an_edit_leaves_the_rest_of_the_file_byte_for_byte(tmp_path, how):
+    odd = "<Function Name='Odd'  ID='7' Type='Audio'/><Monitor A='1' ></Monitor></Engine>"
+    before = SAVINGS[how](WORKSPACE.replace("</Engine>", odd))
+    added = functions.new_function("Scene", "Ночь & <é>", "")
+    if how == "utf-16":
+        with pytest.raises(BadFile, match="UTF-16"):
+            rewrite(before, "show.qxw", lambda root: functions.add_function(root, added))
+        return
+    id, after = rewrite(before, "show.qxw", lambda root: functions.add_function(root, added))
+    assert load(tmp_path, after).workspace.functions[id].name == "Ночь & <é>"
+    assert (b"\r" in before) == (after.count(b"\r\n") == after.count(b"\n"))
+    assert rewrite(after, "show.qxw", lambda root: functions.remove_function(root, id))[1] == before
+
+    _, renamed = rewrite(before, "show.qxw", lambda root: functions.find_function(root, 7).set("Name", "Even"))
+    assert renamed == before.replace(b"Name='Odd'  ID='7' Type='Audio'", b'Name="Even" ID="7" Type="Audio"')
 
 
 @pytest.mark.parametrize(
@@ -112,9 +132,8 @@ async def test_a_missing_definition_or_mode_leaves_a_raw_fixture_that_says_so(tm
         # At launch such a workspace makes QLC+ wait for a click; an upload does not.
         qlc.workspace.write_text(qlc.xml(engine))
         await qlc.load(qlc.xml(engine))
-        await eventually(
-            lambda: house.hub.registry.entities and all(each.available for each in house.hub.registry.entities.values())
-        )
+        entities = house.hub.registry.entities
+        await eventually(lambda: "stage.fixture-1" in entities and all(each.available for each in entities.values()))
         assert "no definition of Nobody Zed 9" in (await house.state("Odd"))["fault"]
         assert "no mode 'RGBX'. Did you mean 'RGB'?" in (await house.state("Par"))["fault"]
         await house.manage("stage", "set_channels", target="Odd", values={"2": 50})

@@ -43,7 +43,7 @@ async def test_each_kind_of_fixture_gets_brightness_colour_white_and_strobe_by_i
             result = await house.set(model, **state)
             assert result["outcome"] == "confirmed", (model, state)
             await qlc.shows(ADDRESSES[model], values)
-            assert (await house.set(model, **result["state"]))["outcome"] == "unchanged"
+            assert (await house.set(model, **result["state"]))["outcome"] == "unchanged", (model, result)
         assert (await house.set("Tunable", kelvin=9000))["reason"] == "Its nearest kelvin is 6500."
         assert (await house.set("Spot", color="lime"))["reason"] == "Its nearest color is #ffffff."
         assert (await house.state("Spot"))["color"] == "#ffffff"

@@ -1,4 +1,4 @@
-"""What QLC+ 4.13, 4.14 and 5 do differently. Debian has none of them, so the replies here follow their source."""
+"""What QLC+ 4.14 and 5 do differently. Set `LINTEL_QLCPLUS` to run these, and all the others, on one of them."""
 
 import pytest
 
@@ -6,7 +6,9 @@ from adapters.qlc.adapter import QlcAdapter
 from adapters.qlc.files.workspace import Widget
 from adapters.qlc.live.controls import state_of
 from adapters.qlc.protocol.simple_desk import SimpleDesk
+from tests.qlc.rigs import act, reads, staged
 from tests.support.house import ToolError, running_house
+from tests.support.qlc import dimmer, fixture, scene, version
 
 
 @pytest.mark.parametrize(
@@ -46,3 +48,46 @@ async def test_the_grand_master_dims_and_cannot_be_raised_over_smoke_without_the
         assert "grand master" in (await guest.state("Tree Uplight"))["fault"]
         with pytest.raises(ToolError, match="guarded move on Smoke Machine"):
             await guest.set("Grand master", value=100)
+
+
+async def test_the_grand_master_scales_the_output(tmp_path):
+    async with staged(tmp_path, dimmer(0, "Lamp", 1)) as (qlc, house):
+        await house.set("Lamp", on=True)
+        if version() < (4, 13):
+            assert (await house.call("find_entities", kind="variable"))["entities"] == []
+            return
+        for percent, value in ((100, 255), (20, 51), (0, 0)):
+            assert (await house.set("Grand master", value=percent))["outcome"] in ("confirmed", "unchanged")
+            await qlc.shows(1, [value])
+        assert (await house.set("Lamp", brightness=50))["outcome"] == "unconfirmed"
+        await qlc.tell("GM_VALUE|255")
+        await reads(house, "Grand master", value=100)
+
+
+async def test_a_panel_runs_on_into_the_next_universe_where_qlc_lets_it(tmp_path):
+    panel = fixture(0, "Row", 510, 6, "RGBPanel", "RGB").replace(
+        "<Address>", "<CrossUniverse>True</CrossUniverse><Address>"
+    )
+    async with staged(tmp_path, "", universes=2) as (qlc, house):
+        # At launch it makes QLC+ 4.12 wait for a click; an upload does not.
+        qlc.workspace.write_text(qlc.xml(panel, universes=2))
+        await qlc.load(qlc.workspace.read_text())
+        await reads(house, "Row", on=False)
+        assert (await house.set("Row", color="#ff0040"))["outcome"] == "confirmed"
+        if version() < (4, 14):
+            await qlc.shows(1, [255, 0, 64] * 2)
+            return
+        await qlc.shows(510, [255, 0, 64])
+        await qlc.shows(1, [255, 0, 64], universe=2)
+        assert qlc.dmx(1, 6) == [0] * 6
+        await house.set("Row", on=False)
+        await qlc.shows(1, [0, 0, 0], universe=2)
+
+
+async def test_a_list_that_comes_in_fragments_is_joined(tmp_path):
+    if version() < (4, 14):
+        pytest.skip("before 4.14 QLC+ cannot send a list longer than 64 KB")
+    scenes = "".join(scene(id, f"{id} {'x' * 6000}", {0: [id]}) for id in range(100))
+    async with staged(tmp_path, dimmer(0, "Lamp", 1) + scenes) as (qlc, house):
+        await act(house, "stage.function-99")
+        await qlc.shows(1, [99])

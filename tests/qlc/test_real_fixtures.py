@@ -10,6 +10,7 @@ FIXTURES = {
     "Cmy": ("Martin", "MAC 700 Wash", "16-bit Basic", 16),
     "Wheel": ("Eurolite", "TC-5", "Normal", 2),
     "Batten": ("Briteq", "LDP Powerbar 6TC", "Mode 1", 4),
+    "Strobe": ("American DJ", "SP-1500 MKII", "Default", 2),
     "Haze": ("Martin", "JEM K1 Hazer", "Mode 1", 2),
     "Beam": ("Laserworld", "RS400G", "Laserworld RS400G", 14),
 }
@@ -32,6 +33,10 @@ LOOKS = [
     ("Batten", {"strobe": 20}, [0, 0, 255, 248]),
     ("Batten", {"color": "red"}, [255, 0, 0, 248]),
     ("Batten", {"strobe": 0}, [255, 0, 0, 104]),
+    # It dims in fifteen steps, each a range of its own.
+    ("Strobe", {"brightness": 100}, [0, 255]),
+    ("Strobe", {"brightness": 1}, [0, 18]),
+    ("Strobe", {"on": False}, [0, 0]),
 ]
 
 

@@ -52,12 +52,12 @@ def test_whatever_the_channels_were_a_light_reads_as_it_was_set(lights, start, s
 
 
 async def test_any_state_that_is_read_can_be_written_back_and_changes_nothing(tmp_path):
-    engine = "".join(own(id, model, 1 + id * 8) for id, model in enumerate(MODELS)) + smoke(50, "Fog", 100)
+    engine = "".join(own(id, model, 1 + id * 8) for id, model in enumerate(MODELS)) + smoke(50, "Fog", 110)
     console = button(0, "Key", 0) + slider(1, "Fader", 50)
     chance = random.Random(1)
     async with staged(tmp_path, engine + scene(0, "Look", {0: [1]}), console) as (qlc, house):
         for _ in range(6):
-            values = [chance.choice([0, 1, 255, chance.randrange(256), chance.randrange(256)]) for _ in range(100)]
+            values = [chance.choice([0, 1, 255, chance.randrange(256), chance.randrange(256)]) for _ in range(110)]
             await qlc.tell(*(f"CH|{number}|{value}" for number, value in enumerate(values, 1)))
             await qlc.shows(1, values)
             await house.query("stage", "get_channel_values")

@@ -7,15 +7,20 @@
             await qlc.shows(1, [0, 0, 255])
 
 Universes and channels count from 1, as QLC+ shows them. Entities are `fixture-ID`, `function-ID` and `widget-ID`.
+The environment variable `LINTEL_QLCPLUS` names another program to run than the installed `qlcplus`.
 """
 
 import asyncio
 import hashlib
 import os
+import re
 import socket
+import subprocess
+import tempfile
 import time
 from collections import deque
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from xml.sax.saxutils import escape, quoteattr
 
 import httpx2
@@ -28,6 +33,25 @@ from hub.errors import Offline
 from tests.support.programs import eventually, free_port, need
 
 ART_NET = 6454
+FOREVER = 2**32 - 2
+"""As a chaser's `hold`: until GO."""
+
+
+def program():
+    return os.environ.get("LINTEL_QLCPLUS") or need("qlcplus")
+
+
+def _environment(home):
+    folders = {name: str(home) for name in ("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME")}
+    return {"PATH": os.environ["PATH"], "QT_QPA_PLATFORM": "offscreen", "LANG": "C.UTF-8"} | folders
+
+
+@cache
+def version():
+    """Such as (4, 12, 6)."""
+    with tempfile.TemporaryDirectory() as home:
+        said = subprocess.run([program(), "--version"], env=_environment(home), capture_output=True, timeout=60)
+    return tuple(map(int, re.search(rb"Plus\D{0,20}(\d+)\.(\d+)\.(\d+)", said.stdout + said.stderr).groups()))
 
 
 def fixture(id, name, address, channels, model, mode, manufacturer="Generic", universe=1):
@@ -158,7 +182,8 @@ class Qlc(asyncio.DatagramProtocol):
             ).raise_for_status()
 
     async def start(self):
-        arguments = ["-m", "-n", "-w", "-wp", str(self.port), "-p", "-o", str(self.workspace)]
+        arguments = ["-3"] if version() >= (5,) else ["-n", "-p"]
+        arguments += ["-m", "-w", "--web-port", str(self.port), "-o", str(self.workspace)]
         if self.users:
             users = {"owner": ("owner-password", 100)} | self.users
             lines = (
@@ -166,13 +191,11 @@ class Qlc(asyncio.DatagramProtocol):
                 for name, (word, level) in users.items()
             )
             (self.folder / "users").write_text("".join(lines))
-            arguments += ["-wa", "-a", str(self.folder / "users")]
-        home = {name: str(self.folder) for name in ("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME")}
-        environment = {"PATH": os.environ["PATH"], "QT_QPA_PLATFORM": "offscreen", "LANG": "C.UTF-8"} | home
+            arguments += ["--web-auth", "-a", str(self.folder / "users")]
         self._latest.clear()
         with (self.folder / "log").open("a") as log:
             self.process = await asyncio.create_subprocess_exec(
-                need("qlcplus"), *arguments, env=environment, stdout=log, stderr=log
+                program(), *arguments, env=_environment(self.folder), stdout=log, stderr=log
             )
 
         async def answering():

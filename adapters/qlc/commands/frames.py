@@ -6,11 +6,15 @@ from hub.model import State
 
 
 class Frame(Struct, frozen=True, tag_field="do", tag=str.lower, omit_defaults=True):
+    """One step of a write."""
+
     on: str
     """The key of an entity."""
 
 
 class Show(Frame, frozen=True):
+    """Brings a fixture to a state."""
+
     state: State
 
 
@@ -26,11 +30,14 @@ class Restore(Frame, frozen=True):
 
 
 class Darken(Frame, frozen=True):
-    pass
+    """Sets a fixture dark, even one without a definition."""
 
 
 class Release(Frame, frozen=True):
-    pass
+    """Hands a fixture's channels back to QLC+."""
+
+    channels: dict[int, int | None] | None = None
+    """Only these, by address. One with a value is held at it instead."""
 
 
 class Play(Frame, frozen=True):
@@ -46,8 +53,25 @@ class Push(Frame, frozen=True):
 
 
 class Slide(Frame, frozen=True):
+    """Moves a slider, a speed dial or the grand master."""
+
     value: int
 
 
-class Cue(Frame, frozen=True):
-    word: str
+class Point(Frame, frozen=True):
+    """Moves an XY pad, in percent."""
+
+    pan: float
+    tilt: float
+
+
+class Advance(Frame, frozen=True):
+    """Moves a cue list on by one cue, or back."""
+
+    forward: bool
+
+
+class GoTo(Frame, frozen=True):
+    """Plays a cue, counted from 1."""
+
+    step: int

@@ -8,7 +8,6 @@ import asyncio
 from functools import partial
 
 from adapters.qlc.files.workspace import UNIVERSE
-from adapters.qlc.live.reach import Reaches
 from adapters.qlc.live.session import TICK, Session
 from adapters.qlc.protocol.simple_desk import Changes
 from adapters.qlc.protocol.websocket import API
@@ -18,8 +17,10 @@ _WAITS = (TICK, TICK, 4 * TICK, 12 * TICK)
 
 
 class Output:
-    def __init__(self, session: Session, reaches: Reaches) -> None:
-        self._session, self._reaches = session, reaches
+    """Every held value is written through this, and the first on each universe is checked."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._desk, self._memory = session.desk, session.memory
         self._proofs: dict[int, asyncio.Task[None]] = {}
 
@@ -84,7 +85,7 @@ class Output:
         """A reset zeroes what nothing drives: an operator's faders, and heads that a stopped scene left aimed."""
         span = range(universe * UNIVERSE, (universe + 1) * UNIVERSE)
         await self._desk.send({}, read=span)
-        kept = set(self._memory.held).union(*(each.highest for each in self._reaches.playing()))
+        kept = set(self._memory.held).union(*(each.highest for each in self._session.handover.playing()))
         return any(self._desk.values.get(address) for address in span if address not in kept)
 
     def _held(self, universe: int) -> dict[int, int]:

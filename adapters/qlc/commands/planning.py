@@ -1,22 +1,26 @@
 """From an intent to a write. Pure."""
 
+from collections.abc import Sequence
 from itertools import product
 
 from msgspec.structs import replace
 
 from adapters.qlc.commands import frames
 from adapters.qlc.files.workspace import Function, Widget
+from adapters.qlc.files.xml import whole
 from adapters.qlc.fixtures.entities import Unit
 from adapters.qlc.fixtures.hazards import Hazard
 from adapters.qlc.fixtures.lights import Light
 from adapters.qlc.live.reach import Reaches
-from hub.errors import Refused
+from adapters.qlc.protocol.simple_desk import Changes
+from hub.errors import Refused, suggest
 from hub.model import Intent, State
+from hub.text import fold
 from hub.writes import Reach, Step, Write
 
 _TIMEOUT = 1.5
+_MAX_CUES = 10_000
 _BLINK, _SWEEP_STEP, _PRESS = 0.3, 0.7, 0.2
-_CUE_WORDS = {"next": "NEXT", "previous": "PREV"}
 _COVERED = "Its channels are unknown, and any that the hub holds will not follow it until release_channels."
 
 
@@ -28,6 +32,10 @@ def plan_unit(unit: Unit, intent: Intent, now: State, reaches: Reaches) -> Write
     key, driver = unit.device.key, unit.driver
     if intent.action == "blackout":
         return _one(frames.Darken(key), {"on": False} if driver else {})
+    if intent.action == "release" and (given := intent.arguments.get("channels")) is not None:
+        changes = _own_channels(unit, given)
+        step = Step(frames.Release(key, dict(changes)))
+        return Write(steps=(step,), expect={}, settle=0.08, reach=reaches.beside(unit, reaches.channels(changes)))
     if intent.action == "release" or driver is None:
         return Write(steps=(Step(frames.Release(key)),), expect={}, settle=0.08, reach=reaches.releasing_beside(unit))
     if intent.action and isinstance(driver, Light):
@@ -35,13 +43,27 @@ def plan_unit(unit: Unit, intent: Intent, now: State, reaches: Reaches) -> Write
     asked = intent.state
     if "strobe" in asked:  # It alone of a light's fields may come without `on`.
         asked = {"on": bool(asked["strobe"] or now.get("on")), **asked}
-    state = driver.nearest(asked)
+    state = unit.nearest(asked)
     if isinstance(driver, Hazard) and state["on"] and not driver.startable:
         raise Refused(
             f"The definition of {unit.device.name} does not say which channel starts it. "
             "Start it with a scene, or with set_channels."
         )
     return _one(frames.Show(key, state), state)
+
+
+def _own_channels(unit: Unit, given: object) -> Changes:
+    own = {str(at - unit.fixture.span.start + 1): at for at in sorted(unit.addresses | unit.position.addresses)}
+    if not (
+        isinstance(unit.driver, Light)
+        and isinstance(given, dict)
+        and given.keys() <= own.keys()
+        and all(value is None or (type(value) is int and 0 <= value <= 255) for value in given.values())
+    ):
+        raise Refused(
+            '`channels` takes a light\'s own channels by number, each null or 0 to 255: {"1": null, "2": 20}.'
+        )
+    return {own[number]: value for number, value in given.items()}
 
 
 def _effect(key: str, light: Light, action: str) -> Write:
@@ -58,13 +80,16 @@ def _effect(key: str, light: Light, action: str) -> Write:
     return Write(steps=steps, expect={}, lasting=True, restore=(Step(frames.Restore(key)),))
 
 
-def plan_control(control: Function | Widget, intent: Intent, reaches: Reaches) -> Write:
-    write = _control(control, intent, reaches)
+def plan_control(
+    control: Function | Widget, intent: Intent, now: State, cues: Sequence[str], reaches: Reaches
+) -> Write:
+    """`cues` are the names of a cue list's cues, if they are known."""
+    write = _control(control, intent, now, cues, reaches)
     starts = intent.action != "stop" and all(intent.state.values())
     return replace(write, note=_COVERED) if starts and reaches.may_be_covered(control) else write
 
 
-def _control(control: Function | Widget, intent: Intent, reaches: Reaches) -> Write:
+def _control(control: Function | Widget, intent: Intent, now: State, cues: Sequence[str], reaches: Reaches) -> Write:
     key = control.key
     if intent.action == "stop":
         return _one(frames.Play(key, False), {"running": False}, reaches.stopping(control))
@@ -76,12 +101,31 @@ def _control(control: Function | Widget, intent: Intent, reaches: Reaches) -> Wr
         value = round(float(intent.state["value"] or 0))
         reach = reaches.starting(control) if value or not control.in_file else reaches.stopping(control)
         return _one(frames.Slide(key, value), {"value": value}, reach)
-    if intent.action in _CUE_WORDS:
-        cue = Step(frames.Cue(key, _CUE_WORDS[intent.action]))
+    if control.type == "SpeedDial":
+        time = round(float(intent.state["value"] or 0))
+        return _one(frames.Slide(key, time), {"value": time})
+    if control.type == "XYPad":
+        pan, tilt = (float(intent.state.get(axis, now[axis]) or 0) for axis in ("pan", "tilt"))
+        return _one(frames.Point(key, pan, tilt), reach=reaches.starting(control))
+    if intent.action != "go_to":
+        cue = Step(frames.Advance(key, intent.action == "next"))
         return Write(steps=(cue,), expect={}, settle=0.08, reach=reaches.starting(control))
-    if (step := intent.arguments.get("step")) is None or step != int(step):
-        raise Refused("go_to needs `step`: the number of a cue, counted from 1.")
-    return _one(frames.Cue(key, f"STEP|{int(step) - 1}"), {"running": True, "step": step}, reaches.starting(control))
+    step = _cue_number(control, str(intent.arguments.get("step", "")), cues)
+    return _one(frames.GoTo(key, step), {"running": True, "step": step}, reaches.starting(control))
+
+
+def _cue_number(cue_list: Widget, given: str, cues: Sequence[str]) -> int:
+    """A number counts before a name, so that a `step` that was read can be given back."""
+    if 1 <= (number := whole(given.removesuffix(".0"))) <= (len(cues) or _MAX_CUES):
+        return number
+    named = [number for number, name in enumerate(cues, 1) if fold(name) == fold(given)]
+    if len(named) > 1:
+        raise Refused(f"Cues {', '.join(map(str, named[:20]))} are all called '{given[:100]}'. Give the number.")
+    if not named:
+        choice = f"its name, or its number from 1 to {len(cues)}" if cues else "its number, counted from 1"
+        hint = suggest(given, cues) if given and cues else ""
+        raise Refused(f"{cue_list.name} has no cue '{given[:100]}'. Give `step`: {choice}. {hint}".strip())
+    return named[0]
 
 
 def _button(button: Widget, intent: Intent, reaches: Reaches) -> Write:

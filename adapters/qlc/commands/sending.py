@@ -1,57 +1,63 @@
 """From a frame to messages. Only numbers and fixed words ever enter one: QLC+ takes any other word for widget 0."""
 
 import asyncio
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from adapters.qlc.commands import frames
 from adapters.qlc.commands.output import Output
 from adapters.qlc.files.workspace import Function, Widget
 from adapters.qlc.fixtures.entities import Unit
 from adapters.qlc.fixtures.faders import Values
-from adapters.qlc.fixtures.lights import Light
-from adapters.qlc.live.controls import GRAND_MASTER
+from adapters.qlc.live.controls import GRAND_MASTER, PAD_SIZE
 from adapters.qlc.live.reach import Reaches
 from adapters.qlc.live.session import TICK, Session
 from adapters.qlc.protocol.websocket import API
-from hub.adapter import Link
 from hub.errors import Rejected
 from hub.model import State
 
 _PAUSE_AND_STOP_SWAPPED = "1"
+_WAITS = (TICK, TICK, 2 * TICK, 4 * TICK, 12 * TICK)
+_DESIGN_MODE = "It moved, but its output did not. QLC+ may be in design mode, or a submaster may be down."
 
 
 class Sender:
-    def __init__(self, session: Session, link: Link, reaches: Reaches) -> None:
-        self._session, self._link, self._reaches = session, link, reaches
+    """Sends frames, and says so where what QLC+ reads back is not what leaves it."""
+
+    def __init__(self, session: Session, reaches: Reaches) -> None:
+        self._session, self._reaches = session, reaches
         self._desk, self._memory = session.desk, session.memory
-        self.output = Output(session, reaches)
+        self.output = Output(session)
         self._covered: dict[str, dict[int, tuple[int, bool]]] = {}
         """For each flashing light, what its channels read before and whether the hub held them."""
 
-    async def send(self, frame: frames.Frame) -> None:
+    async def send(self, frame: frames.Frame) -> str | None:
+        """Return why it may not have had its effect, if there is a reason to think so."""
         rig = self._session.rig
         if frame.on in rig.units:
             if fault := rig.faults.get(frame.on):
                 raise Rejected(fault)
-            await self._to_unit(rig.units[frame.on], frame)
-        elif frame.on in rig.controls:
-            await self._to_control(rig.controls[frame.on], frame)
-        elif (
+            return await self._to_unit(rig.units[frame.on], frame)
+        if frame.on in rig.controls:
+            return await self._to_control(rig.controls[frame.on], frame)
+        if not (
             isinstance(frame, frames.Slide) and frame.on == GRAND_MASTER.key and self._session.program.has_grand_master
         ):
-            await self._desk.send({}, [f"GM_VALUE|{frame.value}"])
-        else:
             raise Rejected("QLC+ no longer has it.")
+        await self._desk.send({}, [message := f"GM_VALUE|{frame.value}"])
+        self._session.reporter.pushed(message)  # QLC+ pushes nothing if it was there already.
+        return None
 
-    async def _to_unit(self, unit: Unit, frame: frames.Frame) -> None:
+    async def _to_unit(self, unit: Unit, frame: frames.Frame) -> str | None:
         match frame:
-            case frames.Show():
-                await self.output.write(self._channels(unit, frame.state, remember=True))
-            case frames.Darken():
-                await self.output.write(self.darken(unit))
+            case frames.Show() | frames.Darken():
+                state = frame.state if isinstance(frame, frames.Show) else None
+                channels = self._channels(unit, state, remember=True) if state else self.darken(unit)
+                await self.output.write(channels)
+                doubt = self._session.reporter.blackout_reason if state and state.get("on") else unit.unstoppable
+                return f"Its channels are set, but {doubt}" if doubt else unit.fixture.interference(channels)
             case frames.Release():
-                await self._desk.send(dict.fromkeys(self._session.rig.share_of(unit, self._memory.held)))
+                held = self._session.rig.share_of(unit, self._memory.held)
+                await self._desk.send(dict.fromkeys(held) if frame.channels is None else frame.channels)
             case frames.Flash():
                 channels = self._channels(unit, frame.state, remember=False)
                 covered = {} if frame.first else self._covered.get(frame.on, {})
@@ -60,6 +66,7 @@ class Sender:
                 await self.output.write(channels)
             case frames.Restore():
                 await self._restore(self._covered.pop(frame.on, {}))
+        return None
 
     def darken(self, unit: Unit) -> Values:
         if unit.driver:
@@ -67,10 +74,8 @@ class Sender:
         return self._desk.dark(unit.addresses)
 
     def _channels(self, unit: Unit, state: State, remember: bool) -> Values:
-        if not isinstance(unit.driver, Light):
-            return unit.driver.write(state) if unit.driver else {}
-        channels, look = unit.driver.write(state, self._desk.expected, self._memory.looks.get(unit.device.key))
-        if remember:
+        channels, look = unit.write(state, self._desk.expected, self._memory.looks.get(unit.device.key))
+        if remember and look:
             self._memory.looks[unit.device.key] = look
         return channels
 
@@ -86,28 +91,86 @@ class Sender:
                 {at: released[at] for at in lost if not session.rig.is_changing(at, session.reporter.running)}
             )
 
-    async def _to_control(self, control: Function | Widget, frame: frames.Frame) -> None:
+    async def _to_control(self, control: Function | Widget, frame: frames.Frame) -> str | None:
+        if isinstance(control, Function):
+            running = isinstance(frame, frames.Play) and frame.running
+            await self._drive(control, [f"{API}setFunctionStatus|{control.id}|{running:d}"], running)
+            return None
         match frame:
-            case frames.Play() if isinstance(control, Function):
-                await self._drive(control, [f"{API}setFunctionStatus|{control.id}|{frame.running:d}"], frame.running)
-            case frames.Play() if isinstance(control, Widget):
-                # Its two buttons each do something else while it plays, depending on their layout.
-                word = "PLAY" if frame.running or control.action == _PAUSE_AND_STOP_SWAPPED else "STOP"
+            case frames.Play():
                 moves = await self._now(control, "running") != frame.running
-                await self._drive(control, [f"{control.id}|{word}"] if moves else [], frame.running)
-            case frames.Push() if isinstance(control, Widget):
+                await self._drive(control, [_play(control, frame.running)] if moves else [], frame.running)
+            case frames.Push():
                 await self._push(control, frame.state)
+            case frames.Slide() if control.type == "SpeedDial":
+                await self._desk.send({}, [f"{control.id}|SPEED_TIME|{frame.value}"])
             case frames.Slide():
-                await self._drive(control, [f"{control.id}|{frame.value}"], frame.value > 0)
-            case frames.Cue():
-                await self._drive(control, [f"{control.id}|{frame.word}"], True)
+                return await self._slide(control, frame.value)
+            case frames.Point():
+                x, y = (percent / 100 * PAD_SIZE for percent in (frame.pan, frame.tilt))
+                await self._drive(control, [f"{control.id}|XYPAD|{x:.4f}|{y:.4f}"], True)
+            case frames.Advance():
+                await self._drive(control, [f"{control.id}|{'NEXT' if frame.forward else 'PREV'}"], True)
+            case frames.GoTo():
+                await self._go_to(control, frame.step)
+        return None
+
+    async def _slide(self, slider: Widget, value: int) -> str | None:
+        """In design mode QLC+ 4 moves a slider and drives nothing. No message tells the mode, so watch the output."""
+        session, driven = self._session, self._session.rig.footprint(slider).highest
+        before = {at: self._desk.values.get(at, 0) for at in driven if at not in self._memory.held}
+        await self._drive(slider, [f"{slider.id}|{value}"], value > 0)
+
+        def shows() -> bool:
+            if slider.children:
+                return not session.reporter.running.isdisjoint(slider.children)
+            now = {at: self._desk.values.get(at, 0) for at in driven}
+            return any(level >= value or level != before.get(at, 0) for at, level in now.items())
+
+        if session.program.is_qml or not (value and driven):
+            return None
+        await asyncio.sleep(TICK)  # A value that was just released is still in the output.
+        return None if await self._until(shows) else _DESIGN_MODE
+
+    async def _go_to(self, cue_list: Widget, step: int) -> None:
+        """Where `STEP` only selects, a running list is stopped and played from there, with its light held meanwhile."""
+        session, select = self._session, f"{cue_list.id}|STEP|{step - 1}"
+        if session.program.plays_selected_cue:
+            return await self._drive(cue_list, [select], True)
+
+        def running() -> bool:
+            widget = session.reporter.states.get(cue_list.key, {})
+            return bool(widget.get("running")) or not session.reporter.running.isdisjoint(cue_list.children)
+
+        await self._desk.send({})
+        if not running():
+            return await self._drive(cue_list, [select, _play(cue_list, True)], True)
+        driven = self._desk.dark(session.rig.footprint(cue_list).highest.keys() - self._memory.held.keys())
+        lit = {at: value for at in driven if (value := self._desk.values[at])}
+        await self._desk.send(lit, [_play(cue_list, False)])
+        try:
+            if not await self._until(lambda: not running()):
+                raise Rejected("Its cue list did not stop, so it could not be played from another cue.")
+            await self._drive(cue_list, [select, _play(cue_list, True)], True, keep=lit)
+            await self._until(running)
+            await asyncio.sleep(TICK)
+        finally:
+            self._desk.queue({at: None for at, value in lit.items() if self._desk.expected.get(at) == value})
+
+    async def _until(self, test: Callable[[], bool]) -> bool:
+        for wait in _WAITS:
+            await self._desk.send({})
+            if test():
+                return True
+            await asyncio.sleep(wait)
+        return False
 
     async def _push(self, button: Widget, wanted: bool | None) -> None:
         pressed = bool(await self._now(button, "on"))
         goal = not pressed if wanted is None else wanted
         if goal == pressed:
             values = []
-        elif button.action == "Flash" or self._session.program.version >= (5,):
+        elif button.action == "Flash" or self._session.program.is_qml:
             values = [255 * goal]  # In QLC+ 5 a toggle turns over on any value.
         elif button.in_file:
             values = [255]
@@ -118,12 +181,18 @@ class Sender:
 
     async def _now(self, widget: Widget, field: str) -> object:
         await self._desk.send({})
-        entity = self._link.entity(widget.key)
-        return entity and entity.state.get(field)
+        return self._session.reporter.states.get(widget.key, {}).get(field)
 
-    async def _drive(self, control: Function | Widget, messages: Sequence[str], starts: bool) -> None:
-        blocking = self._reaches.in_the_way(control) if starts else ()
-        if starts:
-            functions = (control.id,) if isinstance(control, Function) else control.children
-            self._session.starting |= dict.fromkeys(functions, time.monotonic())
+    async def _drive(
+        self, control: Function | Widget, messages: Sequence[str], starts: bool, keep: Iterable[int] = ()
+    ) -> None:
+        blocking = self._reaches.in_the_way(control).difference(keep) if starts else ()
+        if starts or control.type == "Slider":
+            started = () if isinstance(control, Function) else control.children
+            self._session.handover.note_asked([control.key, *(f"function-{id}" for id in started)])
         await self._desk.send(dict.fromkeys(blocking), messages)
+
+
+def _play(cue_list: Widget, running: bool) -> str:
+    """Its two buttons each do something else while it plays, depending on their layout."""
+    return f"{cue_list.id}|{'PLAY' if running or cue_list.action == _PAUSE_AND_STOP_SWAPPED else 'STOP'}"

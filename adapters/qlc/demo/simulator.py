@@ -23,6 +23,8 @@ from adapters.qlc.settings import QlcSettings
 
 
 class QlcSimulator:
+    """Answers as QLC+ 4.14 does, for the workspace that it is given."""
+
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
         self._overrides: dict[int, int] = {}

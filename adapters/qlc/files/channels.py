@@ -19,6 +19,8 @@ _PRESET_GROUPS = {
 }  # fmt: skip
 _PRESET_ROLES = {"masterdimmer": "master", "value": "dimmer", "lightness": "dimmer"}
 INTENSITY = "0.#"
+MAX_NAME = 200
+"""Names are searched with patterns that take quadratic time."""
 CLOSED = re.compile(r"^(shutter |light |leds? )?(closed?|black.?out|black|off)$", re.I)
 
 _DIMS = re.compile(r"\bdim(?!.*(curve|mode|fade|effect|control))|intensity|brightness|^master$|^ch ?\d+$", re.I)
@@ -58,6 +60,8 @@ class Range(Struct, frozen=True, omit_defaults=True):
 
 
 class Channel(Struct, frozen=True):
+    """A channel of a definition, with the role that the hub gives it."""
+
     name: str
     role: str
     """A colour, `master`, `dimmer`, `hue`, `saturation`, `smoke` or `laser`; otherwise its group, such as `pan`."""
@@ -74,8 +78,18 @@ def plain_channel(name: str, role: str) -> Channel:
 
 def dimming_range(ranges: tuple[Range, ...]) -> Range | None:
     """Return the part of a channel that dims, where it also strobes, resets or strikes the lamp."""
-    dimming = (each for each in ranges if _DIMMING.search(each.name) and not _NOT_DIMMING.search(each.name))
+    dimming = [each for each in ranges if _DIMMING.search(each.name) and not _NOT_DIMMING.search(each.name)]
+    if len(dimming) > 2 and all(map(_steps_up, dimming, dimming[1:])):
+        return Range(dimming[0].low, dimming[-1].high, "Dimmer")
     return max((each for each in dimming if each.high - each.low > 15), key=_width, default=None)
+
+
+def _steps_up(lower: Range, upper: Range) -> bool:
+    """As from "Dimmer #1" to "Dimmer #2"."""
+    (words, one), (same, other) = (
+        (re.sub(r"\d", "", each.name), whole(re.sub(r"\D", "", each.name))) for each in (lower, upper)
+    )
+    return upper.low == lower.high + 1 and words == same and 0 <= one < other
 
 
 def _width(span: Range) -> int:
@@ -83,7 +97,7 @@ def _width(span: Range) -> int:
 
 
 def read_channel(element: Element) -> Channel:
-    name, preset = tidy_name(element.get("Name", "")), element.get("Preset", "")
+    name, preset = tidy_name(element.get("Name", ""))[:MAX_NAME], element.get("Preset", "")
     ranges = tuple(_read_range(each) for each in element.iterfind("Capability"))
     if preset and preset != "Custom":
         group = next((group for start, group in _PRESET_GROUPS.items() if preset.startswith(start)), "nothing")
@@ -118,4 +132,4 @@ def _custom_role(name: str, group: str, ranges: tuple[Range, ...]) -> str:
 def _read_range(element: Element) -> Range:
     low, high = (min(255, whole(element.get(end), 0)) for end in ("Min", "Max"))
     resources = element.get("Res1") or element.get("Color", ""), element.get("Res2") or element.get("Color2", "")
-    return Range(low, high, text(element), element.get("Preset", ""), resources)
+    return Range(low, high, text(element)[:MAX_NAME], element.get("Preset", ""), resources)

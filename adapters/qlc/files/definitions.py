@@ -25,6 +25,8 @@ _PANEL_COLOURS = {"R": "red", "G": "green", "B": "blue", "W": "white"}
 
 
 class Mode(Struct, frozen=True):
+    """The channels that a fixture has in one of its modes."""
+
     type: str
     """The fixture's type, such as `Moving Head` or `Smoke`."""
     channels: tuple[Channel, ...]
@@ -32,6 +34,8 @@ class Mode(Struct, frozen=True):
 
 
 class Definition(Struct, frozen=True):
+    """One `.qxf` file."""
+
     manufacturer: str
     model: str
     modes: Mapping[str, Mode]
@@ -39,7 +43,7 @@ class Definition(Struct, frozen=True):
 
 def read_definition(path: Path) -> Definition:
     root = parse_xml(read_file(path), path.name, "FixtureDefinition")
-    channels = {channel.name: channel for channel in map(read_channel, root.iterfind("Channel"))}
+    channels = {tidy_name(each.get("Name", "")): read_channel(each) for each in root.iterfind("Channel")}
     modes = {}
     for mode in root.iterfind("Mode"):
         listed = sorted(mode.iterfind("Channel"), key=lambda each: whole(each.get("Number")))
@@ -62,7 +66,7 @@ class Library:
 
     def __init__(self, folders: Iterable[Path], beside: Path | None = None) -> None:
         """`beside` is the workspace's folder, where QLC+ looks last."""
-        self._folders = [folder for folder in (*folders, beside) if folder and folder.is_dir()]
+        self.folders = [folder for folder in (*folders, beside) if folder and folder.is_dir()]
         self._indexes: dict[Path, dict[str, list[tuple[str, Path]]]] = {}
         self._read: dict[Path, Definition] = {}
         self._unreadable: dict[Path, BadFile] = {}
@@ -81,7 +85,7 @@ class Library:
         return modes[mode]
 
     def _definition(self, manufacturer: str, model: str) -> Definition:
-        for folder in self._folders:
+        for folder in self.folders:
             if folder not in self._indexes:
                 self._indexes[folder] = {}
                 for listed, maker, path in self._index(folder):

@@ -5,14 +5,15 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent
 
-from adapters.qlc.files.workspace import NO_ID
+from adapters.qlc.files.workspace import FOREVER
 from adapters.qlc.files.xml import BadFile, text, whole
 
 RUN_ORDERS = {"loop": "Loop", "single_shot": "SingleShot", "ping_pong": "PingPong", "random": "Random"}
-_FOREVER = NO_ID - 1
 
 
 class TimedStep(NamedTuple):
+    """A step of a chaser, with its times in seconds."""
+
     function: int
     fade_in: float
     hold: float
@@ -114,10 +115,10 @@ def _times(root: Element, chaser: Element, step: Element) -> dict[str, float | N
 
     (_, fade_in), (_, fade_out) = speed("FadeIn", "Default"), speed("FadeOut", "Default")
     mode, duration = speed("Duration", "Common")
-    hold = duration if duration >= _FOREVER else max(0, duration - fade_in)
+    hold = duration if duration >= FOREVER else max(0, duration - fade_in)
     hold = whole(step.get("Hold"), hold) if mode == "PerStep" else hold
     times = {"fade_in": fade_in, "hold": hold, "fade_out": fade_out}
-    return {name: None if value >= _FOREVER else value / 1000 for name, value in times.items()}
+    return {name: None if value >= FOREVER else value / 1000 for name, value in times.items()}
 
 
 def _child(element: Element, tag: str) -> Element:

@@ -1,4 +1,4 @@
-"""QLC+'s XML files: read within limits, and written back with everything that was in them."""
+"""Reads QLC+'s XML files within limits."""
 
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, tostring
@@ -13,7 +13,7 @@ MAX_DEPTH = 64
 
 
 class BadFile(Refused):
-    pass
+    """A workspace, a definition or a modifier cannot be used. The message says why."""
 
 
 def read_file(path: Path) -> bytes:

@@ -1,8 +1,5 @@
 """What must outlast a restart: the channels that the hub holds in QLC+, and each light's last look."""
 
-import asyncio
-import logging
-
 from msgspec import Struct
 
 from adapters.qlc.files.workspace import UNIVERSE
@@ -10,10 +7,9 @@ from adapters.qlc.fixtures.faders import Values
 from adapters.qlc.fixtures.lights import Look
 from adapters.qlc.protocol.simple_desk import Changes
 from hub.adapter import Link
-from hub.errors import StoreError
+from hub.scheduler import Scheduler
 
-log = logging.getLogger(__name__)
-_QUIET = 1.0
+_SAVE_INTERVAL = 1.0
 
 
 class _Saved(Struct):
@@ -24,12 +20,15 @@ class _Saved(Struct):
 
 
 class HeldChannels:
+    """The overrides that are the hub's own, so that it never releases an operator's."""
+
     def __init__(self, link: Link) -> None:
         self._documents = link.documents("qlc", _Saved)
         self._controller = link.name
         saved = self._documents.get(link.name, _Saved())
         self.held, self.looks, self._settled = saved.held, saved.looks, saved.settled
-        self.changed = asyncio.Event()
+        self._scheduler = Scheduler()
+        self._changing = False
         self.proven: set[int] = set()
         """Universes whose held values were seen in the output. A reload would show, by making those values vanish."""
 
@@ -39,7 +38,7 @@ class HeldChannels:
                 self.held.pop(address, None)
             else:
                 self.held[address] = value
-        self.changed.set()
+        self._changed()
 
     def prove(self, universe: int) -> None:
         if any(value and address // UNIVERSE == universe for address, value in self.held.items()):
@@ -53,26 +52,23 @@ class HeldChannels:
         for address in [at for at, value in self.held.items() if values.get(at) != value or at in free]:
             del self.held[address]
             self.proven.clear()
-            self.changed.set()
+            self._changed()
         self.proven &= {address // UNIVERSE for address, value in self.held.items() if value}
 
-    async def keep(self) -> None:
-        """Save at once, then no more than once a second, so that a fade costs the disk little."""
-        saved = True
-        try:
-            while await self.changed.wait():
-                self.changed.clear()
-                saved = False
-                await self._save(settled=False)
-                await asyncio.sleep(_QUIET)
-                if saved := not self.changed.is_set():
-                    await self._save(settled=True)
-        finally:
-            if not saved or self.changed.is_set():
-                await self._save(settled=True)
+    def save_now(self) -> None:
+        if self in self._scheduler:
+            self._scheduler.cancel(self)
+            self._changing = False
+            self._save()
 
-    async def _save(self, settled: bool) -> None:
-        try:
-            await self._documents.put(self._controller, _Saved(self.held, self.looks, settled))
-        except StoreError as error:
-            log.warning("The channels held on %s will be forgotten at a restart: %s", self._controller, error)
+    def _changed(self) -> None:
+        """Save at once, then no more than once a second, so that a fade costs the disk little."""
+        self._changing = True
+        if self not in self._scheduler:
+            self._save()
+
+    def _save(self) -> None:
+        self._documents[self._controller] = _Saved(self.held, self.looks, settled=not self._changing)
+        if self._changing:
+            self._changing = False
+            self._scheduler.after(self, _SAVE_INTERVAL, self._save)

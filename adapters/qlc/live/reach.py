@@ -6,7 +6,6 @@ from adapters.qlc.files.workspace import Function, Widget
 from adapters.qlc.fixtures.entities import Unit
 from adapters.qlc.fixtures.hazards import Hazard
 from adapters.qlc.fixtures.lights import Light
-from adapters.qlc.fixtures.rig import Footprint
 from adapters.qlc.live.session import Session
 from adapters.qlc.protocol.simple_desk import Changes
 from hub.adapter import Link
@@ -17,6 +16,8 @@ OFF = Intent({"on": False})
 
 
 class Reaches:
+    """Works out the reach of a write from the rig and from what plays now. When in doubt, it names more."""
+
     def __init__(self, session: Session, link: Link) -> None:
         self._session, self._link = session, link
 
@@ -45,30 +46,25 @@ class Reaches:
 
     def releasing(self, addresses: Iterable[int]) -> Reach:
         """A released channel falls to 0 unless something in QLC+ drives it."""
-        live = self.playing()
+        live = self._session.handover.playing()
         return self.channels(
             {at: max((each.opaque or each.highest.get(at, 0) for each in live), default=0) for at in addresses}
         )
 
     def releasing_beside(self, unit: Unit) -> Reach:
-        """A light can share a programme channel with the laser that is built into it."""
-        reach = self.releasing(self._session.rig.share_of(unit, self._session.memory.held))
-        return Reach(tuple(move for move in reach.moves if move.entity_id != self._link.entity_id(unit.device.key)))
+        return self.beside(unit, self.releasing(self._session.rig.share_of(unit, self._session.memory.held)))
 
-    def playing(self) -> list[Footprint]:
-        """Return the footprints of the running functions, and of the sliders and flash buttons that are up."""
-        rig = self._session.rig
-        sliders = (each for each in rig.widgets.values() if each.type == "Slider" or each.action == "Flash")
-        live = [rig.footprint(rig.functions[id]) for id in self._session.reporter.running]
-        return live + [rig.footprint(each) for each in sliders if any(self._state(each.key).values())]
+    def beside(self, unit: Unit, reach: Reach) -> Reach:
+        """Leave out the unit itself. A light can share a programme channel with the laser that is built into it."""
+        return Reach(tuple(move for move in reach.moves if move.entity_id != self._link.entity_id(unit.device.key)))
 
     def in_the_way(self, control: Function | Widget) -> set[int]:
         """Return the channels to release for it. If its own are unknown: only of dark lights that will stay dark."""
-        rig, held = self._session.rig, self._session.memory.held
+        rig, held, playing = self._session.rig, self._session.memory.held, self._session.handover.playing()
         blocking = rig.in_the_way(footprint := rig.footprint(control), held)
-        if not footprint.anywhere or any(each.opaque for each in self.playing()):
+        if not footprint.anywhere or any(each.opaque for each in playing):
             return blocking
-        driven = rig.touched(at for each in self.playing() for at in each.highest)
+        driven = rig.touched(at for each in playing for at in each.highest)
         dark = filter(self._is_dark_light, set(rig.touched(held)).difference(driven))
         return blocking.union(*(unit.addresses & held.keys() for unit in dark))
 

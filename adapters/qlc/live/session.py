@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterable, Sequence
 from itertools import starmap
 
-from adapters.qlc.files.workspace import UNIVERSE
+from adapters.qlc.files.workspace import NO_ID, UNIVERSE
 from adapters.qlc.files.xml import BadFile, whole
 from adapters.qlc.fixtures.entities import Fixture
 from adapters.qlc.fixtures.loading import LoadedFiles, stamp_of
 from adapters.qlc.fixtures.rig import Rig
 from adapters.qlc.live.controls import status_query
+from adapters.qlc.live.handover import Handover
 from adapters.qlc.live.held import HeldChannels
 from adapters.qlc.live.reporting import Reporter
 from adapters.qlc.protocol.inventory import LISTS, take_inventory
@@ -27,9 +28,13 @@ TICK = 0.025
 """A little more than QLC+ takes to start a function or release a channel."""
 _EAGER_POLLS = 4
 _RESYNC_INTERVAL = 60
+_SURVIVES = 10 * TICK
+"""A workspace that QLC+ cannot run brings it down in its first ticks, after the upload has been acknowledged."""
 
 
 class Session:
+    """The connection to one QLC+. It sends jobs in order and once, and reads no universe that QLC+ is known to lack."""
+
     pages: Pages
     _socket: WebSocket
 
@@ -44,24 +49,23 @@ class Session:
         self.tasks = Tasks()
         self.lock = asyncio.Lock()
         """Held while anything is asked of QLC+."""
-        self.starting: dict[int, float] = {}
-        """When the hub last asked for each function to start, until it is seen running."""
+        self.handover = Handover(self.desk, self.memory, self.reporter)
         self._stamp: object = None
         self._spans: list[range] = []
         self._queries: list[str] = []
         self._lists: Sequence[str] = ()
         self._patched: list[int] = []
         self._resynced_at = self._polled_at = 0.0
+        self._eager = 0
+        """How many of the next polls come a tick apart."""
 
     async def run(self) -> None:
         self.pages = Pages(self._settings)
         async with self.pages.http:
             self.program = await self.pages.program()
-            async with connected(self._settings, self.program, self.reporter.pushed) as self._socket:
+            async with connected(self._settings, self.program, self._pushed) as self._socket:
                 try:
-                    self.tasks.spawn(self.memory.keep())
-                    if self.program.has_grand_master:
-                        self.reporter.grand_master = await self.pages.grand_master()
+                    self._lists, self.reporter.grand_master = (), None
                     await self.resync()
                     self.desk.open = True
                     await self._poll()
@@ -69,12 +73,16 @@ class Session:
                     self.desk.open = False
                     self.desk.drop(Offline("The connection to QLC+ was lost before it was sent."))
                     self._link.problem("workspace", None)
+                    self.memory.save_now()
                     await self.tasks.close()
 
-    async def resync(self) -> None:
+    async def resync(self, reloaded: bool = False) -> None:
         """Learn everything afresh."""
         source = await self._read_source()
-        inventory = await take_inventory(self._socket, source.workspace)
+        inventory = await take_inventory(self._socket, source.workspace, self.program)
+        if reloaded or inventory.lists != self._lists:
+            for message in await self.pages.console(self.program):
+                self.reporter.pushed(message)
         self.program = await self.pages.program()
         self._patched = _ends(source.fixtures)
         self._watch()
@@ -83,7 +91,9 @@ class Session:
         self.desk.absorb(self._spans, await self._socket.exchange(map(read_message, self._spans)))
         if any(before.get(address, type) != type for address, type in self.desk.types.items()):
             self.desk.drop(Rejected("QLC+ has just been given other fixtures, so this was not sent."))
-        rig = Rig(source.fixtures, inventory.functions, inventory.widgets, self.desk.types)
+        rig = Rig(
+            source.fixtures, inventory.functions, inventory.widgets, self.desk.types, source.workspace.audio_bars or ()
+        )
         self._queries = [status_query(control) for control in rig.controls.values()]
         statuses = await self._socket.exchange(self._queries)
         self.rig, self._lists = rig, inventory.lists
@@ -102,14 +112,15 @@ class Session:
         await self.pages.upload(workspace)
         try:
             await self._socket.exchange(LISTS, LOAD_TIMEOUT)
-            await self.resync()
+            await asyncio.sleep(_SURVIVES)
+            await self.resync(reloaded=True)
         except Offline as error:
             raise Unanswered(f"QLC+ took the workspace, then stopped answering ({error}).") from None
 
     async def _read_source(self) -> LoadedFiles:
         stamp = stamp_of(self._settings.workspace)
         try:
-            self.source = await asyncio.to_thread(LoadedFiles, self._settings)
+            self.source = await asyncio.to_thread(LoadedFiles, self._settings, self.program.has_cross_universe)
             self._link.problem("workspace", None)
         except BadFile as error:
             if self.source is None:
@@ -118,10 +129,17 @@ class Session:
         self._stamp = stamp
         return self.source
 
+    def _pushed(self, message: str) -> None:
+        self.reporter.pushed(message)
+        # An operator's widget must get its channels now, and a short flash falls between two polls.
+        if message[:1].isdecimal() and "|CLOCK" not in message and self.memory.held and not self._eager:
+            self._eager = _EAGER_POLLS
+            self.desk.wake()
+
     async def _poll(self) -> None:
-        eager, began = 0, time.monotonic()
+        began = time.monotonic()
         while True:
-            await self.desk.wait(TICK if eager else max(TICK, began + POLL - time.monotonic()))
+            await self.desk.wait(TICK if self._eager else max(TICK, began + POLL - time.monotonic()))
             began = time.monotonic()
             async with self.lock:
                 await self._check_universes()
@@ -132,7 +150,7 @@ class Session:
                     for job in jobs:
                         job.finish(Unanswered("The connection to QLC+ was lost."))
             takes_a_tick = any(job.messages or None in job.changes.values() for job in jobs)
-            eager = _EAGER_POLLS if takes_a_tick else max(0, eager - 1)
+            self._eager = _EAGER_POLLS if takes_a_tick else max(0, self._eager - 1)
 
     async def _cycle(self, jobs: list[Job]) -> None:
         changes = {address: value for job in jobs for address, value in job.changes.items()}
@@ -146,6 +164,7 @@ class Session:
         thorough = not fading or time.monotonic() > self._polled_at + POLL / 2
         if changes:
             self.memory.hold(changes)
+            self.handover.note_written()
             self._watch()
         await self._probe([job for job in jobs if job.probe is not None])
         spans = [*self._spans, *(job.read for job in jobs if job.read)]
@@ -181,10 +200,10 @@ class Session:
         The list itself is not polled: it is on a web page, and QLC+ leaks memory with every page that it serves.
         """
         watched = {0, *(span.start // UNIVERSE for span in self._spans)}
-        if len(watched) > 1 and self.program.version < (5,):
+        if len(watched) > 1 and not self.program.is_qml:
             loaded, *lists = await self._socket.exchange([f"{API}isProjectLoaded", *LISTS])
             if loaded == "true" or self._is_stale(lists):
-                await self.resync()
+                await self.resync(reloaded=loaded == "true")
         strays = any(job.last_address // UNIVERSE not in watched for job in self.desk.jobs)
         if strays and await self.pages.program() != self.program:
             await self.resync()
@@ -211,22 +230,13 @@ class Session:
 
     def _follow(self, statuses: Sequence[str], jobs: Sequence[Job]) -> None:
         self._polled_at = time.monotonic()
-        before, lately = self.reporter.running, time.monotonic() - 1
-        self.reporter.controls(statuses)
-        started = {id for id in self.reporter.running - before if self.starting.pop(id, lately) <= lately}
-        if started and self.memory.held and self._settings.writes != "off":
-            self._make_way(started, {address for job in jobs for address in job.changes})
-
-    def _make_way(self, started: set[int], just_set: set[int]) -> None:
-        """Release the channels of functions that were started in QLC+ itself. A chaser's next step is no new start."""
-        footprints = {id: self.rig.footprint(self.rig.functions[id]) for id in self.reporter.running}
-        started = started.difference(*(each.functions for each in footprints.values()))
-        if (
-            blocking := {at for id in started for at in self.rig.in_the_way(footprints[id], self.memory.held)}
-            - just_set
-        ):
-            self.desk.queue(dict.fromkeys(blocking))
+        just_set = {address for job in jobs for address in job.changes}
+        released = self.handover.to_release(self.reporter.controls(statuses), just_set)
+        if released and self._settings.writes != "off":
+            self.desk.queue(dict.fromkeys(released))
 
 
 def _ends(fixtures: Iterable[Fixture]) -> list[int]:
-    return list({address for fixture in fixtures for address in (fixture.span[0], fixture.span[-1])})
+    """Return the first and the last address of each fixture in each universe."""
+    spans = (each for fixture in fixtures for each in spans_of(fixture.span, NO_ID))
+    return list({address for span in spans for address in (span[0], span[-1])})

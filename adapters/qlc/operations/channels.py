@@ -57,7 +57,9 @@ async def _hold(context: Context, changes: Changes, doubt: str | None) -> dict[s
     await context.sender.output.write(changes)
     if lagging := [place(address) for address, value in changes.items() if desk.values.get(address) != value]:
         doubt = f"These did not follow: {', '.join(lagging[:20])}."
-    if doubt:
+    written = {address: value or 0 for address, value in changes.items()}
+    fixtures = (unit.fixture for unit in context.session.rig.touched(changes))
+    if doubt := doubt or next(filter(None, (each.interference(written) for each in fixtures)), None):
         return {"outcome": Outcome.UNCONFIRMED, "reason": doubt}
     return {"outcome": Outcome.CONFIRMED, "channels": len(changes)}
 
@@ -70,8 +72,8 @@ async def set_channels(
     target: Annotated[str | None, about("A fixture. Channels then count within it, or go by name.")] = None,
 ) -> dict[str, Any]:
     """Hold raw DMX channels at values, over whatever QLC+ plays, until they are released."""
-    unseen = context.session.reporter.blackout_reason if any(values.values()) else None
-    return await _hold(context, _changes(context, values, universe, target), unseen)
+    changes = _changes(context, values, universe, target)
+    return await _hold(context, changes, context.session.reporter.blackout_reason if any(values.values()) else None)
 
 
 def _held(context: Context, target: str | None) -> Changes:

@@ -17,11 +17,13 @@ T = TypeVar("T")
 
 
 class Context:
+    """The subject of every operation. It finds nothing that is hidden."""
+
     def __init__(self, settings: QlcSettings, link: Link) -> None:
         self.settings, self.link = settings, link
         self.session = Session(settings, link)
         self.reaches = Reaches(self.session, link)
-        self.sender = Sender(self.session, link, self.reaches)
+        self.sender = Sender(self.session, self.reaches)
 
     def shown_units(self) -> list[Unit]:
         """Return the units that are not hidden, without heads, which only repeat their fixture's channels."""

@@ -47,6 +47,8 @@ Direction = Literal["forward", "backward"]
 
 
 class ChaserStep(BaseModel):
+    """A function, with times of its own if they differ from the chaser's."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
     function: str
     fade_in: Time | None = None
@@ -95,12 +97,9 @@ def _scene_values(
             raise Refused(f"{unit.device.name} has no state to set. Give its values under `channels`.")
         if not (wanted := settle(entity, translate(entity, Intent(asked)), {}).state):
             raise Refused(f"The state of {unit.device.name} is empty. Give one, or leave the fixture out.")
-        state = unit.driver.nearest({"on": True, **wanted} if "strobe" in wanted else wanted)
+        state = unit.nearest({"on": True, **wanted} if "strobe" in wanted else wanted)
         # Worked out from darkness, so that the scene does not depend on what is lit now.
-        dark = defaultdict(int, values)
-        values |= (
-            unit.driver.write(state, dark, None)[0] if isinstance(unit.driver, Light) else unit.driver.write(state)
-        )
+        values |= unit.write(state, defaultdict(int, values), None)[0]
     for reference, given in channels.items():
         values |= {address_in(_patched(context, reference), name): value for name, value in given.items()}
     if not values:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from adapters.qlc.files.functions import read_timing
-from adapters.qlc.files.workspace import UNIVERSE, Function
+from adapters.qlc.files.workspace import UNIVERSE, Function, Widget
 from adapters.qlc.files.xml import parse_xml
 from adapters.qlc.fixtures.entities import Unit, place
 from adapters.qlc.fixtures.rig import Rig
@@ -64,6 +64,7 @@ def _channel(context: Context, unit: Unit, address: int) -> dict[str, Any]:
     if channel := unit.fixture.channels.get(address):
         ranges = [f"{each.low}-{each.high} {each.name}" for each in channel.ranges]
         described = {"name": channel.name, "role": channel.role, "fine": channel.fine, "preset": channel.preset}
+        described["modifier"] = modifier.name if (modifier := unit.fixture.modifiers.get(address)) else ""
         entry |= {name: value for name, value in (described | {"ranges": ranges}).items() if value}
     return entry | {"value": context.session.desk.values.get(address), "held": address in context.session.memory.held}
 
@@ -131,7 +132,9 @@ def details(context: Context, key: str) -> dict[str, Any]:
         return {"address": place(fixture.span.start), "held": held} | {k: v for k, v in described.items() if v}
     if control := rig.controls.get(key):
         folder = {"folder": control.folder} if isinstance(control, Function) and control.folder else {}
-        return {"type": control.type, "contents_known": not rig.footprint(control).opaque} | folder
+        chaser = rig.chaser_of(control) if isinstance(control, Widget) else None
+        cues = {"cues": context.session.reporter.cue_names(chaser)[:_MAX_LISTED]} if chaser else {}
+        return {"type": control.type, "contents_known": not rig.footprint(control).opaque, **folder, **cues}
     return {}
 
 

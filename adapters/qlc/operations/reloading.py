@@ -2,12 +2,11 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element
 
+from adapters.qlc.files.rewriting import Edit, rewrite
 from adapters.qlc.files.xml import parse_xml, read_file, to_xml
 from adapters.qlc.fixtures.loading import LoadedFiles
 from adapters.qlc.operations.context import Context
@@ -17,8 +16,6 @@ from hub.writes import Reach
 
 WARNING = "QLC+ must load the workspace again, which stops its functions, interrupts its output and drops unsaved edits"
 BACKUPS_KEPT = 20
-Edit = Callable[[Element], int]
-"""Changes the tree, and returns the id of the function concerned."""
 
 
 def editable(context: Context) -> tuple[Path, LoadedFiles]:
@@ -31,6 +28,11 @@ def editable(context: Context) -> tuple[Path, LoadedFiles]:
         raise Refused(
             f"QLC+ runs other fixtures or functions than {path.name} holds, and they would be lost. "
             "Save the workspace in QLC+, or open that file there, and try again."
+        )
+    if source.workspace.audio_bars is not None and not context.session.program.is_qml:
+        raise Refused(
+            f"{path.name} has an audio trigger with a DMX bar, and QLC+ 4 crashes if it loads one while it operates. "
+            "Make this change in QLC+ itself."
         )
     return path.resolve(), source
 
@@ -50,13 +52,13 @@ async def edit_workspace(context: Context, edit: Edit) -> dict[str, Any]:
     async with session.lock:
         await session.resync()
         path, source = editable(context)
-        root = parse_xml(source.data, path.name, "Workspace", comments=True)
-        id, data = edit(root), to_xml(root)
+        id, data = await asyncio.to_thread(rewrite, source.data, path.name, edit)
+        upload = await asyncio.to_thread(_without_outputs, data)
         stopped = context.brief(session.rig.functions[each].key for each in sorted(session.reporter.running))
         held = dict(session.memory.held)
         backup = await asyncio.to_thread(_back_up_and_replace, path, source.data, data)
         try:
-            await session.reload(_without_outputs(root))
+            await session.reload(upload)
         except Rejected:
             await asyncio.to_thread(_replace, path, data, source.data)
             backup.unlink()
@@ -71,8 +73,9 @@ async def edit_workspace(context: Context, edit: Edit) -> dict[str, Any]:
     return next(iter(context.brief([f"function-{id}"])), {}) | reply | reason
 
 
-def _without_outputs(root: Element) -> bytes:
+def _without_outputs(workspace: bytes) -> bytes:
     """With none in the upload, QLC+ keeps the universes that it has. New ones would be cut off from its Simple Desk."""
+    root = parse_xml(workspace, "", "Workspace")
     for engine in root.iterfind("Engine"):
         engine[:] = [each for each in engine if each.tag != "InputOutputMap"]
     return to_xml(root)

@@ -1,32 +1,39 @@
 """Asks the running QLC+ for its functions and widgets, and keeps of the workspace file only what agrees."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from adapters.qlc.files.workspace import NO_ID, Control, Function, Widget, Workspace
 from adapters.qlc.files.xml import tidy_name, whole
+from adapters.qlc.protocol.pages import Program
 from adapters.qlc.protocol.websocket import API, WebSocket
 
 LISTS = (f"{API}getFunctionsList", f"{API}getWidgetsList")
-_WIDGET_TYPES = {"Button": "Button", "Slider": "Slider", "Cue list": "CueList"}
+_WIDGET_TYPES = {"Button": "Button", "Slider": "Slider", "Cue list": "CueList", "Speed": "SpeedDial", "XY Pad": "XYPad"}
+ONLY_QML = ("SpeedDial", "XYPad")
 
 
 class Inventory(NamedTuple):
+    """The functions and widgets that QLC+ has now."""
+
     lists: Sequence[str]
     """The replies to `LISTS`. When they change, so has the workspace."""
     functions: Mapping[int, Function]
     widgets: Mapping[int, Widget]
 
 
-async def take_inventory(socket: WebSocket, workspace: Workspace) -> Inventory:
+async def take_inventory(socket: WebSocket, workspace: Workspace, program: Program) -> Inventory:
     lists = await socket.exchange(LISTS)
     types = await _types(socket, "getFunctionType", lists[0], unknown="Undefined")
     functions = {}
     for id, name in split_names(lists[0], sorted(types), workspace.functions).items():
-        in_file = workspace.functions.get(id)
+        saved = workspace.functions.get(id)
         # QLC+ turns the chasers that old versions used for sequences into sequences.
-        agrees = in_file and in_file.name == name and types[id] in (in_file.type, "Sequence")
-        functions[id] = in_file if in_file and agrees else Function(id=id, name=name, type=types[id], in_file=False)
+        agrees = saved and saved.name == name and types[id] in (saved.type, "Sequence")
+        functions[id] = saved if saved and agrees else Function(id=id, name=name, type=types[id], in_file=False)
     # The names of widget types are translated, that of no widget too.
     [nothing] = await socket.exchange([f"{API}getWidgetType|{NO_ID - 1}"])
     types = await _types(socket, "getWidgetType", lists[1], unknown=nothing.rpartition("|")[2])
@@ -37,7 +44,21 @@ async def take_inventory(socket: WebSocket, workspace: Workspace) -> Inventory:
             widgets[id] = known
         elif type:
             widgets[id] = Widget(id=id, name=name, type=type, in_file=False)
-    return Inventory(lists, functions, widgets)
+    widgets |= {each.id: each for each in _numbered(workspace.unnumbered, widgets.values(), not program.is_qml)}
+    usable = {id: each for id, each in widgets.items() if program.is_qml or each.type not in ONLY_QML}
+    return Inventory(lists, functions, usable)
+
+
+def _numbered(unnumbered: Iterable[Widget], live: Iterable[Widget], in_order: bool) -> Iterator[Widget]:
+    """Find the ids that QLC+ gave to widgets without one. QLC+ 4 numbers namesakes in the file's order."""
+    ids, namesakes = defaultdict[object, list[int]](list), defaultdict[object, list[Widget]](list)
+    for each in live:
+        ids[each.type, each.name] += [] if each.in_file else [each.id]
+    for each in unnumbered:
+        namesakes[each.type, each.name].append(each)
+    for key, some in namesakes.items():
+        if len(some) == len(ids[key]) and (in_order or len(some) == 1):
+            yield from (replace(each, id=id) for each, id in zip(some, sorted(ids[key]), strict=True))
 
 
 async def _types(socket: WebSocket, question: str, listed: str, unknown: str) -> dict[int, str]:

@@ -5,19 +5,21 @@ from base64 import b64encode
 from typing import Any
 
 import httpx2
-from msgspec import Struct
+from msgspec import DecodeError, Struct, field, json
 
 from adapters.qlc.settings import QlcSettings
 from hub.errors import KeyRefused, Offline, Rejected, Unanswered
 
 REQUEST_TIMEOUT = 5
 LOAD_TIMEOUT = 60
-_VERSION = re.compile(r'class="swInfo">[^<]*?(\d+)\.(\d+)\.(\d+)')
-_UNIVERSE = re.compile(r'^<option value="(\d+)">', re.MULTILINE)
+_VERSION = re.compile(r'class="(?:swInfo|brand-sub)">[^<]*?(\d+)\.(\d+)\.(\d+)')
+_UNIVERSE = re.compile(r'<option value="(\d+)"')
 _GRAND_MASTER = re.compile(r'id="vcGMSlider"[^>]* value="(\d+)"')
 
 
 class Program(Struct, frozen=True):
+    """The QLC+ that is running, and what its version can do."""
+
     version: tuple[int, ...]
     universes: int
 
@@ -26,9 +28,31 @@ class Program(Struct, frozen=True):
         return self.version >= (4, 13)
 
     @property
+    def has_cross_universe(self) -> bool:
+        return self.version >= (4, 14)
+
+    @property
+    def plays_selected_cue(self) -> bool:
+        """Later versions take a cue list's `STEP` only to move the selection."""
+        return self.version < (4, 13)
+
+    @property
+    def is_qml(self) -> bool:
+        """QLC+ 5 has another virtual console: with no design mode, and with speed dials and XY pads in the API."""
+        return self.version >= (5,)
+
+    @property
     def has_old_websocket(self) -> bool:
         """Before 4.14 QLC+ had a WebSocket server of its own, with faults of its own."""
         return self.version < (4, 14)
+
+
+class _Widget(Struct):
+    id: int = 0
+    pages: list["_Widget"] = []
+    children: list["_Widget"] = []
+    position: dict[str, float] = {}
+    time: float | None = field(default=None, name="currentTime")
 
 
 def login(settings: QlcSettings) -> dict[str, str]:
@@ -39,6 +63,8 @@ def login(settings: QlcSettings) -> dict[str, str]:
 
 
 class Pages:
+    """The HTTP side of one QLC+. Each request leaks memory there, so none is made by the poll."""
+
     def __init__(self, settings: QlcSettings) -> None:
         # Loading the certificates is slow, and plain HTTP needs none.
         secure = settings.url.startswith("https")
@@ -50,17 +76,34 @@ class Pages:
         page = await self._get("/simpleDesk")
         if not (version := _VERSION.search(page)):
             raise Offline("what answers there is not QLC+. Check `url`, and that QLC+ was started with --web")
-        return Program(tuple(map(int, version.groups())), len(set(_UNIVERSE.findall(page))))
+        first_list = page.partition("</select>")[0]
+        return Program(tuple(map(int, version.groups())), len(set(_UNIVERSE.findall(first_list))))
 
     async def shown_universe(self) -> int | None:
         """Return the universe that the Simple Desk shows, counted from 0."""
         found = re.search(r"var currentUniverse = (\d+)", await self._get("/simpleDesk"))
         return int(found[1]) - 1 if found else None
 
-    async def grand_master(self) -> int | None:
-        """Return its value, if shown. Serving this page is also what makes QLC+ 4 begin to push its changes."""
-        found = _GRAND_MASTER.search(await self._get("/"))
-        return int(found[1]) if found else None
+    async def console(self, program: Program) -> list[str]:
+        """Return what only the console's page tells, as the messages that push it later.
+
+        Serving the page is also what makes QLC+ begin to push changes of the widgets that it has now.
+        """
+        if not program.is_qml:
+            found = _GRAND_MASTER.search(await self._get("/"))
+            return [f"GM_VALUE|{found[1]}"] if found and program.has_grand_master else []
+        try:
+            waiting = json.decode(await self._get("/vc.json"), type=_Widget).pages
+        except DecodeError as error:
+            raise Offline(f"its list of widgets cannot be read ({error})") from None
+        messages = []
+        while waiting:
+            waiting += (widget := waiting.pop()).children
+            if widget.position:
+                messages.append(f"{widget.id}|XYPAD|{widget.position.get('x')}|{widget.position.get('y')}")
+            elif widget.time is not None:
+                messages.append(f"{widget.id}|SPEED_STATE|{widget.time:.0f}")
+        return messages
 
     async def upload(self, workspace: bytes) -> None:
         files: Any = {"qlcprj": ("workspace.qxw", workspace, "application/octet-stream")}

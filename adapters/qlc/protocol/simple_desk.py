@@ -17,6 +17,8 @@ _MAX_JOBS = 10_000
 
 @dataclass(slots=True)
 class Job:
+    """What one caller wants sent or read in the next exchange."""
+
     changes: Changes
     messages: Sequence[str]
     read: range
@@ -35,6 +37,8 @@ class Job:
 
 
 class SimpleDesk:
+    """Does no I/O: the session takes its jobs in order, and gives it the replies."""
+
     def __init__(self) -> None:
         self.values: dict[int, int] = {}
         self.types: dict[int, str] = {}
@@ -69,6 +73,9 @@ class SimpleDesk:
         if error := await job.done:
             raise error
         return job.reading
+
+    def wake(self) -> None:
+        self._wake.set()
 
     async def wait(self, timeout: float) -> None:
         """Wait for work, but no longer than until the next poll."""
