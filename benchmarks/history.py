@@ -21,7 +21,7 @@ import uvloop
 from adapters.larnitech.simulator import LarnitechSimulator
 from adapters.larnitech.simulator.homes import record
 from benchmarks.compare.client import PlainClient
-from hub.history.long_term import DAY, HOUR, HOURLY_FIELDS, MONTH, Period
+from hub.history.long_term import ADD_UP_FIELDS, DAY, HOUR, HOURLY_FIELDS, MONTH, TOTALLED_FIELDS, Period
 from hub.history.tariff import EnergySettings, Tariff
 from hub.store import Store
 from hub.times import end_of
@@ -58,6 +58,7 @@ STATISTICS = {
     "time_on_year_by_area": {"field": "on", "since": "365d", "by": "area"},
     "time_on_year_by_day": {"field": "on", "since": "365d", "by": "day"},
     "time_on_fortnight_by_hour": {"field": "on", "since": "14d", "by": "hour"},
+    "time_on_year_by_day_half_the_lamps": {"field": "on", "since": "365d", "by": "day", "area": "Upstairs"},
     "temperature_year_by_day": {"field": "temperature", "since": "365d", "by": "day"},
     "one_room_year_by_day": {"area": "Room 1", "since": "365d", "by": "day"},
 }
@@ -90,6 +91,7 @@ def fill(entities, database):
         for period in (Period(level, *span) for span in pairwise(bounds)):
             given = {"id": period.id, "level": level, "seconds": period.until - period.since}
             database.execute(_FIGURES, given | {"hourly": json.dumps(list(HOURLY_FIELDS))})
+            database.execute(ADD_UP_FIELDS, (json.dumps([period.id]), json.dumps(TOTALLED_FIELDS)))
             database.execute("INSERT INTO periods VALUES (?, ?, ?, ?, ?)", (period.id, *period, tariff))
 
 
@@ -110,6 +112,7 @@ async def main(entities):
         record(address(n), MIX[n % 5][0], f"Device {n}", f"Room {n // 20}", {"state": MIX[n % 5][1]})
         for n in range(entities)
     ]
+    areas = {f"Room {n}": {"floor": "Upstairs"} for n in range(0, entities // 20, 2)}
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder) / "data")
         store.write_now(partial(fill, entities))
@@ -118,7 +121,9 @@ async def main(entities):
         print(json.dumps({"entities": entities, "changes": changes, "store_mb": store.path.stat().st_size >> 20}))
         async with (
             LarnitechSimulator(records) as sim,
-            running_house(Path(folder), {"larnitech": {"home": sim.table()}, "energy": ENERGY}) as house,
+            running_house(
+                Path(folder), {"larnitech": {"home": sim.table()}, "energy": ENERGY, "areas": areas}
+            ) as house,
         ):
             gc.freeze()  # As `lintel serve` does.
             client = await asyncio.to_thread(PlainClient, int(house.url.rpartition(":")[2]), "/mcp", house.token)

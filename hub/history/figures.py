@@ -59,6 +59,12 @@ class Figures(Struct, array_like=True, gc=False):
             self.low = other.low if self.low is None else min(self.low, other.low)
             self.high = other.high if self.high is None else max(self.high, other.high)
 
+    def remove(self, other: "Figures") -> None:
+        """Undo `add`, for figures without `low` and `high`. Rounding keeps nothing from looking like something."""
+        self.covered, self.total = round(self.covered - other.covered, 4), round(self.total - other.total, 6)
+        self.cost -= other.cost
+        self.count -= other.count
+
     def as_number(self) -> dict[str, Any]:
         if self.low is None or self.high is None or not self.covered:
             return {}

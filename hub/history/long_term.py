@@ -25,6 +25,8 @@ HOUR, DAY, MONTH = range(3)
 ENERGY_FIELDS = METER, "power"
 HOURLY_FIELDS = frozenset({*ENERGY_FIELDS, "temperature", "humidity", "illuminance", "co2"})
 """These change all day long. Other fields are summed up by the day, and their few changes answer for its parts."""
+TOTALLED_FIELDS = sorted({*HOURLY_FIELDS, "on", "open", "motion"})
+"""A house may have hundreds of these."""
 FIRST_AFTER, THEN_EVERY = 2.0, 60.0
 ROLL_UP_CHUNK = 500
 SUMS = (
@@ -37,6 +39,11 @@ _ROLL_UP = f"""WITH parts AS MATERIALIZED (SELECT value ->> 0 AS id, value ->> 1
     INSERT OR REPLACE INTO statistics SELECT ?1, series, {SUMS}
     FROM parts CROSS JOIN statistics ON period = parts.id AND series IN (SELECT value FROM json_each(?3))
     GROUP BY series"""
+ADD_UP_FIELDS = f"""INSERT OR REPLACE INTO field_totals SELECT period, field, {SUMS}
+    FROM (SELECT NULL AS price) CROSS JOIN statistics CROSS JOIN series ON id = series
+    WHERE period IN (SELECT value FROM json_each(?1)) AND field IN (SELECT value FROM json_each(?2))
+    GROUP BY period, field"""
+_FORGET_TOTALS = "DELETE FROM field_totals WHERE field IN (SELECT value ->> 1 FROM json_each(?))"
 _PERIODS = "SELECT level, since, until FROM periods WHERE"
 _CONVERT = """UPDATE statistics SET total = total * :factor + covered * :offset,
     low = round(low * :factor + :offset, 2), high = round(high * :factor + :offset, 2)
@@ -133,7 +140,12 @@ class LongTerm:
             await self._roll_up(period, hourly if period.level == DAY else series, tariff, periods)
             if period.level == DAY:
                 await self._summarise([each for each in series if each.field not in HOURLY_FIELDS], [period])
+        await self._add_up_fields(periods, TOTALLED_FIELDS)
         await self._store.write(partial(_list, periods, tariff))
+
+    async def _add_up_fields(self, periods: Sequence[Period], fields: Sequence[str]) -> None:
+        for period in periods:
+            await self._store.execute(ADD_UP_FIELDS, (as_json([period.id]), as_json(fields)))
 
     async def _summarise(self, series: Sequence[Series], periods: Sequence[Period]) -> None:
         bounds = [periods[0].since, *(period.until for period in periods)]
@@ -162,6 +174,7 @@ class LongTerm:
         )
         for period in sorted(periods):
             await self._roll_up(period, series, tariff)
+            await self._add_up_fields([period], ENERGY_FIELDS)
             await self._store.write(partial(_list, [period], tariff))
 
     async def _spread_closed_gaps(self, now: float, tariff: Tariff) -> None:
@@ -176,6 +189,7 @@ class LongTerm:
                 meters = [each for each in series if each.field == METER and each.online == number]
                 for some in chunks(hours, 24):
                     await self._summarise(meters, some)
+                    await self._add_up_fields(some, [METER])
                 wider = self._periods("level > 0 AND until > ? AND since < ?", start, end)
                 await self._roll_up_again(wider, tariff)
         if closed:
@@ -211,6 +225,7 @@ def convert_temperatures(connection: sqlite3.Connection, series: Sequence[tuple[
     """Convert the figures of these fields, given by entity id and name, from the other unit into this one."""
     factor, offset = (1.8, 32.0) if unit == "F" else (1 / 1.8, -32 / 1.8)
     connection.execute(_CONVERT, {"series": as_json(series), "factor": factor, "offset": offset})
+    connection.execute(_FORGET_TOTALS, (as_json(series),))  # Those periods are then added up series by series.
 
 
 def _hours_over(start: int, now: float, tariff: Tariff) -> list[int]:
@@ -219,7 +234,7 @@ def _hours_over(start: int, now: float, tariff: Tariff) -> list[int]:
 
 
 def _delete(periods: Sequence[Period], connection: sqlite3.Connection) -> None:
-    for table, column in (("periods", "id"), ("statistics", "period")):
+    for table, column in (("periods", "id"), ("statistics", "period"), ("field_totals", "period")):
         ids = as_json([period.id for period in periods])
         connection.execute(f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))", (ids,))
 

@@ -60,8 +60,6 @@ def read_records(connection: sqlite3.Connection, series: Sequence[Series], span:
             gaps, readings = away.get(each.online or 0, []), found[each.number]
             if each.available:
                 gaps = merge([*gaps, *away[each.available]])
-            if each.field == "event":  # Not having happened yet is known too.
-                readings = [(0, "release"), *readings]
             yield readings, gaps
 
 

@@ -129,7 +129,7 @@ class _Answer:
             return METER, None
         if not self._all:
             known = {name for entity in self._entities for name in list(self._recorder.series_of(entity.id))}
-            if known and field not in known and field not in USUAL_FIELDS:
+            if known and field not in known and field not in (*USUAL_FIELDS, "power", "available"):
                 raise Refused(f"Nothing in this selection has the field '{field[:100]}'. {suggest(field, known)}")
         measures = {_measure_of(source.entity, field) for source in self._all} - {("", None)}
         if len(measures) > 1:

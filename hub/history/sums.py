@@ -17,6 +17,8 @@ from hub.history.series import Series, as_json, fetch, first_change, read_record
 from hub.history.tariff import Tariff
 
 MAX_CHANGES = 3_000_000
+_Part = tuple[int, float | None]
+"""The id of a period, and for an hour its price."""
 
 _PERIODS = """SELECT json_group_array(json_array(level, since, until)) FROM json_each(:spans) AS span
     CROSS JOIN periods ON level = :level AND until > span.value ->> 0 AND until <= span.value ->> 1
@@ -31,6 +33,10 @@ _ADD_UP = f"""WITH sums (key, covered, total, low, high, count, cost) AS (
 ) SELECT json_group_object(CAST(key AS TEXT), json_array(covered, total, low, high, count, cost)) FROM sums"""
 _BY_SERIES = _ADD_UP.format(key="number", tables="chosen CROSS JOIN parts")
 _BY_PERIOD = _ADD_UP.format(key="id", tables="parts CROSS JOIN chosen")
+_TOTALS = """SELECT json_group_object(CAST(id AS TEXT), json_array(
+    covered, total, low, high, count, coalesce(price * total, cost)
+)) FROM parts CROSS JOIN field_totals ON period = id AND field = :field"""
+_OTHERS = "SELECT json_group_array(id) FROM series WHERE field = :field AND id NOT IN chosen"
 
 
 def add_up(
@@ -44,16 +50,20 @@ def add_up(
     priced = bool(tariff.name) and field in ENERGY_FIELDS
     periods, rest = _fit(connection, field, list(pairwise(bounds)), tariff.name if priced else "")
     parts = [(each.id, tariff.price(*each[1:]) if priced and each.level == HOUR else None) for each in periods]
-    connection.executescript(_PREPARE)
-    connection.execute("INSERT INTO parts SELECT value ->> 0, value ->> 1 FROM json_each(?)", (as_json(parts),))
-    connection.execute("INSERT INTO chosen SELECT value FROM json_each(?)", (as_json([s.number for s in series]),))
+    numbers = [each.number for each in series]
+    _choose(connection, numbers, parts)
+    stored = (
+        fetch(connection, _BY_SERIES, dict[int, Figures])
+        if by_series
+        else _by_period(connection, field, numbers, parts)
+    )
     buckets = {period.id: bisect_right(bounds, period.since) - 1 for period in periods}
-    for key, figures in fetch(connection, _BY_SERIES if by_series else _BY_PERIOD, dict[int, Figures]).items():
+    for key, figures in stored.items():
         sums[key if by_series else buckets[key]].add(figures)
     for start, end in merge(rest):
         edges = [start, *bounds[bisect_right(bounds, start) : bisect_left(bounds, end)], end]
         if priced:
-            recorded = min(end, first_change(connection, [each.number for each in series]))
+            recorded = min(end, first_change(connection, numbers))
             edges = sorted({*edges, *tariff.hours(max(start, recorded), end)})
         price = cache(tariff.price)
         records = _limited(read_records(connection, series, (start, end)))
@@ -63,6 +73,26 @@ def add_up(
                 figures.cost = figures.total * price(edges[index], edges[index + 1]) if priced else 0
                 sums[series[place].number if by_series else bisect_right(bounds, edges[index]) - 1].add(figures)
     return sums
+
+
+def _choose(connection: sqlite3.Connection, series: list[int], parts: list[_Part]) -> None:
+    connection.executescript(_PREPARE)
+    connection.execute("INSERT INTO parts SELECT value ->> 0, value ->> 1 FROM json_each(?)", (as_json(parts),))
+    connection.execute("INSERT INTO chosen SELECT value FROM json_each(?)", (as_json(series),))
+
+
+def _by_period(connection: sqlite3.Connection, field: str, series: list[int], parts: list[_Part]) -> dict[int, Figures]:
+    """For most of a field's series it is quicker to take the others from its total. A minimum allows no such thing."""
+    others = fetch(connection, _OTHERS, field=field)
+    totals: dict[int, Figures] = {}
+    if len(others) < len(series):
+        totals = fetch(connection, _TOTALS, dict[int, Figures], field=field)
+        totals = {period: figures for period, figures in totals.items() if not others or figures.low is None}
+        _choose(connection, others, [part for part in parts if part[0] in totals])
+        for period, figures in fetch(connection, _BY_PERIOD, dict[int, Figures]).items():
+            totals[period].remove(figures)
+        _choose(connection, series, [part for part in parts if part[0] not in totals])
+    return totals | dict(fetch(connection, _BY_PERIOD, dict[int, Figures]))
 
 
 def _limited(records: Iterable[Record]) -> Iterator[Record]:

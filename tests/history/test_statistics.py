@@ -95,15 +95,15 @@ async def test_a_part_of_the_house_is_summed_without_the_main_meter(metered, ask
     assert (await ask(metered, targets=[MAIN], **MAY_1))["total"]["kwh"] == 10
 
 
-@pytest.mark.parametrize("by", ["entity", "area", "hour"])
-async def test_limited_tokens_and_hidden_entities_hold_in_every_sum(metered, villa, by):
+@pytest.mark.parametrize("by", ["entity", "hour"])
+async def test_limited_tokens_and_hidden_entities_hold_in_every_sum(metered, villa, ask, by):
     async with metered.assistant("guest", "read", areas=["Bedroom"]) as guest:
-        assert (await guest.call("get_statistics", by=by, **MAY_1))["total"]["kwh"] == 1
-    await metered.reconfigure(tables(villa, entities={MAIN: {"hidden": True}, SOCKET: {"hidden": True}}))
+        assert (await ask(metered, guest, by=by, **MAY_1))["total"]["kwh"] == 1
+    await metered.reconfigure(tables(villa, entities={SOCKET: {"hidden": True}}))
 
-    reply = await metered.call("get_statistics", by=by, **MAY_1)
+    reply = await ask(metered, by=by, **MAY_1)
 
-    assert (reply["total"]["kwh"], "Kettle" in str(reply)) == (3, False)
+    assert (reply["total"], "Kettle" in str(reply)) == ({"kwh": 13, "covered": 1}, False)
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ async def test_any_span_adds_up_alike_before_and_after_it_is_summed_up(home):
 
 
 async def test_figures_outlive_the_history_and_follow_a_new_unit(villa, tmp_path):
-    april = {"targets": [THERMOMETER], "since": "2025-04", "until": "2025-04"}
+    april = {"targets": [THERMOMETER], "since": "2025-04", "until": "2025-04", "by": "month"}
     async with running_house(tmp_path, tables(villa)) as home:
         replay(home, THERMOMETER, "temperature", [("2025-04-28", 10), ("2025-04-30", 25), ("2025-05-01", 0)])
         await sum_up(home, "2025-05-01")

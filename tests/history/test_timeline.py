@@ -7,6 +7,7 @@ import pytest
 
 from tests.history.records import come_back, go_offline, replay
 from tests.support.house import ToolError, running_house, spawned_house
+from tests.support.programs import eventually
 from tests.support.villa import BED_CEILING, CEILING, SPOTS, THERMOMETER, WINDOW, tables
 
 MAY_1 = {"since": "2025-05-01", "until": "2025-05-02"}
@@ -109,6 +110,19 @@ async def test_the_time_that_an_entity_was_hidden_is_a_gap(home, villa):
     reply = await home.call("get_history", target=CEILING, field="on")
 
     assert (len(reply["gaps"]), [each["to"] for each in reply["changes"]]) == (1, [False, True])
+
+
+@pytest.mark.parametrize("kind", ["scene", "sequence"])
+async def test_a_cause_names_the_scene_and_a_scene_shows_its_runs(home, kind):
+    await home.call(f"save_{kind}", name="Evening", steps=[{"targets": [BED_CEILING], "state": {"on": True}}])
+    command = (await home.call("run_action", targets=["Evening"], action="activate"))["command"]
+    await eventually(lambda: home.hub.registry.entities[BED_CEILING].state["on"])
+
+    assert (await home.call("get_history", target=BED_CEILING))["changes"][-1]["via"] == f"{kind} Evening"
+    runs = (await home.call("get_history", target="Evening"))["changes"]
+    assert ("token:admin", command) in [(each["cause"], each.get("command")) for each in runs]
+    async with home.assistant("guest", "read", areas=["Bedroom"]) as guest:
+        assert (await guest.call("get_history", target=BED_CEILING))["changes"][-1]["via"] == f"a {kind}"
 
 
 async def test_a_cause_names_the_undo(home):

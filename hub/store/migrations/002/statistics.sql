@@ -22,6 +22,19 @@ CREATE TABLE statistics (
     PRIMARY KEY (period, series)
 ) WITHOUT ROWID;
 
+-- The same, added up over every series of a field, so that the whole house costs no more than one device.
+CREATE TABLE field_totals (
+    period INTEGER NOT NULL,
+    field TEXT NOT NULL,
+    covered REAL NOT NULL,
+    total REAL NOT NULL,
+    low REAL,
+    high REAL,
+    count INTEGER NOT NULL,
+    cost REAL NOT NULL,
+    PRIMARY KEY (period, field)
+) WITHOUT ROWID;
+
 -- One row: the time up to which the history is complete. The next start records a gap from there.
 CREATE TABLE recorded_until (
     id INTEGER PRIMARY KEY CHECK (id = 1),
