@@ -46,6 +46,14 @@ def household(hub):
     return {"plain": {}, "formulas": {"variables": variables}, "both": {"variables": variables, "rules": rules}}
 
 
+async def idle():
+    """Wait until what a reload sets off, such as publishing and indexing, is over."""
+    before = -1
+    while time.thread_time() - before > 0.01:
+        before = time.thread_time()
+        await asyncio.sleep(1.5)
+
+
 async def event_cost(hub, sim, far_loop, events):
     """Return the CPU microseconds for each event of the controller's, with all that follows from it."""
     probes = cycle(addr for addr, record in sim.records.items() if record["type"] == "temperature-sensor")
@@ -82,7 +90,7 @@ async def measure(size, with_mqtt, events, far_loop, folder):
             for name in list(cases) * ROUNDS:
                 write_config(folder, tables | cases[name])
                 await app.reload()
-                await asyncio.sleep(2 + size / 4000)
+                await idle()
                 costs.setdefault(name, []).append(await event_cost(hub, sim, far_loop, events))
             assert hub.registry.entities["hub.variable-zone-0"].state["value"] is not None
     await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(sim.stop(), far_loop))

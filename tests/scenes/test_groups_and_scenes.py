@@ -151,3 +151,76 @@ async def test_a_groups_history_names_the_command(home):
     await shared(home, "Pair", on=True)
 
     assert (await home.call("get_history", target="Pair", field="on"))["changes"][-1]["cause"] == "token:admin"
+
+
+async def test_a_group_says_whether_its_members_disagree(home):
+    await home.call("save_group", name="Pair", members=[CEILING, SOCKET])
+    await shared(home, "Pair", on=False, mixed=False)
+
+    await home.set(CEILING, on=True)
+
+    await shared(home, "Pair", on=None, mixed=True)
+
+
+async def test_parallel_calls_make_one_group_with_every_member(home):
+    members = [CEILING, SPOTS, STRIP, BED_CEILING, SOCKET]
+
+    await asyncio.gather(*(home.call("save_group", name="Party", add=[each]) for each in members))
+
+    described = await home.query("hub", "describe_saved", target="Party")
+    assert sorted(each["id"] for each in described["members"]) == members
+    assert len((await home.call("find_entities", controller="hub"))["entities"]) == 1
+
+
+async def test_a_steps_where_is_tested_each_time_that_it_runs(home, villa):
+    await home.call("save_group", name="Dimmers", members=[SPOTS, STRIP])
+    await home.call(
+        "save_scene", name="Softer", steps=[{"targets": "Dimmers", "where": "on", "state": {"brightness": 10}}]
+    )
+    await home.set(SPOTS, on=True)
+
+    assert outcomes(await home.call("run_action", targets=["Softer"])) == {SPOTS: "confirmed"}
+    with pytest.raises(ToolError, match="`onn`, which none"):
+        await home.call("save_scene", name="Slip", steps=[{"targets": SPOTS, "where": "onn", "state": {"on": False}}])
+
+
+async def test_a_look_is_narrowed_by_controller_exclude_and_where(home):
+    await home.call("set_state", targets=[SPOTS, STRIP, BED_CEILING], state={"on": True})
+
+    reply = await home.call(
+        "apply_look", template="night", controller="villa", exclude=["Bedroom", "Strip"], where="on"
+    )
+
+    assert outcomes(reply) == {SPOTS: "confirmed"}
+
+
+async def test_an_area_of_any_length_is_not_stored(home):
+    await home.call("save_group", name="Pair", members=[CEILING, SOCKET])
+
+    with pytest.raises(ToolError, match="100 characters"):
+        await home.manage("hub", "rename_saved", target="Pair", name="Pair", area="x" * 101)
+
+
+async def test_a_room_token_has_snapshots_of_its_own_and_learns_no_other_names(home):
+    for name in ("Evening", "Affair"):
+        await home.manage("hub", "save_snapshot", name=name)
+
+    async with home.assistant("guest", areas=["bedroom"]) as guest:
+        await guest.manage("hub", "save_snapshot", name="Evening")
+        assert [each["name"] for each in (await guest.query("hub", "list_snapshots"))["snapshots"]] == ["Evening"]
+        for operation in ("restore_snapshot", "delete_snapshot"):
+            with pytest.raises(ToolError, match="no snapshot 'Affai'") as refusal:
+                await guest.manage("hub", operation, name="Affai")
+            assert "Affair" not in str(refusal.value)
+        await guest.manage("hub", "delete_snapshot", name="Evening")
+
+    assert len((await home.query("hub", "list_snapshots"))["snapshots"]) == 2
+
+
+async def test_a_scenes_history_shows_who_ran_it(home):
+    await home.call("save_scene", name="Tea", steps=[{"targets": [SOCKET], "state": {"on": True}}])
+    await home.call("run_action", targets=["Tea"], preview=True)
+    await home.call("run_action", targets=["Tea"])
+
+    changes = (await home.call("get_history", target="Tea"))["changes"]
+    assert [(each["to"], each["cause"]) for each in changes] == [("activated", "token:admin")]
