@@ -1,6 +1,6 @@
-"""What 1,000 rules add to the cost of an event, and how soon an alert is handed to its channel.
+"""What 1,000 rules and 200 formulas add to the cost of an event, and how soon an alert is handed to its channel.
 
-The events are of the sensors that the rules test. Costs are the hub's CPU time from the controller's socket to
+The events are of the sensors that they read. Costs are the hub's CPU time from the controller's socket to
 Mosquitto, and again with MQTT off, with history on; the simulator runs on a thread of its own.
 """
 
@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from dataclasses import replace
-from itertools import product
+from itertools import chain, cycle, islice, pairwise, product
 from pathlib import Path
 
 import tomlkit
@@ -26,9 +26,10 @@ from bridge.notify.channel import Channel
 from bridge.notify.part import Notifications
 from bridge.notify.settings import AlertSettings
 from hub.rules.rule import Rule
+from hub.variables.definition import VariableSettings
 from tests.support.mqtt import Mosquitto
 
-RULES, ROUNDS = 1000, 7
+RULES, FORMULAS, ROUNDS = 1000, 200, 7
 USUAL = {"temperature": "> 50", "humidity": "> 99", "co2": "> 5000", "illuminance": "> 9999", "open": "= true"}
 
 
@@ -50,6 +51,17 @@ def household_rules(hub):
     ]
     chosen = (tests * RULES)[:RULES]
     return [Rule(name=f"Rule {number}", targets=target, when=when) for number, (target, when) in enumerate(chosen)]
+
+
+def household_formulas(hub):
+    """The mean temperature of each room, and the difference between two thermometers for the rest."""
+    thermometers = [each for each in hub.registry.entities.values() if "temperature" in each.state]
+    rooms = list(dict.fromkeys(each.area for each in thermometers if each.area))[: FORMULAS // 2]
+    means = [{"formula": "mean(temperature)", "area": room} for room in rooms]
+    pairs = pairwise(cycle(thermometers))
+    differences = ({"formula": f"{one.id}.temperature - {other.id}.temperature"} for one, other in pairs)
+    tables = islice(chain(means, differences), FORMULAS)
+    return {f"formula_{number}": VariableSettings(**table) for number, table in enumerate(tables)}
 
 
 async def hand_over(service, sim, far_loop, rules):
@@ -78,11 +90,13 @@ async def measure(size, events, far_loop, folder, mqtt):
         await until(lambda: hub.registry.controllers["villa"].online)
         await asyncio.sleep(2 + size / 4000)
         rules, costs, loads = household_rules(hub), {0: [], RULES: []}, []
+        formulas = household_formulas(hub)
         for count in (0, RULES) * ROUNDS:
             started = time.thread_time()
             service.configure(replace(service.settings, rules=rules[:count]))
             loads.append(time.thread_time() - started)
-            await asyncio.sleep(0.3)
+            hub.variables.configure(formulas if count else {})
+            await asyncio.sleep(2 + size / 10_000)  # Until the entities of both are indexed and published.
             costs[count].append(await event_cost(hub, sim, far_loop, events))
         waits = await hand_over(service, sim, far_loop, rules)
     await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(sim.stop(), far_loop))
@@ -90,6 +104,7 @@ async def measure(size, events, far_loop, folder, mqtt):
     return {
         "entities": size,
         "rules": RULES,
+        "formulas": FORMULAS,
         "mqtt": "url" in mqtt,
         "event_us": without,
         "event_with_rules_us": with_rules,

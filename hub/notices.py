@@ -9,6 +9,8 @@ from hub.signals import Signal
 
 
 class Occasion(StrEnum):
+    """Why a notice is sent."""
+
     ALERT = "alert"
     REMINDER = "reminder"
     ALL_CLEAR = "all_clear"
@@ -17,6 +19,8 @@ class Occasion(StrEnum):
 
 
 class Notice(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One message, before it is given to any channel."""
+
     occasion: Occasion
     title: str
     body: str

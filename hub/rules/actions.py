@@ -1,8 +1,11 @@
-"""Runs a rule's `then` on the command road, and stops rules that set each other off."""
+"""Runs a rule's steps through the command pipeline, holds back what is late, and stops loops."""
 
-import logging
+import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,113 +13,174 @@ from msgspec.structs import replace
 from hub.access import Caller
 from hub.commands.orders import Order, worst
 from hub.errors import LintelError, Refused
-from hub.model import Entity
-from hub.notices import Notice, Occasion
-from hub.rules.bound_rule import BoundRule
+from hub.model import Entity, Intent
+from hub.operations import Reply
+from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
-from hub.rules.rule import THIS_AREA, THIS_ENTITY, Rule, is_aimed
+from hub.rules.decisions import DecisionLog, Verdict
+from hub.rules.matching import Timing
+from hub.rules.rule import Rule
+from hub.rules.sentences import listing
+from hub.rules.steps import orders_for
+from hub.scheduler import Scheduler
+from hub.supervisor import CONNECTING
 from hub.tasks import Tasks
 from hub.times import stamp
 
-log = logging.getLogger(__name__)
-
 MAX_RUNS_A_MINUTE = 40
 """For one rule and subject. A loop that passes through a controller's own logic shows only by its pace."""
-TELL_TROUBLE_EVERY = 600.0
+MAX_RUNS_ON_CHANGES = 600
+"""The same for `changed(…)`, which follows each step of a slider."""
+PROBLEM_STANDS_FOR = 600.0
+"""At least, so that a rule which fails every other time is not told each time."""
+CONNECT_TIMEOUT = 10.0
+
+Send = Callable[[Caller, Sequence[Order]], Awaitable[Reply]]
 
 
-class Actor:
-    def __init__(self, context: RuleContext) -> None:
-        self.last_runs: dict[str, dict[str, Any]] = {}
+@dataclass
+class _Record:
+    starts: dict[str, deque[float]] = field(default_factory=dict)
+    last_run: dict[str, Any] | None = None
+    failed_at: float | None = None
+
+
+class ActionRunner:
+    """Runs steps with their author's rights. Whatever it does not carry out becomes a problem, which is told once."""
+
+    def __init__(self, context: RuleContext, decisions: DecisionLog) -> None:
         self._context = context
-        self._notifier = context.notifier
-        self._runs: dict[str, dict[str, deque[float]]] = {}
-        self._told: dict[str, float] = {}
+        self._decisions = decisions
+        self._records: dict[str, _Record] = {}
+        self._connection_changed = asyncio.Event()
+        self._scheduler = Scheduler()
         self._tasks = Tasks()
+        context.registry.connections.subscribe(lambda _: self._connection_changed.set())
 
     async def close(self) -> None:
+        self._scheduler.close()
         await self._tasks.close()
 
+    def last_run(self, rule: str) -> dict[str, Any] | None:
+        return record.last_run if (record := self._records.get(rule)) else None
+
+    def problem(self, rule: str) -> str | None:
+        return self._context.problems.text_of(_problem(rule))
+
     def forget(self, rule: str) -> None:
-        for table in (self.last_runs, self._runs, self._told):
-            table.pop(rule, None)
-        self._context.problems.settle(_fault(rule))
+        self._records.pop(rule, None)
+        self._context.problems.settle(_problem(rule))
 
-    def trouble(self, rule: str) -> str | None:
-        return self._context.problems.text_of(_fault(rule))
+    def keep_only(self, rules: Container[str]) -> None:
+        for problem in self._context.problems.standing():
+            if problem.id == _problem(name := problem.id.partition(":")[2]) and name not in rules:
+                self.forget(name)
+        self._records = {name: record for name, record in self._records.items() if name in rules}
 
-    def act(self, watch: BoundRule, subjects: Sequence[str], chain: tuple[str, ...]) -> None:
-        """Run the commands once, or for each subject if they are aimed at it."""
-        for subject in subjects if any(map(is_aimed, watch.rule.then)) else subjects[:1]:
-            self._start(watch, subject, chain)
-
-    def _start(self, watch: BoundRule, subject: str, chain: tuple[str, ...]) -> None:
-        rule, now = watch.rule, self._context.registry.clock()
-        runs = self._runs.setdefault(rule.name, {}).setdefault(subject, deque(maxlen=MAX_RUNS_A_MINUTE))
-        if rule.name in chain:
-            self._stop_loop(rule, " → ".join((*chain[chain.index(rule.name) :], rule.name)))
-        elif len(runs) == runs.maxlen and now - runs[0] < 60:
-            self._stop_loop(rule, f"it ran {MAX_RUNS_A_MINUTE} times within a minute")
+    def run(self, bound: BoundRule, key: str, trigger: Trigger, timing: Timing, send: Send | None = None) -> None:
+        """Start the steps under a key. `send` stands in for a plain command."""
+        rule, chain, now = bound.rule, trigger.chain, asyncio.get_running_loop().time()
+        if timing is Timing.UNSEEN:
+            reason = "The hub did not see this as it happened, so it moved nothing."
+            self._decisions.note(rule.name, Verdict.SKIPPED, reason)
+            return
+        most = MAX_RUNS_ON_CHANGES if rule.changes else MAX_RUNS_A_MINUTE
+        record = self._records.setdefault(rule.name, _Record())
+        starts = record.starts.setdefault(f"{key} {trigger.subject}", deque(maxlen=most))
+        # `on_clear` may well be set off by the rule's own `then`.
+        if (link := rule.name if key != "on_clear" else f"{rule.name} (on_clear)") in chain:
+            self._stop_loop(rule, " → ".join((*chain[chain.index(link) :], link)))
+        elif len(starts) == most and now - starts[0] < 60:
+            self._stop_loop(rule, f"it ran {most} times within a minute")
         else:
-            runs.append(now)
-            self._context.problems.settle(_fault(rule.name))
-            caller = replace(watch.author, chain=(*chain, rule.name))
-            self._tasks.spawn(self._run(rule, caller, next(iter(watch.involved(subject)), None)))
+            starts.append(now)
+            try:
+                orders = orders_for(bound, key, trigger)
+            except Refused as refusal:
+                self._report(rule, f"Its commands were refused. {refusal}")
+            else:
+                caller = replace(bound.author, chain=(*chain, link))
+                send = send or partial(self._context.commands.command, tool="rule")
+                self._tasks.spawn(self._run(rule, caller, orders, timing, send))
 
-    async def _run(self, rule: Rule, caller: Caller, entity: Entity | None) -> None:
-        run = {"at": stamp(self._context.registry.clock(), self._context.home.timezone), "outcome": "refused"}
+    async def controllers_tried(self) -> None:
+        """Just after a start, a sensor's controller may answer before that of the valve."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CONNECT_TIMEOUT):
+                while any(each.reason == CONNECTING for each in self._context.registry.controllers.values()):
+                    self._connection_changed.clear()
+                    await self._connection_changed.wait()
+
+    async def _run(self, rule: Rule, caller: Caller, orders: list[Order], timing: Timing, send: Send) -> None:
+        if not orders:
+            self._decisions.note(rule.name, Verdict.SKIPPED, "Its devices are gone, or the values for them unknown.")
+            return
+        await self.controllers_tried()
+        run: dict[str, Any] = {"at": stamp(self._context.registry.clock(), self._context.home.timezone)}
+        failures = []
         try:
             if (renewed := self._context.tokens.renew(caller)) is None:
                 raise Refused("Its author's token is no longer valid.")
-            reply = await self._context.commands.command(renewed, _orders(rule, entity), tool="rule")
+            orders, withheld = self._in_time(renewed, orders, timing)
+            if withheld:
+                failures.append(f"It did not move {listing(withheld)}, because the hub learned of the cause too late.")
+            reply = await send(renewed, orders) if orders else None
         except LintelError as error:
-            self._report(rule, f"Its commands were refused. {error}")
+            run["outcome"] = "refused"
+            failures.append(f"Its commands were refused. {error}")
         else:
-            run |= {"outcome": worst(reply["results"]), "command": reply["command"]}
-            if wrong := [f"{each.name}: {each.outcome}. {each.reason}" for each in reply["results"] if each.went_wrong]:
-                self._report(rule, f"Its commands did not succeed. {' '.join(wrong[:5])}")
-        self.last_runs[rule.name] = run
+            run |= (
+                {"outcome": worst(reply["results"]), "command": reply["command"]} if reply else {"outcome": "skipped"}
+            )
+            results = reply["results"] if reply else ()
+            if wrong := [f"{each.name}: {each.outcome}. {each.reason or ''}" for each in results if each.went_wrong]:
+                failures.append(f"Its commands did not succeed. {' '.join(wrong[:5])}")
+        if record := self._records.get(rule.name):  # Unless it was deleted meanwhile.
+            record.last_run = run
+            if failures:
+                self._report(rule, " ".join(failures), run.get("command"), skipped=run["outcome"] == "skipped")
+            elif self.problem(rule.name):
+                since = asyncio.get_running_loop().time() - (record.failed_at or -PROBLEM_STANDS_FOR)
+                settle = partial(self._context.problems.settle, _problem(rule.name))
+                self._scheduler.after(rule.name, PROBLEM_STANDS_FOR - since, settle)
+
+    def _in_time(self, caller: Caller, orders: list[Order], timing: Timing) -> tuple[list[Order], list[str]]:
+        """Return the orders that may still run, and the names of what the others would have moved."""
+        if timing is Timing.ON_TIME:
+            return orders, []
+        allowed, withheld = [], []
+        for order in orders:
+            moves = self._context.commands.resolve(caller, order)
+            wishes = [(self._context.registry.everything[move.entity_id], move.intent) for move in moves]
+            if barred := [(entity, intent) for entity, intent in wishes if not self._may_run(entity, intent, timing)]:
+                withheld += [entity.name for entity, intent in barred if not _is_so(entity, intent)]
+                rest = tuple(entity.id for entity, intent in wishes if (entity, intent) not in barred)
+                allowed += [order.model_copy(update={"targets": rest, "exclude": ()})] if rest else []
+            else:
+                allowed.append(order)
+        return allowed, withheld
+
+    def _may_run(self, entity: Entity, intent: Intent | None, timing: Timing) -> bool:
+        if self._context.guards.is_safe(entity, intent):
+            return True
+        return timing is Timing.DELAYED and not self._context.commands.guarded(entity)
 
     def _stop_loop(self, rule: Rule, evidence: str) -> None:
         # Leaving out one run breaks the circle, and the rule is still there for the next real occasion.
         self._context.metrics.counters["rule_loops_stopped_total"] += 1
-        self._report(rule, f"A loop was stopped: {evidence}.")
+        self._report(rule, f"A loop was stopped: {evidence}.", skipped=True)
 
-    def _report(self, rule: Rule, trouble: str) -> None:
-        now = self._context.registry.clock()
-        self._context.problems.update(_fault(rule.name), trouble)
-        if now - self._told.get(rule.name, 0) >= TELL_TROUBLE_EVERY:
-            self._told[rule.name] = now
-            log.warning("The rule %r: %s", rule.name, trouble)
-            title = f"Not done: {rule.name}"
-            notice = Notice(occasion=Occasion.TROUBLE, title=title, body=trouble, at=now, urgent=rule.urgent)
-            self._notifier.send(notice, rule.notify)
+    def _report(self, rule: Rule, failure: str, command: int | None = None, skipped: bool = False) -> None:
+        self._records.setdefault(rule.name, _Record()).failed_at = asyncio.get_running_loop().time()
+        self._scheduler.cancel(rule.name)
+        self._decisions.note(rule.name, Verdict.SKIPPED if skipped else Verdict.FAILED, failure)
+        text = f"The rule '{rule.name}': {failure}"
+        self._context.problems.report(_problem(rule.name), text, command=command, lasting=True, urgent=rule.urgent)
 
 
-def rehearse(context: RuleContext, watch: BoundRule) -> list[dict[str, Any]]:
-    """Return the plan of a rule's commands, or raise what running them would."""
-    if not watch.rule.then:
-        return []
-    candidates = (entity for subject in watch.subjects() for entity in watch.involved(subject))
-    orders = _orders(watch.rule, max(candidates, key=lambda entity: bool(entity.area), default=None))
-    # As if delayed, so that rights and guards are checked even for what is in the wanted state just now.
-    context.commands.preview(watch.author, [order.model_copy(update={"delay": order.delay or 1}) for order in orders])
-    plan: list[dict[str, Any]] = context.commands.preview(watch.author, orders)["preview"]
-    return plan
+def _is_so(entity: Entity, intent: Intent | None) -> bool:
+    return bool(intent and intent.state and intent.state.items() <= entity.state.items())
 
 
-def _orders(rule: Rule, entity: Entity | None) -> list[Order]:
-    return [_aimed(order, entity) if is_aimed(order) else order for order in rule.then]
-
-
-def _aimed(order: Order, entity: Entity | None) -> Order:
-    if entity is None:
-        raise Refused(f"{THIS_ENTITY} and {THIS_AREA} stand for the entity that fired the rule, and there is none.")
-    if order.area == THIS_AREA and not entity.area:
-        raise Refused(f"{entity.name} is in no area, so {THIS_AREA} means nothing.")
-    targets = tuple(entity.id if target == THIS_ENTITY else target for target in order.targets)
-    return order.model_copy(update={"targets": targets, "area": entity.area if order.area == THIS_AREA else order.area})
-
-
-def _fault(rule: str) -> str:
+def _problem(rule: str) -> str:
     return f"rule:{rule}"

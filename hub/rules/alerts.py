@@ -9,32 +9,43 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hub.access import Caller
+from hub.errors import Refused
 from hub.notices import Notice, Occasion
-from hub.rules.bound_rule import BoundRule
+from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.matching import Match
+from hub.rules.messages import compose
+from hub.rules.repository import reaches_within
 from hub.rules.rule import Rule
+from hub.rules.templates import SUMMARY, fields_of
 from hub.scheduler import Scheduler
 from hub.supervisor import CONNECTING
+from hub.text import fold
 from hub.times import stamp
 
-MAX_POSTED = 500
-_POST_WITHIN = 0.05
-_ASK_AGAIN_AFTER = 0.25
+MAX_PUBLISHED = 500
+_PUBLISH_WITHIN = 0.05
+_RECHECK_AFTER = 0.25
 
 
 class Phase(StrEnum):
+    """Where an alert stands, most pressing first."""
+
     FIRING = "firing"
     SNOOZED = "snoozed"
     ACKNOWLEDGED = "acknowledged"
+    RECOVERED = "recovered"
     PENDING = "pending"
     CLEARED = "cleared"
 
 
-ACTIVE = (Phase.FIRING, Phase.SNOOZED, Phase.ACKNOWLEDGED)
+ACTIVE = (Phase.FIRING, Phase.SNOOZED, Phase.ACKNOWLEDGED, Phase.RECOVERED)
+_TIMES = ("since", "fired_at", "told_at", "snoozed_until", "cleared_at", "recovered_at")
 
 
 class Alert(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One rule's finding about one subject."""
+
     id: str
     rule: str
     when: str | None
@@ -55,26 +66,38 @@ class Alert(Struct, frozen=True, kw_only=True, omit_defaults=True):
     flapping: bool = False
     """It came back soon after an all-clear, so the next all-clear waits until things have settled."""
     recovered_at: float | None = None
+    reveals_more: bool = False
+    """Its message tells of other devices than its own, or names its rule."""
+
+    @property
+    def state(self) -> Phase:
+        """`phase` is kept while it settles, to go back to."""
+        return self.phase if self.recovered_at is None else Phase.RECOVERED
 
 
 class Alerts:
-    def __init__(self, context: RuleContext, watch_of: Callable[[str], BoundRule | None]) -> None:
-        """`watch_of` returns a rule by its name, if it is still in force."""
+    """Keeps the alerts, and sends each one's message, reminders and all-clear once, across restarts too."""
+
+    def __init__(self, context: RuleContext, in_force: Callable[[str], BoundRule | None]) -> None:
+        """`in_force` returns a rule by its name, if it is still in force."""
         self.settle = 0.0
         self._context = context
         self._notifier = context.notifier
-        self._watch_of = watch_of
+        self._in_force = in_force
         self._all = context.store.documents("alerts", Alert)
         self._scheduler = Scheduler(self._now)
+
+    def start(self) -> None:
+        self._scheduler.when_clock_is_set(self._shift)
 
     def close(self) -> None:
         self._scheduler.close()
 
-    def restore(self, watches: Iterable[BoundRule]) -> None:
+    def restore(self, rules: Iterable[BoundRule]) -> None:
         """Tell each rule what it had found before, and drop the alerts of rules that are gone."""
-        by_name = {watch.rule.name: watch for watch in watches if watch.rule.raises_alerts}
+        by_name = {bound.rule.name: bound for bound in rules if bound.rule.raises_alerts}
         for alert in list(self._all.values()):
-            if (watch := by_name.get(alert.rule)) is None or watch.rule.when != alert.when:
+            if (bound := by_name.get(alert.rule)) is None or bound.rule.when != alert.when:
                 self._drop(alert)
                 continue
             if (told := self._existing(alert.told)) == alert.told:
@@ -82,22 +105,27 @@ class Alerts:
             else:
                 self._keep(replace(alert, told=told))
             if alert.phase is not Phase.CLEARED and alert.recovered_at is None:
-                watch.matches.setdefault(alert.subject, Match(alert.since, met=alert.phase in ACTIVE))
+                bound.matches.setdefault(alert.subject, Match(alert.since, met=alert.phase in ACTIVE))
 
-    def follow(self, watch: BoundRule, subject: str, match: Match | None) -> None:
-        """Take up a match that began, was met or ended."""
-        rule, now = watch.rule, self._now()
+    def is_open(self, rule: str, subject: str) -> bool:
+        return (alert := self._all.get(_id(rule, subject))) is not None and alert.phase is not Phase.CLEARED
+
+    def follow(self, bound: BoundRule, subject: str, match: Match | None, unseen: bool) -> None:
+        """Take up a match that began, was met or ended. `unseen` says that it moved nothing."""
+        rule, now = bound.rule, self._now()
         alert = self._all.get(alert_id := _id(rule.name, subject))
         if alert and alert.phase in ACTIVE:
             if match is None:
                 self._notifier.silence(alert.id)
-            if match or alert.flapping:
+            if match and alert.recovered_at and alert.phase is Phase.ACKNOWLEDGED:
+                self._keep(self._fired(bound, _unanswered(alert, recovered_at=None), unseen, flapping=True))
+            elif match or alert.flapping:
                 self._keep(replace(alert, recovered_at=None if match else alert.recovered_at or now))
             else:
-                self._clear(watch, alert)
+                self._clear(bound, alert)
         elif match:
             cleared_at = alert.cleared_at if alert else None
-            entities = tuple(each.id for each in watch.involved(subject))
+            entities = tuple(each.id for each in bound.involved(subject))
             alert = Alert(
                 id=alert_id,
                 rule=rule.name,
@@ -108,7 +136,8 @@ class Alerts:
                 since=match.since,
                 cleared_at=cleared_at,
             )
-            self._keep(self._fired(watch, alert, match.live) if match.met else alert)
+            flapping = cleared_at is not None and now - cleared_at < self.settle
+            self._keep(self._fired(bound, alert, unseen, flapping) if match.met else alert)
         elif alert and alert.cleared_at:
             self._keep(replace(alert, phase=Phase.CLEARED))
         elif alert:
@@ -122,35 +151,53 @@ class Alerts:
         if alert := self._all.get(_id(rule, subject)):
             self._drop(alert)
 
+    def find(self, caller: Caller, text: str) -> list[Alert]:
+        """Return the active alerts that an id or a rule's name stands for, or refuse."""
+        active = self.listed(caller)
+        if meant := [
+            each for each in active if fold(text) in (each.id, self._knows_rule(each, caller) and fold(each.rule))
+        ]:
+            return meant
+        raise Refused(
+            f"There is no active alert '{text[:100]}'.", [self.describe(each, caller) for each in active[:10]]
+        )
+
     def answer(self, alert: Alert, caller: Caller, snooze: float | None) -> Alert:
-        """Acknowledge an alert, or snooze it."""
+        """Acknowledge an alert, or snooze it. Acknowledging one that has recovered ends it, so its return is news."""
+        if snooze is None and alert.recovered_at and (bound := self._in_force(alert.rule)):
+            return self._clear(bound, replace(alert, answered_by=caller.label))
         phase, until = (Phase.ACKNOWLEDGED, 0) if snooze is None else (Phase.SNOOZED, self._now() + snooze)
         self._notifier.silence(alert.id)
         return self._keep(replace(alert, phase=phase, snoozed_until=until, answered_by=caller.label))
 
+    def reopen(self, alert: Alert) -> Alert:
+        """Take an acknowledgement or a snooze back. Its reminders and its escalation go on."""
+        return self._keep(_unanswered(alert))
+
     def listed(self, caller: Caller | None, phases: Iterable[Phase] = ACTIVE) -> list[Alert]:
         """Return those that a caller may see, or for None all that are not hidden: most pressing first."""
         order = {phase: rank for rank, phase in enumerate(phases)}
-        found = [alert for alert in self._all.values() if alert.phase in order and self._visible(alert, caller)]
+        found = [alert for alert in self._all.values() if alert.state in order and self._visible(alert, caller)]
         return sorted(
-            found, key=lambda each: (order[each.phase], not (each.notice and each.notice.urgent), -each.since)
+            found, key=lambda each: (order[each.state], not (each.notice and each.notice.urgent), -each.since)
         )
 
-    def describe(self, alert: Alert) -> dict[str, Any]:
+    def describe(self, alert: Alert, caller: Caller | None = None) -> dict[str, Any]:
         entity = self._context.registry.entities.get(alert.entities[0]) if alert.entities else None
         about = {"entity": entity.id, "name": entity.name, "area": entity.area} if entity else {"name": alert.subject}
         times = {
             "since": alert.since,
-            "snoozed_until": alert.phase is Phase.SNOOZED and alert.snoozed_until,
+            "snoozed_until": alert.state is Phase.SNOOZED and alert.snoozed_until,
             "recovered": alert.recovered_at,
             "cleared": alert.phase is Phase.CLEARED and alert.cleared_at,
         }
+        knows_rule = self._knows_rule(alert, caller)
         shown = {
             "id": alert.id,
-            "rule": alert.rule,
-            "state": alert.phase,
+            "rule": alert.rule if knows_rule else "a rule",
+            "state": alert.state,
             **about,
-            "message": alert.notice and alert.notice.body,
+            "message": (knows_rule or not alert.reveals_more) and alert.notice and alert.notice.body,
             "urgent": alert.notice and alert.notice.urgent,
             "by": alert.answered_by,
             **{name: stamp(at, self._context.home.timezone) for name, at in times.items() if at},
@@ -158,28 +205,31 @@ class Alerts:
         return {name: value for name, value in shown.items() if value}
 
     def publish(self) -> None:
-        listed = [self.describe(alert) for alert in self.listed(None)[:MAX_POSTED]]
-        if listed != self._context.bulletins.latest.get("alerts"):
-            self._context.bulletins.post("alerts", listed)
+        for subject, phases in (("alerts", ACTIVE), ("pending_alerts", [Phase.PENDING])):
+            listed = [self.describe(alert) for alert in self.listed(None, phases)[:MAX_PUBLISHED]]
+            if listed != self._context.bulletins.latest.get(subject):
+                self._context.bulletins.post(subject, listed)
 
-    def _fired(self, watch: BoundRule, alert: Alert, live: bool) -> Alert:
-        now = self._now()
-        notice = replace(watch.notice(alert.subject, alert.since, Occasion.ALERT, live=live), alert=alert.id)
-        self._notifier.send(notice, watch.rule.notify)
-        flapping = alert.cleared_at is not None and now - alert.cleared_at < self.settle
+    def _fired(self, bound: BoundRule, alert: Alert, unseen: bool, flapping: bool) -> Alert:
+        rule, now = bound.rule, self._now()
+        notice = compose(self._context, bound, Trigger(alert.subject), alert.since, Occasion.ALERT, unseen)
+        self._notifier.send(notice := replace(notice, alert=alert.id), rule.notify)
         alert = replace(alert, phase=Phase.FIRING, notice=notice, fired_at=now, flapping=flapping)
-        return replace(alert, told_at=now, told=self._existing(watch.rule.notify))
+        reveals_more = bool(bound.quoted) or not {SUMMARY, "rule"}.isdisjoint(fields_of(rule.message))
+        about = alert.entities[0] if len(alert.entities) == 1 and not reveals_more else None
+        self._context.recorder.note_alert(about, f"{rule.name}: {notice.body}")
+        return replace(alert, told_at=now, told=self._existing(rule.notify), reveals_more=reveals_more)
 
-    def _clear(self, watch: BoundRule, alert: Alert) -> None:
-        if watch.rule.all_clear:
-            notice = replace(watch.notice(alert.subject, alert.since, Occasion.ALL_CLEAR), alert=alert.id)
-            self._notifier.send(notice, _audience(watch.rule, alert))
-        self._keep(replace(alert, phase=Phase.CLEARED, cleared_at=self._now(), recovered_at=None))
+    def _clear(self, bound: BoundRule, alert: Alert) -> Alert:
+        if bound.rule.all_clear:
+            notice = compose(self._context, bound, Trigger(alert.subject), alert.since, Occasion.ALL_CLEAR)
+            self._notifier.send(replace(notice, alert=alert.id), _audience(bound.rule, alert))
+        return self._keep(replace(alert, phase=Phase.CLEARED, cleared_at=self._now(), recovered_at=None))
 
     def _arm(self, alert: Alert) -> None:
-        watch = self._watch_of(alert.rule) if alert.phase in ACTIVE else None
-        due = min(self._deadlines(watch.rule, alert).values(), default=None) if watch else None
-        self._scheduler.at(alert.id, due, lambda: self._attend(alert))
+        bound = self._in_force(alert.rule) if alert.phase in ACTIVE else None
+        due = min(self._deadlines(bound.rule, alert).values(), default=None) if bound else None
+        self._scheduler.at(alert.id, due, lambda: self._run_due(alert))
 
     def _deadlines(self, rule: Rule, alert: Alert) -> dict[str, float]:
         if alert.recovered_at is not None:
@@ -193,32 +243,32 @@ class Alerts:
             deadlines["tell"] = 0
         return deadlines
 
-    def _attend(self, alert: Alert) -> None:
-        if (watch := self._watch_of(alert.rule)) is None or (first := alert.notice) is None:
+    def _run_due(self, alert: Alert) -> None:
+        if (bound := self._in_force(alert.rule)) is None or (first := alert.notice) is None:
             return
         statuses = (
             self._context.registry.controllers.get(each.partition(".")[0]) for each in (alert.subject, *alert.entities)
         )
         if any(status and status.reason == CONNECTING for status in statuses):  # It may turn out to be over.
-            self._scheduler.after(alert.id, _ASK_AGAIN_AFTER, lambda: self._attend(alert))
+            self._scheduler.after(alert.id, _RECHECK_AFTER, lambda: self._run_due(alert))
             return
         now = self._now()
-        due = {task for task, at in self._deadlines(watch.rule, alert).items() if at <= now}
+        due = {task for task, at in self._deadlines(bound.rule, alert).items() if at <= now}
         if "clear" in due:
-            self._clear(watch, alert)
+            self._clear(bound, alert)
             return
         # The words of the first message, since the device may not be answering now.
         again = replace(first, occasion=Occasion.REMINDER, title=f"Still: {first.title}", at=now)
         channels: list[str] = []
         if "escalate" in due:
-            alert, channels = replace(alert, escalated=True), list(watch.rule.escalate_to)
+            alert, channels = replace(alert, escalated=True), list(bound.rule.escalate_to)
         if "remind" in due:
-            alert = replace(alert, phase=Phase.FIRING, told_at=now, answered_by=None)
-            channels = _audience(watch.rule, alert)
+            alert = _unanswered(alert, told_at=now)
+            channels = _audience(bound.rule, alert)
         if self._visible(alert, None):
             self._notifier.send(again, channels)
-            self._notifier.send(first, [each for each in watch.rule.notify if each not in (*alert.told, *channels)])
-        self._keep(replace(alert, told=self._existing((*alert.told, *channels, *watch.rule.notify))))
+            self._notifier.send(first, [each for each in bound.rule.notify if each not in (*alert.told, *channels)])
+        self._keep(replace(alert, told=self._existing((*alert.told, *channels, *bound.rule.notify))))
 
     def _keep(self, alert: Alert) -> Alert:
         self._all[alert.id] = alert
@@ -229,19 +279,31 @@ class Alerts:
     def _drop(self, alert: Alert) -> None:
         del self._all[alert.id]
         self._scheduler.cancel(alert.id)
+        self._publish_soon()
         if alert.phase in ACTIVE:
             self._notifier.silence(alert.id)
-            self._publish_soon()
+
+    def _shift(self, seconds: float) -> None:
+        """A snooze lasts as long as it was given, whatever the clock is set to."""
+        for alert in list(self._all.values()):
+            self._keep(replace(alert, **{name: at + seconds for name in _TIMES if (at := getattr(alert, name))}))
 
     def _publish_soon(self) -> None:
-        if self.publish not in self._scheduler:
-            self._scheduler.after(self.publish, _POST_WITHIN, self.publish)
+        self._scheduler.within(self.publish, _PUBLISH_WITHIN, self.publish)
 
     def _visible(self, alert: Alert, caller: Caller | None) -> bool:
         entities = [self._context.registry.entities.get(each) for each in alert.entities]
-        if not entities:
-            return caller is None or caller.sees_controller(alert.subject)
-        return all(entity and (caller is None or caller.sees(entity)) for entity in entities)
+        if caller is None or not caller.limited:
+            return all(entities)
+        if not entities:  # A controller serves more than one area.
+            return self._knows_rule(alert, caller) or (not caller.areas and caller.sees_controller(alert.subject))
+        return all(entity and caller.sees(entity) for entity in entities)
+
+    def _knows_rule(self, alert: Alert, caller: Caller | None) -> bool:
+        """The name and the words of a rule that reaches further than a caller may tell of other rooms."""
+        if caller is None or not caller.limited:
+            return True
+        return (bound := self._in_force(alert.rule)) is not None and reaches_within(bound.author, caller)
 
     def _existing(self, channels: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in dict.fromkeys(channels) if name in self._notifier.channels)
@@ -252,6 +314,10 @@ class Alerts:
 
 def _id(rule: str, subject: str) -> str:
     return hashlib.sha256(f"{rule}\n{subject}".encode()).hexdigest()[:12]
+
+
+def _unanswered(alert: Alert, **changes: Any) -> Alert:
+    return replace(alert, phase=Phase.FIRING, snoozed_until=0, answered_by=None, **changes)
 
 
 def _audience(rule: Rule, alert: Alert) -> list[str]:

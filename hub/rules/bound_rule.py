@@ -3,57 +3,85 @@
 A subject is an entity's id, a controller's name, or `HOUSE` for a rule that only names its entities or has none.
 """
 
-import logging
-from collections.abc import Iterable, Mapping
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from hub.access import Caller
+from hub.commands.orders import Order
 from hub.conditions import SILENT, UNREADABLE, Read, Reference
-from hub.errors import Refused, suggest
+from hub.errors import Refused
 from hub.model import OWN, Change, Entity, Event, Kind, Value
-from hub.notices import Notice, Occasion
-from hub.rules.calendar import check_place
 from hub.rules.context import RuleContext
-from hub.rules.matching import Match
+from hub.rules.matching import Match, judge
+from hub.rules.names import NARROWING, NameBindings, TargetLost, fixed_targets, quoted_readings
 from hub.rules.rule import AVAILABLE, CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS, Rule
-from hub.rules.templates import STATE, fill, spell
 from hub.supervisor import CONNECTING
-from hub.text import fold
-
-log = logging.getLogger(__name__)
 
 HOUSE = ""
-_NOT_RUN = "\nIts commands were not run, because the hub did not see this as it happened."
+
+
+class Trigger(NamedTuple):
+    """What a rule is tested for, and the event or change that led to the test."""
+
+    subject: str
+    source: Event | Change | None = None
+
+    @property
+    def chain(self) -> tuple[str, ...]:
+        """The rules whose commands led to it."""
+        return self.source.cause.chain if isinstance(self.source, Change) and self.source.cause else ()
 
 
 class BoundRule:
-    def __init__(self, context: RuleContext, rule: Rule, author: Caller, listening: Mapping[str, float]) -> None:
+    """A rule with its names resolved, and what is known of its condition for each subject."""
+
+    def __init__(
+        self, context: RuleContext, rule: Rule, author: Caller, names: NameBindings, listening: Mapping[str, float]
+    ) -> None:
         """`listening` says since when each controller has been heard without a long gap."""
         self.rule = rule
         self.author = author
+        self.names = names
         self.fields = frozenset(reference.field for reference in rule.references)
-        self.matches: dict[str, Match] = {}
-        self.allowed = True
-        """Whether its window is open."""
+
         self.members: Mapping[str, Entity] = {}
         self.named: dict[str, Entity] = {}
+        """The entities that its conditions name."""
+        self.quoted: dict[str, Entity] = {}
+        """Those that only its messages and its steps' values name."""
         self.controllers: list[str] = []
+        self.steps: dict[str, list[Order]] = {}
+        """`then`, `keep` and `on_clear`, with ids for names and without what is lost."""
         self.unresolved: list[Refused] = []
-        self.doubts: list[str] = []
+        self.warnings: list[str] = []
+
+        self.matches: dict[str, Match] = {}
+        self.idle: set[str] = set()
+        """The subjects that are known not to match just now."""
+        self.gaps: dict[str, float] = {}
+        """Those that were idle until this time, and have been unknown since."""
+        self.blocked: set[str] = set()
+        """The idle ones whose condition holds, but outside the window or unarmed."""
+        self.armed: set[str] = set()
+        self.keeping: dict[str, str] = {}
+        """The subjects for which its `keep` is in force, each with the owner of the leases."""
+        self.in_window = True
+        self.next_run: float | None = None
+        self.saved_at = 0.0
+        """When it was put in force, unless that was by the hub's start."""
+
         self._context = context
         self._listening = listening
         on_state_alone = self.fields.isdisjoint(OUTAGE_FIELDS) and all(each.entity is None for each in rule.references)
-        self._plain = rule.condition if on_state_alone and not rule.momentary else None
+        self._plain = rule.condition if on_state_alone and not (rule.momentary or rule.arming) else None
+        self.bind()
 
     def bind(self) -> None:
         """Look its names and its selection up again."""
         rule, registry, self.unresolved = self.rule, self._context.registry, []
-        self.named = {}
-        for name in dict.fromkeys(each.entity for each in rule.references if each.entity is not None):
-            try:
-                self.named[name] = self._context.selection.one(self.author, name)
-            except Refused as refusal:
-                self.unresolved.append(refusal)
+        self.named = self._entities(rule.references)
+        self.quoted = self._entities(each for each in quoted_readings(rule) if each.entity not in self.named)
         if rule.narrowed or (self.author.limited and rule.own_fields):
             self.members = {entity.id: entity for entity in self._select()}
         else:
@@ -65,11 +93,25 @@ class BoundRule:
             pool = {entity.controller for entity in self.members.values()} if by_entity else registry.controllers
             wanted = (name for name in pool if name != OWN and rule.controller in (None, name))
             self.controllers = list(filter(self.author.sees_controller, wanted))
+        for key in ("then", "keep", "on_clear"):
+            self.steps[key] = list(filter(None, map(self._with_ids, getattr(rule, key))))
+        self.names.finish()
 
     def subjects(self) -> list[str]:
         if not self.rule.own_fields:
             return [HOUSE]
         return [*self.controllers, *(entity.id for entity in self.members.values() if self.suits(entity))]
+
+    def has_subject(self, subject: str) -> bool:
+        entity = self.members.get(subject)
+        return self.suits(entity) if entity else subject == HOUSE or subject in self.controllers
+
+    def forget_absent(self) -> None:
+        """A device that leaves the selection and comes back has not been watched meanwhile."""
+        for subject in [each for each in (*self.idle, *self.gaps) if not self.has_subject(each)]:
+            self.idle.discard(subject)
+            self.blocked.discard(subject)
+            self.gaps.pop(subject, None)
 
     def suits(self, entity: Entity) -> bool:
         """Say whether an entity has any of the fields that are tested."""
@@ -80,135 +122,118 @@ class BoundRule:
             return CONTROLLER_OFFLINE not in fields and entity.controller != OWN
         return not (fields.isdisjoint(entity.state) and fields.isdisjoint(entity.device.fields))
 
-    def unmoved_by(self, entity: Entity) -> bool:
-        """Settle the usual case quickly: it did not hold for this entity, and still does not."""
-        if self._plain is None or entity.id in self.matches:
-            return self.rule.momentary
-        if self._plain.limit is None:
-            return not self._plain.holds(entity)
-        field, compare, number = self._plain.limit
-        return isinstance(value := entity.state.get(field), (float, int)) and not compare(value, number)
+    def stays_idle(self, entity: Entity) -> bool:
+        """Settle the usual case quickly: the condition was false for this entity, and still is."""
+        if (
+            (plain := self._plain) is None
+            or entity.id not in self.idle
+            or entity.id in self.blocked
+            or not entity.available
+        ):
+            return False
+        return plain.holds(entity) is False
 
     def witnessed(self, subject: str, change: Change) -> bool:
         """Say whether a change is something that happened, and not the first news of what may be old."""
-        if change.resync or self.rule.condition is None:
+        if change.resync or change.changed.get(AVAILABLE) is True:
             return False
-        back, entity = change.changed.get(AVAILABLE) is True, change.entity
         # A group has no value while its members differ, which is no gap in what is known.
-        tested = () if entity.kind is Kind.GROUP else self.fields.intersection(change.changed) - {AVAILABLE}
-        if not (back or any(change.previous.get(field) is None for field in tested)):
+        tested = () if change.entity.kind is Kind.GROUP else self.fields.intersection(change.changed) - {AVAILABLE}
+        if self.rule.condition is None or all(change.previous.get(field) is not None for field in tested):
             return True
-        read = self.reader(subject)
+        read, previous = self.reader(trigger := Trigger(subject)), change.previous
 
         def read_before(reference: Reference) -> Value:
-            if self._owner(subject, reference) is not entity or reference.field == SILENT:
-                return read(reference)
-            if reference.field == AVAILABLE:
-                return not back
-            return UNREADABLE if back else change.previous.get(reference.field)
+            is_own = reference.field in tested and self.owner(trigger, reference) is change.entity
+            return previous.get(reference.field) if is_own else read(reference)
 
-        return self.rule.condition.test(read_before) is False
+        return self.rule.condition.test(read_before) is False  # As for `fault != null`.
+
+    def judge(self, subject: str, read: Read) -> bool | None:
+        """Test the condition. A field that a device does not have at all leaves no doubt, as in `leak or smoke`."""
+        holds = judge(self.rule, self.matches.get(subject), read)
+        if holds is None and (entity := self.members.get(subject)) and len(references := self.rule.references) > 1:
+            had = {*entity.state, *entity.device.fields, *OUTAGE_FIELDS}
+            readings = [read(each) for each in references if each.entity or each.field in had]
+            if 0 < len(readings) < len(references) and all(each not in (None, UNREADABLE) for each in readings):
+                return False
+        return holds
 
     def involved(self, subject: str) -> list[Entity]:
         return [*filter(None, [self.members.get(subject)]), *self.named.values()]
 
-    def reader(self, subject: str, event: Event | None = None) -> Read:
-        if subject in self.controllers:
-            return lambda reference: self._read_controller(subject, reference)
+    def entity_of(self, trigger: Trigger) -> Entity | None:
+        """Return the entity that fired."""
+        if trigger.subject != HOUSE:
+            return self.members.get(trigger.subject)
+        return trigger.source.entity if trigger.source else next(iter(self.named.values()), None)
+
+    def owner(self, trigger: Trigger, reference: Reference) -> Entity | None:
+        name = reference.entity
+        return self.entity_of(trigger) if name is None else self.named.get(name) or self.quoted.get(name)
+
+    def reader(self, trigger: Trigger) -> Read:
+        if trigger.subject in self.controllers:
+            return lambda reference: self._read_controller(trigger.subject, reference)
+        source = trigger.source
 
         def read(reference: Reference) -> Value:
-            entity, field = self._owner(subject, reference), reference.field
+            entity, field = self.owner(trigger, reference), reference.field
             if entity is None:
                 return UNREADABLE
-            if event and event.entity is entity and (field == EVENT or field in event.data):
-                return event.data.get(field, event.name)
+            if reference.changed:
+                return isinstance(source, Change) and source.entity is entity and _has_changed(source, field)
+            if isinstance(source, Event) and source.entity is entity and (field == EVENT or field in source.data):
+                return source.data.get(field, source.name)
             if field in OUTAGE_FIELDS:
                 return self._read_presence(entity, reference)
             return entity.state.get(field) if entity.available else UNREADABLE
 
         return read
 
-    def notice(
-        self, subject: str, since: float, occasion: Occasion, event: Event | None = None, *, live: bool = True
-    ) -> Notice:
-        rule, now = self.rule, self._context.registry.clock()
-        values = self._values(subject, event) | {"time": self._clock(now, now), "since": self._clock(since, now)}
-        title, message = rule.title, rule.message
-        if occasion is Occasion.ALL_CLEAR or (subject in self.controllers and CONTROLLER_OFFLINE not in self.fields):
-            title = message = None  # Those words describe a device's problem, which this is not.
-        usual = "{name} ({area}): {readings}" if values["area"] else "{name}: {readings}"
-        if subject == HOUSE:
-            usual = "{readings}" if rule.when else "{rule}"
-        lead = "All clear: " if occasion is Occasion.ALL_CLEAR else ""
-        return Notice(
-            occasion=occasion,
-            title=lead + " ".join(fill(title or "{rule}", values).split()),
-            body=fill(message or usual, values | {"area": values["area"] or "no area"})
-            + ("" if live or not rule.then else _NOT_RUN),
-            at=now,
-            urgent=rule.urgent,
-            rule=rule.name,
-            subject=str(values["id"] or "") or None,
-        )
-
-    def reconsider(self) -> None:
-        """Note and log its warnings, unless a controller that is away may have what it lacks."""
-        if all(status.online for status in self._context.registry.controllers.values()):
-            before, self.doubts = self.doubts, self.warnings()
-            if self.doubts and self.doubts != before:
-                log.warning("The rule %r: %s", self.rule.name, " ".join(self.doubts))
-
-    def warnings(self) -> list[str]:
-        """Say why it may never fire."""
+    @contextmanager
+    def _noting_refusal(self) -> Iterator[None]:
+        """Each name is looked up alone, so that one device that is gone does not take the others with it."""
         try:
-            check_place(self._context.home, self.rule.window, self.rule.schedule)
+            yield
         except Refused as refusal:
-            return [str(refusal)]
-        if self.unresolved:
-            return [str(refusal) for refusal in self.unresolved]
-        if CONTROLLER_OFFLINE in self.fields:
-            return [] if self.controllers else ["It matches no controller."]
-        if self.rule.own_fields and not self.members:
-            return ["It matches no entity."]
-        return [warning for reference in self.rule.references for warning in self._doubts(reference)]
+            self.unresolved.append(refusal)
 
-    def _doubts(self, reference: Reference) -> Iterable[str]:
-        entities = list(self.members.values()) if reference.entity is None else [self.named[reference.entity]]
-        field = reference.field
-        if field in OUTAGE_FIELDS:
-            return
-        if field == EVENT:
-            if not (choices := {name for entity in entities for name in entity.device.events}):
-                yield "Nothing that it tests sends events."
-        elif having := [each for each in entities if field in each.state or field in each.device.fields]:
-            described = [each.device.fields.get(field) for each in having]
-            closed = [each.choices for each in described if each and (each.choices or each.type in ("bool", "number"))]
-            choices = {choice for each in closed for choice in each or ("true", "false", "a number")}
-            choices = choices if len(closed) == len(described) else set()
-        else:
-            known = {name for entity in entities for name in (*entity.state, *entity.device.fields)}
-            yield f"Nothing that it tests has a field '{field}'. {suggest(field, known)}"
-            return
-        for compared, word in (pair for each in self.rule.conditions for pair in each.words):
-            if choices and compared == reference and word not in map(fold, choices):
-                yield f"'{field}' is never '{word}'. {suggest(word, choices)}"
+    def _entities(self, references: Iterable[Reference]) -> dict[str, Entity]:
+        found = {}
+        for name in dict.fromkeys(each.entity for each in references if each.entity is not None):
+            with self._noting_refusal():
+                found[name] = self.names.entity(name)
+        return found
 
-    def _select(self) -> Iterable[Entity]:
-        selection, selector = self._context.selection, self.rule.selector
-        # Each target alone, so that one device that is gone does not take the others with it.
+    def _select(self) -> Iterator[Entity]:
+        selector = self.rule.selector
         for target in selector.targets or [None]:
-            try:
+            with self._noting_refusal():
                 if target is None:
-                    pool, accept = selection.narrow(self.author, selector)
+                    pool, accept = self._context.selection.narrow(self.author, selector)
                     yield from filter(accept, pool)
                 else:
-                    for found in selection.for_write(self.author, selector.model_copy(update={"targets": (target,)})):
-                        yield from found.entities
+                    yield from self.names.resolve("test", target, selector).entities
+
+    def _with_ids(self, step: Order) -> Order | None:
+        if step.exclude:
+            step = step.model_copy(update={"exclude": tuple(filter(None, map(self.names.exclusion, step.exclude)))})
+        if not (fixed := fixed_targets(step)):
+            return step
+        ids, lost = dict[str, str](), set[str]()
+        for target in fixed:
+            try:
+                entities, breadth = self.names.resolve("move", target, step)[:2]
+                ids |= {target: entities[0].id} if breadth == "named" else {}
             except Refused as refusal:
                 self.unresolved.append(refusal)
-
-    def _owner(self, subject: str, reference: Reference) -> Entity | None:
-        return self.members.get(subject) if reference.entity is None else self.named.get(reference.entity)
+                lost |= {target} if isinstance(refusal, TargetLost) else set()
+        left = [target for target in step.targets if target not in lost]
+        # An area that only told namesakes apart must not lose a device that is moved to another.
+        narrowing = dict.fromkeys(NARROWING) if ids.keys() >= set(left) else {}
+        targets = tuple(ids.get(target, target) for target in left)
+        return step.model_copy(update={"targets": targets} | narrowing) if left else None
 
     def _read_presence(self, entity: Entity, reference: Reference) -> Value:
         status = self._context.registry.controllers.get(entity.controller)
@@ -219,36 +244,22 @@ class BoundRule:
         if reference.field == AVAILABLE:
             return entity.available
         now, listening = self._context.registry.clock(), self._listening.get(entity.controller, status.since)
-        if entity.reported_at < listening and now - listening <= max(self.rule.silences):
+        if entity.reported_at < listening and now - listening <= max(self.rule.silences, default=0):
             return UNREADABLE  # It may have spoken while the hub was not listening.
         return now - entity.reported_at
 
     def _read_controller(self, name: str, reference: Reference) -> Value:
         status = self._context.registry.controllers.get(name)
-        if status is None or status.reason == CONNECTING or reference.entity is not None:
+        if status is None or status.reason == CONNECTING or reference.entity is not None or reference.changed:
             return UNREADABLE
         silence = 0 if status.online else self._context.registry.clock() - status.since
         readings = {AVAILABLE: status.online, CONTROLLER_OFFLINE: not status.online, SILENT: silence}
         return readings.get(reference.field, UNREADABLE)
 
-    def _values(self, subject: str, event: Event | None) -> dict[str, Value]:
-        values: dict[str, Value] = {"rule": self.rule.name, "name": self.rule.name, "area": None, "id": None}
-        if subject in self.controllers and (status := self._context.registry.controllers.get(subject)):
-            state = "online" if status.online else f"offline, because {status.reason}"
-            return values | dict.fromkeys(("name", "id", "controller"), subject) | {"value": state, "readings": state}
-        read, tested, readings = self.reader(subject, event), dict[str, Value](), []
-        for reference in self.rule.references:
-            value = None if (value := read(reference)) is UNREADABLE else value
-            if reference.field == SILENT and isinstance(value, float):
-                value = f"{value / 60:.0f} min"
-            tested.setdefault(reference.field, value)
-            owner = self.named.get(reference.entity or "")
-            readings.append(f"{owner.name + ' ' if owner else ''}{reference.field} = {spell(value)}")
-        for entity in [event.entity] if event and subject == HOUSE else self.involved(subject)[:1]:
-            values |= {"name": entity.name, "area": entity.area, "id": entity.id, "controller": entity.controller}
-            values |= {STATE + field: value for field, value in entity.state.items()}
-        return tested | values | {"value": next(iter(tested.values()), None), "readings": ", ".join(readings)}
 
-    def _clock(self, at: float, now: float) -> str:
-        moment, today = (datetime.fromtimestamp(each, self._context.home.timezone) for each in (at, now))
-        return f"{moment:%H:%M}" if moment.date() == today.date() else f"{moment:%Y-%m-%d %H:%M}"
+def _has_changed(change: Change, field: str) -> bool:
+    """A reading that becomes unknown, or known, has not changed. But a group has none while its members differ."""
+    if change.changed.get(field) is None:
+        return False
+    seen = not change.resync and (field == AVAILABLE or change.entity.kind is Kind.GROUP)
+    return seen or change.previous.get(field) is not None

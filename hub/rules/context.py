@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from hub.commands.service import CommandService
 from hub.entities.guards import Guards
@@ -23,6 +24,7 @@ class RuleContext:
 
     registry: Registry
     selection: Selection
+    guards: Guards
     commands: CommandService
     tokens: Tokens
     store: Store
@@ -32,8 +34,18 @@ class RuleContext:
     bulletins: Bulletins
     metrics: Metrics
     settings: Callable[[], HubSettings]
-    guards: Guards = None  # type: ignore[assignment]
 
     @property
     def home(self) -> HubSettings:
         return self.settings()
+
+    @property
+    def knows_all_devices(self) -> bool:
+        """Whether every controller has said what it has, now or before the hub's start."""
+        away = {name for name, status in self.registry.controllers.items() if not status.online}
+        return not away or away <= _controllers_with_entities(self.registry, self.registry.revision)
+
+
+@lru_cache(maxsize=1)
+def _controllers_with_entities(registry: Registry, revision: int) -> set[str]:
+    return {entity.controller for entity in registry.everything.values()}

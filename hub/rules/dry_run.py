@@ -9,11 +9,12 @@ from hub.conditions import UNREADABLE, Reference
 from hub.errors import Refused
 from hub.history.reading import read_changes
 from hub.model import Entity, Value
-from hub.rules.actions import rehearse
-from hub.rules.bound_rule import HOUSE, BoundRule
+from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
+from hub.rules.checks import find_warnings
 from hub.rules.context import RuleContext
 from hub.rules.matching import Match, advance, judge
 from hub.rules.rule import AVAILABLE, CONTROLLER_OFFLINE, EVENT, Rule
+from hub.rules.steps import check_steps
 from hub.settings import HubSettings
 from hub.times import stamp
 
@@ -30,19 +31,20 @@ class _Step(NamedTuple):
     value: Value = None
 
 
-def survey(context: RuleContext, watch: BoundRule) -> dict[str, Any]:
+def survey(context: RuleContext, bound: BoundRule) -> dict[str, Any]:
     """Say how many things a rule tests, which of them meet its condition, and what may be wrong with it."""
-    rule, subjects = watch.rule, watch.subjects()
+    rule, subjects = bound.rule, bound.subjects()
     online = {name for name, status in context.registry.controllers.items() if status.online}
-    meeting = [each for each in subjects if rule.when and each not in online and judge(rule, None, watch.reader(each))]
-    warnings = watch.warnings()
+    tested = [each for each in subjects if each not in online] if rule.when else []
+    meeting = [each for each in tested if judge(rule, None, bound.reader(Trigger(each)))]
+    warnings = find_warnings(context, bound)
     try:
-        rehearse(context, watch)
+        check_steps(context, bound)
     except Refused as refusal:
         warnings.append(f"Its commands would be refused. {refusal}")
     found: dict[str, Any] = {
         "tests": len(subjects),
-        "matches": [_named(watch, subject) for subject in meeting[:MAX_LISTED]],
+        "matches": [_named(bound, subject) for subject in meeting[:MAX_LISTED]],
         "warnings": warnings,
     }
     if len(meeting) > MAX_LISTED:
@@ -55,27 +57,28 @@ def survey(context: RuleContext, watch: BoundRule) -> dict[str, Any]:
     return found
 
 
-async def replay(context: RuleContext, watch: BoundRule, since: float) -> dict[str, Any]:
+async def replay(context: RuleContext, bound: BoundRule, since: float) -> dict[str, Any]:
     """Play the stored history through a rule."""
-    rule, now = watch.rule, context.registry.clock()
-    if rule.silences or CONTROLLER_OFFLINE in watch.fields:
+    rule, now = bound.rule, context.registry.clock()
+    if rule.silences or CONTROLLER_OFFLINE in bound.fields:
         return {"note": "History holds neither silences nor outages of controllers, so this rule cannot be replayed."}
 
     async def steps_of(entity: Entity) -> list[_Step]:
-        rows = await read_changes(context.store, context.recorder, entity.id, since, now, {*watch.fields, AVAILABLE})
+        fields = {*bound.fields, AVAILABLE}
+        rows = await read_changes(context.store, context.recorder, entity.id, since, now, fields, gaps=True)
         return [_Step(row.at, entity, row.field, row.value) for row in rows]
 
     marks = await asyncio.to_thread(_marks, rule, since, now, context.home)
-    shared = [step for entity in set(watch.named.values()) for step in await steps_of(entity)]
-    subjects = [each for each in watch.subjects() if each not in watch.controllers]
-    fired: list[tuple[float, str]] = []
+    shared = [step for entity in set(bound.named.values()) for step in await steps_of(entity)]
+    subjects = [each for each in bound.subjects() if each not in bound.controllers]
+    fired: list[tuple[float, str, float | None]] = []
     for subject in subjects[:MAX_REPLAYED]:
-        own = watch.members.get(subject)
+        own = bound.members.get(subject)
         steps = [*shared, *(await steps_of(own) if own else ()), *marks]
-        times = await asyncio.to_thread(list, _firings(watch, own, steps, since, context.home))
-        fired += [(at, subject) for at in times]
-    fired = sorted(fired)[: 1 if rule.once else None]
-    latest = [{"at": stamp(at, context.home.timezone)} | _named(watch, subject) for at, subject in fired[-MAX_LISTED:]]
+        firings = await asyncio.to_thread(_Replay(bound, own, context.home).firings, steps, since)
+        fired += [(at, subject, ended) for at, ended in firings.items()]
+    fired = sorted(fired, key=lambda each: each[:2])[: 1 if rule.once else None]
+    latest = [_firing(bound, *each, context.home) for each in fired[-MAX_LISTED:]]
     reply = {"since": stamp(since, context.home.timezone), "times_fired": len(fired), "would_have_fired": latest}
     if len(subjects) > MAX_REPLAYED:
         reply["note"] = f"Only {MAX_REPLAYED} of {len(subjects)} entities were replayed. Narrow the rule for the rest."
@@ -103,41 +106,69 @@ def _marks(rule: Rule, since: float, until: float, home: HubSettings) -> list[_S
     return [_Step(at) for at in (*marks, until)]
 
 
-def _firings(
-    watch: BoundRule, own: Entity | None, steps: Sequence[_Step], since: float, home: HubSettings
-) -> Iterator[float]:
-    rule, match = watch.rule, None
-    known: dict[tuple[Entity | None, str], Value] = {}
+class _Replay:
+    """One subject's history, played through a rule."""
 
-    def read(reference: Reference) -> Value:
-        entity = own if reference.entity is None else watch.named.get(reference.entity)
-        available = known.get((entity, AVAILABLE), True)
+    def __init__(self, bound: BoundRule, own: Entity | None, home: HubSettings) -> None:
+        self._rule, self._named, self._own, self._home = bound.rule, bound.named, own, home
+        self._known: dict[tuple[Entity | None, str], Value] = {}
+        self._changed: set[tuple[Entity | None, str]] = set()
+        self._match: Match | None = None
+        self._armed = False
+        self._fired: dict[float, float | None] = {}
+
+    def firings(self, steps: Sequence[_Step], since: float) -> dict[float, float | None]:
+        """Return when it would have fired, each with when it cleared."""
+        rule, known = self._rule, self._known
+        # The fields of one change are stored a microsecond apart, and must not be judged one by one.
+        for _, together in groupby(sorted(steps, key=lambda step: step.at), key=lambda step: round(step.at, 3)):
+            at = (batch := list(together))[-1].at
+            if (match := self._match) and not match.met and (due := match.since + rule.hold) < at:
+                self._test(due)
+            news = {(step.entity, step.field): step.value for step in batch}
+            self._changed = {key for key, new in news.items() if new is not None and known.get(key) not in (None, new)}
+            known |= news
+            self._armed = self._armed or not rule.arming or bool(rule.arming.test(self._read))
+            if at >= since and (not rule.momentary or self._is_occasion(batch)):
+                self._test(at)
+            for step in batch:
+                known.pop((step.entity, EVENT), None)
+        return self._fired
+
+    def _is_occasion(self, batch: Sequence[_Step]) -> bool:
+        timed_or_event = any(step.entity is None or step.field == EVENT for step in batch)
+        return timed_or_event or any(map(self._read, self._rule.changes))
+
+    def _test(self, at: float) -> None:
+        rule, before = self._rule, self._match
+        holds = judge(rule, before, self._read)
+        allowed = bool(holds or before) and self._armed and (not rule.window or rule.window.holds(at, self._home))
+        match = advance(rule, before, holds, at, allowed, earliest=at)
+        if match and match.met and not (before and before.met):
+            self._fired[at], self._armed = None, False
+        elif before and before.met and not match:
+            self._fired[next(reversed(self._fired))] = at
+        self._match = None if rule.momentary else match
+
+    def _read(self, reference: Reference) -> Value:
+        entity = self._own if reference.entity is None else self._named.get(reference.entity)
+        if reference.changed:
+            return (entity, reference.field) in self._changed
+        available = self._known.get((entity, AVAILABLE), True)
         if reference.field == AVAILABLE:
             return available
-        return known.get((entity, reference.field), UNREADABLE) if available else UNREADABLE
-
-    def tested(before: Match | None, at: float) -> Match | None:
-        holds = judge(rule, before, read)
-        allowed = bool(holds or before) and (not rule.window or rule.window.holds(at, home))
-        return advance(rule, before, holds, at, allowed, live=True)
-
-    # The fields of one change are stored a microsecond apart, and must not be judged one by one.
-    for _, together in groupby(sorted(steps, key=lambda step: step.at), key=lambda step: round(step.at, 3)):
-        at = (batch := list(together))[-1].at
-        if match and not match.met and (due := match.since + rule.hold) < at:
-            match = tested(match, due)
-            yield from [due] if match and match.met else []
-        known |= {(step.entity, step.field): step.value for step in batch}
-        if rule.momentary:
-            occasion = any(step.entity is None or step.field == EVENT for step in batch)
-            yield from [at] if at >= since and occasion and tested(None, at) else []
-            known = {key: value for key, value in known.items() if key[1] != EVENT}
-        elif at >= since:
-            was_met, match = match and match.met, tested(match, at)
-            yield from [at] if match and match.met and not was_met else []
+        return self._known.get((entity, reference.field), UNREADABLE) if available else UNREADABLE
 
 
-def _named(watch: BoundRule, subject: str) -> dict[str, Any]:
-    if entity := next(iter(watch.involved(subject)), None):
+def _firing(bound: BoundRule, at: float, subject: str, cleared: float | None, home: HubSettings) -> dict[str, Any]:
+    rule, times = bound.rule, {"at": at, "cleared": cleared}
+    if rule.keep:
+        ends = [cleared, rule.window.closing(at, home) if rule.window else None]
+        times["kept_until"] = (end := min(filter(None, ends), default=None)) and end + rule.linger
+    return {name: stamp(each, home.timezone) for name, each in times.items() if each} | _named(bound, subject)
+
+
+def _named(bound: BoundRule, subject: str) -> dict[str, Any]:
+    if entity := next(iter(bound.involved(subject)), None):
         return {"id": entity.id, "name": entity.name, "area": entity.area}
     return {} if subject == HOUSE else {"controller": subject}

@@ -1,41 +1,58 @@
-"""Tests rules as the house changes and as time passes, and sets off their alerts and commands."""
+"""Keeps the rules in force, and has each tested when its devices change and when its times come."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from hub.entities.registry import Status
-from hub.model import Change, Entity, Event
-from hub.notices import Occasion
-from hub.rules.actions import Actor
-from hub.rules.alerts import Alerts
-from hub.rules.bound_rule import HOUSE, BoundRule
+from hub.model import Change, Event
+from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
+from hub.rules.checks import find_warnings
 from hub.rules.context import RuleContext
+from hub.rules.evaluation import Evaluator
 from hub.rules.index import RuleIndex
-from hub.rules.matching import LATE_AFTER, advance, judge
+from hub.rules.matching import LATE_AFTER, Timing
+from hub.rules.names import TargetLost
 from hub.rules.repository import Entry, RuleRepository
-from hub.rules.rule import EVENT, OUTAGE_FIELDS, Rule
+from hub.rules.rule import AVAILABLE, EVENT, OUTAGE_FIELDS, Rule
 from hub.scheduler import Scheduler
+from hub.signals import Signal
+from hub.supervisor import CONNECTING
 from hub.tasks import Tasks
+
+log = logging.getLogger(__name__)
 
 SHORT_OUTAGE = 60.0
 """After a longer one, silence is counted afresh."""
+SMALL_CLOCK_STEP = 3 * 3600.0
+"""As with cron, a clock that is set back by less repeats no run. More is a correction."""
+TELL_LOSS_AFTER = 5.0
+_WINDOW, _SCHEDULE, _SILENCE = "window", "schedule", "silence"
 
 
 class RuleEngine:
+    """The hub's rules. An event costs only the rules that read it, and an unchanged rule carries on through reloads."""
+
     def __init__(self, context: RuleContext) -> None:
-        self.repository = RuleRepository(context)
-        self.alerts = Alerts(context, self._in_force)
-        self.actor = Actor(context)
-        self.watches: dict[str, BoundRule] = {}
-        """The rules in force, by name."""
         self.context = context
-        self._notifier = context.notifier
-        self._routes = RuleIndex()
+        self.repository = RuleRepository(context)
+        self.in_force: dict[str, BoundRule] = {}
+        self.configured = False
+        self.editing = asyncio.Lock()
+        """Held from reading a rule to storing its edit, so that parallel edits all count."""
+        self.refreshed: Signal[None] = Signal()
+        """A rule may have been added, removed, or switched on or off."""
+        self._evaluator = Evaluator(context, self._still_in_force, self._stop_after_once)
+        self.alerts = self._evaluator.alerts
+        self.decisions = self._evaluator.decisions
+        self.runner = self._evaluator.runner
+        self._index = RuleIndex()
         self._scheduler = Scheduler(self._now)
         self._statuses: dict[str, Status] = {}
         self._listening: dict[str, float] = {}
+        self._last_due: dict[str, float] = {}
         self._outdated = asyncio.Event()
         self._tasks = Tasks()
         registry = context.registry
@@ -47,111 +64,172 @@ class RuleEngine:
             registry.removed.subscribe(lambda _: self._outdated.set()),
         ]
 
+    def start(self) -> None:
+        self._evaluator.start()
+        self._scheduler.when_clock_is_set(self._on_clock_set)
+        self._tasks.spawn(self._follow_house())
+
     def configure(self, rules: Sequence[Rule], settle: float) -> None:
+        """Take up the config's rules. The first call, after `start`, also resumes the stored ones."""
         self.alerts.settle = settle
-        self.repository.configure(rules)
-        for watch in self.watches.values():  # The zone or the place may be new.
-            self._keep_window(watch)
-            self._keep_schedule(watch)
+        self.repository.configure(rules, at_start=not self.configured)
+        for bound in self.in_force.values():  # The zone or the place may be new.
+            self._plan_window(bound)
+            self._plan_run(bound)
         self.refresh()
         self._outdated.set()
-
-    def start(self) -> None:
-        self._tasks.spawn(self._follow_house())
-        self._scheduler.when_clock_is_set(self._on_clock_set)
 
     async def close(self) -> None:
         for unsubscribe in self._subscriptions:
             unsubscribe()
         self._scheduler.close()
-        self.alerts.close()
         await self._tasks.close()
-        await self.actor.close()
+        await self._evaluator.close(self.in_force.values())
 
-    def watch(self, entry: Entry) -> BoundRule:
+    def bind(self, entry: Entry, rewritten: Collection[str] = ()) -> BoundRule:
         """Tie a rule to the house, without putting it in force."""
-        watch = BoundRule(self.context, entry.rule, entry.author, self._listening)
-        watch.bind()
-        return watch
+        names = self.repository.bindings(entry, rewritten)
+        return BoundRule(self.context, entry.rule, entry.author, names, self._listening)
+
+    watch = bind
 
     def refresh(self) -> None:
-        """Bring the rules in force into line with the book. A rule that is unchanged carries on."""
-        wanted = {name: entry for name, entry in self.repository.entries.items() if not self.repository.why_off(entry)}
-        before = dict(self.watches)
-        for name, watch in before.items():
-            if name not in wanted or wanted[name][:2] != (watch.rule, watch.author):
-                self._retire(watch)
-        fresh = [self.watch(entry) for name, entry in wanted.items() if name not in self.watches]
-        self.watches |= {watch.rule.name: watch for watch in fresh}
-        for name in self.actor.last_runs.keys() - self.repository.entries.keys():
-            self.actor.forget(name)
-        self.alerts.restore(self.watches.values())
-        for watch in fresh:
-            self._keep_window(watch)
-            self._keep_schedule(watch)
-            self._keep_listening(watch)
-            self._settle_in(watch)
+        """Bring the rules in force into line with the repository."""
+        evaluator, entries, at_start = self._evaluator, self.repository.entries, not self.configured
+        wanted = {name: entry for name, entry in entries.items() if not self.repository.why_off(entry)}
+        for name, bound in list(self.in_force.items()):
+            if name not in wanted or wanted[name][:2] != (bound.rule, bound.author):
+                self._retire(bound)
+        fresh = [self.bind(entry) for name, entry in wanted.items() if name not in self.in_force]
+        self.in_force |= {bound.rule.name: bound for bound in fresh}
+        for bound in fresh:
+            self._resume(bound, at_start)
+        self.alerts.restore(self.in_force.values())
+        evaluator.saved.keep_only(set(wanted))
+        evaluator.keeper.keep_only(self.in_force.values())
+        self.runner.keep_only(entries)
+        self.decisions.keep_only(entries)
+        for bound in fresh:
+            self._plan_window(bound, sweep=False)
+            self._plan_run(bound)
+            self._plan_silence_check(bound)
+            self._attach(bound)
+            evaluator.saved.save(bound)
         self.alerts.publish()
+        self.configured = True
+        self.refreshed.emit(None)
 
-    def _retire(self, watch: BoundRule) -> None:
-        del self.watches[watch.rule.name]
-        self._routes.remove(watch)
-        self.actor.forget(watch.rule.name)
-        for key in (*watch.matches, self._keep_window, self._keep_schedule, self._keep_listening):
-            self._scheduler.cancel((watch, key))
+    def restart(self, name: str) -> None:
+        """Put a rule in force anew, though its text may be the same: its names may mean other devices."""
+        if bound := self.in_force.get(name):
+            self._retire(bound)
+        self.refresh()
 
-    def _in_force(self, name: str) -> BoundRule | None:
+    def _resume(self, bound: BoundRule, at_start: bool) -> None:
+        rule, saved = bound.rule, self._evaluator.saved
+        saved.resume(bound, at_start)
+        if not at_start:
+            self._evaluator.note_saving(bound)
+        elif (missed := saved.planned_run(rule)) and missed <= self._now() and _is_due(rule, missed, self.context):
+            self._tasks.spawn(self._run_missed(bound, missed))
+        if rule.raises_alerts:  # It may have been given a channel, which is to hear of what holds.
+            bound.matches = {
+                each: match for each, match in bound.matches.items() if self.alerts.is_open(rule.name, each)
+            }
+
+    def _retire(self, bound: BoundRule) -> None:
+        del self.in_force[bound.rule.name]
+        self._index.remove(bound)
+        self._evaluator.retire(bound)
+        if (entry := self.repository.entries.get(bound.rule.name)) is None or entry.rule != bound.rule:
+            self.runner.forget(bound.rule.name)
+        self.context.problems.settle(_loss(bound.rule))
+        for key in (_WINDOW, _SCHEDULE, _SILENCE):
+            self._scheduler.cancel((bound, key))
+
+    def _still_in_force(self, name: str) -> BoundRule | None:
         """A token is revoked by another process, so it is looked up whenever its rule is about to do something."""
         if (entry := self.repository.entries.get(name)) and not self.repository.why_off(entry):
-            return self.watches.get(name)
+            return self.in_force.get(name)
         self._scheduler.after(self.refresh, 0, self.refresh)
         return None
+
+    def _stop_after_once(self, rule: Rule) -> None:
+        self.repository.stop(rule, "It was to fire once, and has.")
+        self._scheduler.after(self.refresh, 0, self.refresh)
 
     async def _follow_house(self) -> None:
         while await self._outdated.wait():
             self._outdated.clear()
             spent = 0.0
-            for name in list(self.watches):
-                if watch := self.watches.get(name):
+            for name in list(self.in_force):
+                if bound := self.in_force.get(name):
                     started = time.thread_time()
-                    watch.bind()
-                    self._settle_in(watch)
+                    bound.bind()
+                    self._attach(bound)
                     spent += time.thread_time() - started
                     await asyncio.sleep(0)
             self.alerts.publish()
             # However often devices are described anew, this takes a small share of the time.
             await asyncio.sleep(min(spent * 4, 1))
 
-    def _settle_in(self, watch: BoundRule) -> None:
-        self._routes.place(watch)
-        for subject in [each for each in watch.matches if self._is_void(watch, each)]:
-            del watch.matches[subject]
-            self._scheduler.cancel((watch, subject))
-            self.alerts.withdraw(watch.rule.name, subject)
-        self._sweep(watch, live=False)
-        watch.reconsider()
+    def _attach(self, bound: BoundRule) -> None:
+        """Take up what a rule's names and selection mean now."""
+        self.repository.remember(bound.rule, bound.names)
+        self._index.place(bound)
+        for subject in [each for each in bound.matches if self._is_void(bound, each)]:
+            self._evaluator.withdraw(bound, subject)
+        bound.forget_absent()
+        self._evaluator.sweep(bound)
+        self._warn(bound)
 
-    def _is_void(self, watch: BoundRule, subject: str) -> bool:
+    def _warn(self, bound: BoundRule) -> None:
+        """Say what is wrong with a rule, unless a controller that is away may have what it lacks."""
+        rule, context = bound.rule, self.context
+        missing = [each for each in bound.unresolved if isinstance(each, TargetLost) or context.knows_all_devices]
+        if missing:
+            causes = " ".join(dict.fromkeys(map(str, missing[:3])))
+            text = f"The rule '{rule.name}' lacks a device. {causes} Edit the rule, and name the device that is meant."
+            context.problems.report(_loss(rule), text, tell_after=TELL_LOSS_AFTER)
+        elif not bound.unresolved:
+            context.problems.settle(_loss(rule))
+        if all(status.online for status in context.registry.controllers.values()):
+            before, bound.warnings = bound.warnings, [] if missing else find_warnings(context, bound)
+            if bound.warnings and bound.warnings != before:
+                log.warning("The rule %r: %s", rule.name, " ".join(bound.warnings))
+
+    def _is_void(self, bound: BoundRule, subject: str) -> bool:
         """Say whether what a match is about has gone from its rule, as against not having answered yet."""
         registry = self.context.registry
-        present = {HOUSE, *watch.controllers, *(entity.id for entity in watch.involved(subject))}
-        for each in {subject, *self.alerts.entities_of(watch.rule.name, subject)} - present:
+        if subject == HOUSE and bound.rule.own_fields:
+            return True
+        present = {HOUSE, *bound.controllers, *(entity.id for entity in bound.involved(subject))}
+        for each in {subject, *self.alerts.entities_of(bound.rule.name, subject)} - present:
             status = registry.controllers.get(each.partition(".")[0])
             if status is None or status.online or each in registry.everything:
                 return True
         return False
 
     def _on_change(self, change: Change) -> None:
-        for watch in self._routes.find(change.entity.id, change.changed):
-            if watch.unmoved_by(change.entity):
-                continue
-            chain = change.cause.chain if change.cause else ()
-            for subject in _concerned(watch, change.entity):
-                self._test(watch, subject, watch.witnessed(subject, change), chain)
+        for bound in self._index.concerned_by(change):
+            triggers = _triggers(bound, change)
+            changes = bound.rule.changes
+            if changes and (changed := [each for each in triggers if any(map(bound.reader(each), changes))]):
+                self._evaluator.occur(bound, changed, self._timing_of(change))
+            else:
+                for trigger in triggers:
+                    self._evaluator.test(bound, trigger, bound.witnessed(trigger.subject, change))
+
+    def _timing_of(self, change: Change) -> Timing:
+        if not (change.resync or change.changed.get(AVAILABLE)):
+            return Timing.ON_TIME
+        status = self.context.registry.controllers.get(change.entity.controller)
+        gap_is_known = status and not status.online and status.reason != CONNECTING
+        return Timing.after_gap(self._now() - status.since) if status and gap_is_known else Timing.LATE
 
     def _on_event(self, event: Event) -> None:
-        for watch in dict.fromkeys(self._routes.find(event.entity.id, (EVENT,))):
-            self._occur(watch, _concerned(watch, event.entity), live=True, event=event)
+        for bound in dict.fromkeys(self._index.find(event.entity.id, (EVENT,))):
+            self._evaluator.occur(bound, _triggers(bound, event), Timing.ON_TIME)
 
     def _on_status(self, status: Status) -> None:
         name, before = status.controller, self._statuses.get(status.controller)
@@ -162,114 +240,86 @@ class RuleEngine:
                 self._listening[name] = status.since
 
         def test() -> None:
-            for watch in list(self.watches.values()):
-                if name in watch.controllers and not watch.rule.momentary:
-                    self._test(watch, name, live=bool(before and before.online))
-                if watch.fields & OUTAGE_FIELDS and (status.online or watch.named):
-                    self._sweep(watch, live=False)
+            for bound in list(self.in_force.values()):
+                if name in bound.controllers:
+                    self._evaluator.test(bound, Trigger(name), live=bool(before and before.online))
+                if bound.fields & OUTAGE_FIELDS and (status.online or bound.named):
+                    self._evaluator.sweep(bound)
 
         # A moment later, by when a controller that was taken out of the config is gone rather than offline.
         self._scheduler.after(status, 0, test)
 
-    def _sweep(self, watch: BoundRule, live: bool) -> None:
-        if not watch.rule.momentary:
-            for subject in dict.fromkeys((*watch.matches, *watch.subjects())):
-                self._test(watch, subject, live)
-
-    def _test(self, watch: BoundRule, subject: str, live: bool = False, chain: tuple[str, ...] = ()) -> None:
-        rule, before = watch.rule, watch.matches.get(subject)
-        holds = judge(rule, before, watch.reader(subject))
-        if not (holds or before):
-            return
-        if subject in watch.controllers:
-            status = self.context.registry.controllers.get(subject)
-            holds = False if status and status.online else holds
-        elif not (before or subject == HOUSE or (subject in watch.members and watch.suits(watch.members[subject]))):
-            return
-        match = advance(rule, before, holds, self._now(), watch.allowed, live)
-        waiting = match and not match.met and self._now() < match.since + rule.hold
-        if not waiting:
-            self._scheduler.cancel((watch, subject))
-        elif match and (watch, subject) not in self._scheduler:
-            self._scheduler.at((watch, subject), match.since + rule.hold, partial(self._test, watch, subject))
-        if match == before or self._in_force(rule.name) is not watch:
-            return
-        if match:
-            watch.matches[subject] = match
-        else:
-            del watch.matches[subject]
-        if rule.raises_alerts:
-            self.alerts.follow(watch, subject, match)
-        if match and match.met:
-            self._fire(watch, [subject], match.since, match.live, chain)
-
-    def _occur(self, watch: BoundRule, subjects: Iterable[str], live: bool, event: Event | None = None) -> None:
-        met = [each for each in subjects if watch.allowed and judge(watch.rule, None, watch.reader(each, event))]
-        if met and self._in_force(watch.rule.name):
-            self._fire(watch, met, self._now(), live, (), event)
-
-    def _fire(
-        self,
-        watch: BoundRule,
-        subjects: list[str],
-        since: float,
-        live: bool,
-        chain: tuple[str, ...],
-        event: Event | None = None,
-    ) -> None:
-        rule = watch.rule
-        if rule.once:
-            if rule.then and not live:
-                return
-            self.repository.stop(rule, "It was to fire once, and has.")
-            self._scheduler.after(self.refresh, 0, self.refresh)
-        self.context.metrics.counters["rules_fired_total"] += 1
-        for subject in subjects if rule.notify and not rule.raises_alerts else ():
-            self._notifier.send(watch.notice(subject, since, Occasion.ALERT, event, live=live), rule.notify)
-        if rule.then and live:
-            self.actor.act(watch, subjects, chain)
-
-    def _keep_window(self, watch: BoundRule, live: bool = False) -> None:
-        if window := watch.rule.window:
-            now, home = self._now(), self.context.home
-            was, watch.allowed = watch.allowed, window.holds(now, home)
-            edge = window.next_edge(now, home)
-            again = lambda: self._keep_window(watch, live=self._now() - edge < LATE_AFTER)  # noqa: E731
-            self._scheduler.at((watch, self._keep_window), edge, again)
-            if was != watch.allowed:
-                self._sweep(watch, live)
-
-    def _keep_schedule(self, watch: BoundRule, due: float | None = None) -> None:
-        if schedule := watch.rule.schedule:
-            upcoming = schedule.next_run(self._now(), self.context.home)
-            self._scheduler.at((watch, self._keep_schedule), upcoming, partial(self._keep_schedule, watch, upcoming))
-            if due is not None:
-                if watch.rule.window:  # It may open at this very moment.
-                    watch.allowed = watch.rule.window.holds(due, self.context.home)
-                self._occur(watch, watch.subjects(), live=self._now() - due < LATE_AFTER)
-
-    def _keep_listening(self, watch: BoundRule, sweep: bool = False) -> None:
-        """Nothing announces a silence, nor a device that repeats itself, so these are looked for."""
-        if silences := watch.rule.silences:
-            again = partial(self._keep_listening, watch, sweep=True)
-            self._scheduler.after((watch, self._keep_listening), min(max(min(silences) / 10, 0.1), 30), again)
-            if sweep:
-                self._sweep(watch, live=True)
-
     def _on_clock_set(self, jump: float) -> None:
-        """When the clock was set or the machine slept, no device fell silent, and any window may have turned."""
+        """The clock was set or the machine slept. No device fell silent, and any window may have turned."""
         self._listening |= dict.fromkeys(self._listening, self._now())
-        for watch in self.watches.values():
-            self._keep_window(watch)
+        self._evaluator.shift(self.in_force.values(), jump)
+        if jump < -SMALL_CLOCK_STEP:
+            self._last_due.clear()
+        for bound in self.in_force.values():
+            self._plan_window(bound)
             if jump < 0:
-                self._keep_schedule(watch)
+                self._plan_run(bound)
+
+    def _plan_window(self, bound: BoundRule, due: float | None = None, sweep: bool = True) -> None:
+        if window := bound.rule.window:
+            now, home = self._now(), self.context.home
+            was, bound.in_window = bound.in_window, window.holds(now, home)
+            edge = window.next_edge(now, home)
+            self._scheduler.at((bound, _WINDOW), edge, partial(self._plan_window, bound, edge))
+            if sweep and was != bound.in_window:
+                if not (live := due is not None and now - due < LATE_AFTER):
+                    bound.idle -= bound.blocked  # It did not open in the course of the day, so nothing has happened.
+                self._evaluator.sweep(bound, live)
+
+    def _plan_run(self, bound: BoundRule) -> None:
+        if schedule := bound.rule.schedule:
+            after = max(self._now(), self._last_due.get(bound.rule.name, 0))
+            bound.next_run = due = schedule.next_run(after, self.context.home)
+            self._scheduler.at((bound, _SCHEDULE), due, partial(self._run_due, bound, due or 0))
+
+    def _run_due(self, bound: BoundRule, due: float) -> None:
+        self._last_due[bound.rule.name] = due
+        self._plan_run(bound)
+        self._evaluator.saved.save(bound)
+        self._run_at(bound, due, Timing.ON_TIME if self._now() - due < LATE_AFTER else _overdue(bound.rule))
+
+    async def _run_missed(self, bound: BoundRule, due: float) -> None:
+        """A run on a set date has no next time, so it is not left out for having come while the hub was stopped."""
+        await self.runner.controllers_tried()
+        self._run_at(bound, due, Timing.after_gap(self._now() - due))
+
+    def _run_at(self, bound: BoundRule, due: float, timing: Timing) -> None:
+        if bound.rule.window:  # It may open at this very moment.
+            bound.in_window = bound.rule.window.holds(due, self.context.home)
+        self._evaluator.occur(bound, map(Trigger, bound.subjects()), timing)
+
+    def _plan_silence_check(self, bound: BoundRule, sweep: bool = False) -> None:
+        """Nothing announces a silence, nor a device that repeats itself, so these are looked for."""
+        if silences := bound.rule.silences:
+            again = partial(self._plan_silence_check, bound, sweep=True)
+            self._scheduler.after((bound, _SILENCE), min(max(min(silences) / 10, 0.1), 30), again)
+            if sweep and self._evaluator.clock_is_steady():
+                self._evaluator.sweep(bound, live=True)
 
     def _now(self) -> float:
         return self.context.registry.clock()
 
 
-def _concerned(watch: BoundRule, entity: Entity) -> Iterable[str]:
-    return watch.subjects() if watch.named and entity in watch.named.values() else (entity.id,)
+def _triggers(bound: BoundRule, source: Change | Event) -> list[Trigger]:
+    named = bound.named and source.entity in bound.named.values()
+    subjects: Iterable[str] = bound.subjects() if named else (source.entity.id,)
+    return [Trigger(subject, source) for subject in subjects]
 
 
-Engine = RuleEngine
+def _overdue(rule: Rule) -> Timing:
+    """A daily run that the clock has jumped over is left to its next time."""
+    return Timing.LATE if rule.schedule and not rule.schedule.repeats else Timing.UNSEEN
+
+
+def _is_due(rule: Rule, at: float, context: RuleContext) -> bool:
+    """The rule may have been edited while the hub was stopped."""
+    return rule.schedule is not None and rule.schedule.next_run(at - 1, context.home) == at
+
+
+def _loss(rule: Rule) -> str:
+    return f"rule_target:{rule.name}"

@@ -1,7 +1,10 @@
 """Which rules a change can concern, so that an event costs only those."""
 
+import math
+import operator
 from collections.abc import Iterable
 
+from hub.model import Change
 from hub.rules.bound_rule import BoundRule
 from hub.rules.rule import AVAILABLE, EVENT
 
@@ -9,9 +12,28 @@ _ANY = "*"
 
 
 class RuleIndex:
+    """The rules in force, by the field and the entity that they wait for."""
+
     def __init__(self) -> None:
         self._by_field: dict[str, dict[str, list[BoundRule]]] = {}
         self._placed: dict[BoundRule, list[tuple[str, str]]] = {}
+        self._calm: dict[str, tuple[str, float, float]] = {}
+        """By entity: a field, and the bounds between which every rule on it stays false."""
+
+    def concerned_by(self, change: Change) -> list[BoundRule]:
+        """Return the rules that a change may move on. Most changes are a number within its limits, and cost least."""
+        entity, changed = change.entity, change.changed
+        if (calm := self._calm.get(entity.id)) and len(changed) == 1:
+            field, low, high = calm
+            if isinstance(value := changed.get(field), (float, int)) and low < value < high:
+                return []
+        if not (found := self.find(entity.id, changed)):
+            return found
+        self._calm.pop(entity.id, None)
+        concerned = [bound for bound in dict.fromkeys(found) if not bound.stays_idle(entity)]
+        if not concerned and len(changed) == 1 and (bounds := _bounds(found, field := next(iter(changed)))):
+            self._calm[entity.id] = field, *bounds
+        return concerned
 
     def find(self, entity_id: str, fields: Iterable[str]) -> list[BoundRule]:
         """A rule that reads several of the fields is there once for each."""
@@ -22,23 +44,42 @@ class RuleIndex:
                 found += by_entity.get(_ANY, ())
         return found
 
-    def place(self, watch: BoundRule) -> None:
-        self.remove(watch)
-        rule = watch.rule
-        members = watch.members if rule.narrowed or watch.author.limited else [_ANY]
-        reads = [(field, entity_id) for field in rule.own_fields for entity_id in members]
-        reads += [(each.field, watch.named[each.entity].id) for each in rule.references if each.entity in watch.named]
+    def place(self, bound: BoundRule) -> None:
+        self.remove(bound)
+        self._calm.clear()
+        rule = bound.rule
+        members = bound.members if rule.narrowed or bound.author.limited else [_ANY]
+        references = rule.references
         if rule.momentary:
-            keys = {(field, entity_id) for field, entity_id in reads if field == EVENT}
-        else:
-            keys = {*reads, *((AVAILABLE, entity_id) for _, entity_id in reads)}
-        self._placed[watch] = list(keys)
+            arming = rule.arming.references if rule.arming else ()
+            references = (*rule.changes, *arming, *(each for each in references if each.field == EVENT))
+        keys = {(each.field, entity_id) for each in references if each.entity is None for entity_id in members}
+        keys |= {(each.field, bound.named[each.entity].id) for each in references if each.entity in bound.named}
+        if not rule.momentary:
+            keys |= {(AVAILABLE, entity_id) for _, entity_id in keys}
+        self._placed[bound] = list(keys)
         for field, entity_id in keys:
-            self._by_field.setdefault(field, {}).setdefault(entity_id, []).append(watch)
+            self._by_field.setdefault(field, {}).setdefault(entity_id, []).append(bound)
 
-    def remove(self, watch: BoundRule) -> None:
-        for field, entity_id in self._placed.pop(watch, ()):
+    def remove(self, bound: BoundRule) -> None:
+        for field, entity_id in self._placed.pop(bound, ()):
             by_entity = self._by_field[field]
-            by_entity[entity_id].remove(watch)
+            by_entity[entity_id].remove(bound)
             if not by_entity[entity_id]:
                 del by_entity[entity_id]
+
+
+def _bounds(rules: Iterable[BoundRule], field: str) -> tuple[float, float] | None:
+    """Return the range in which all of these are false, if each is one limit on this field."""
+    low, high = -math.inf, math.inf
+    for bound in rules:
+        limit = bound.rule.condition.limit if bound.rule.condition else None
+        if limit is None or limit.field != field:
+            return None
+        if limit.compare in (operator.gt, operator.ge):
+            high = min(high, limit.number)
+        elif limit.compare in (operator.lt, operator.le):
+            low = max(low, limit.number)
+        else:
+            return None
+    return low, high

@@ -1,5 +1,6 @@
 """A rule as its author writes it, in the config or through a tool."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -18,17 +19,21 @@ from hub.commands.orders import Order
 from hub.conditions import SILENT, Condition, Reference, parse_condition
 from hub.entities.selection import AnyKind, Selector
 from hub.errors import Refused, look_up
-from hub.rules.calendar import Schedule, Window, check_place, parse_days, parse_schedule, parse_window
-from hub.rules.templates import check_template
+from hub.model import OWN
+from hub.rules.calendar import Schedule, Window, check_place, parse_dates, parse_days, parse_schedule, parse_window
+from hub.rules.templates import check_step_value, check_template
 from hub.settings import HubSettings, Settings, Words
 from hub.times import Seconds
 
 EVENT, AVAILABLE, CONTROLLER_OFFLINE = "event", "available", "controller_offline"
 OUTAGE_FIELDS = frozenset({AVAILABLE, SILENT, CONTROLLER_OFFLINE})
 THIS_ENTITY, THIS_AREA = "{id}", "{area}"
+MAX_JITTER = 6 * 3600
+MAX_CHARACTERS = 50_000
 
 
 def is_aimed(order: Order) -> bool:
+    """Say whether a step acts on the entity that fired, or on its area."""
     return THIS_ENTITY in order.targets or order.area == THIS_AREA
 
 
@@ -51,6 +56,8 @@ Orders = Annotated[tuple[Order, ...], BeforeValidator(lambda given: [given] if i
 
 
 class Rule(Settings):
+    """What to test and when, and what to do and whom to tell. A rule that validates is coherent in itself."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     name: str = Field(min_length=1, max_length=80, description="Unique. It is also the title of its messages.")
@@ -62,10 +69,18 @@ class Rule(Settings):
     tag: str | None = Field(None, description="Test only entities with this tag.")
     hold: Seconds = Field(0, alias="for", description="How long the condition must hold first.")
     clear: ConditionText | None = Field(None, description="Once it has fired, it ends only when this holds.")
+    armed_by: ConditionText | None = Field(None, description="Fire only if this has held since the last firing.")
     during: WindowText | None = Field(None, description="Fire only within `22:00-06:00`, `sunset to 23:00`, `dark`…")
     days: Annotated[Words, parsed_by(parse_days)] = Field((), description="Fire only on `mon`, `fri-sun`, `weekdays`…")
-    at: Annotated[Words, parsed_by(parse_schedule)] = Field((), description="Fire at `07:30`, `sunset-15m` or by cron.")
+    dates: Annotated[Words, parsed_by(parse_dates)] = Field((), description="Fire only on `12-24`, `12-01 to 01-06`…")
+    at: Annotated[Words, parsed_by(parse_schedule)] = Field(
+        (), description="Fire at `07:30`, `sunset-15m`, `2027-03-14 18:00` or by cron."
+    )
+    jitter: Seconds = Field(0, le=MAX_JITTER, description="Fire up to this much later than `at`, at random.")
     then: Orders = Field((), max_length=100, description="Commands, each with the arguments of a step of `run_batch`.")
+    keep: Orders = Field((), max_length=100, description="States to hold while the condition does, and then put back.")
+    linger: Seconds = Field(0, description="How long `keep` goes on after the condition has cleared.")
+    on_clear: Orders = Field((), max_length=100, description="Commands for when the condition clears.")
     notify: Words = Field((), description="The channels to tell.")
     title: str | None = Field(None, max_length=250, description="A template for the title.")
     message: str | None = Field(None, max_length=2000, description="A template for the text.")
@@ -93,10 +108,28 @@ class Rule(Settings):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         fields = {reference.field for reference in self.references}
-        slips = {
-            "say when it fires, with `when = 'leak = true'` or `at = '07:30'`": not (self.when or self.at),
+        mistakes = {
+            "say when it fires, with `when = 'leak = true'` or `at = '07:30'`": not (
+                self.when or self.at or (self.keep and self.window)
+            ),
+            "with only a window, a rule can only `keep`. For `then`, `on_clear` or `notify`, add `when` or `at`": (
+                not (self.when or self.at) and (self.then or self.on_clear or self.channels or self.clear)
+            ),
+            "`clear` and `armed_by` are states, so they take no `event` and no `changed(…)`": any(
+                each.changes or EVENT in (reference.field for reference in each.references)
+                for each in filter(None, (self.clearing, self.arming))
+            ),
+            "`keep` and `on_clear` need a condition that lasts: no `at`, `event`, `changed(…)` or `once`. "
+            "For a set time, give a step of `then` a `duration`": (
+                (self.keep or self.on_clear) and (self.momentary or self.once)
+            ),
             "say what it does, with `then` or `notify`": self.momentary and not (self.then or self.notify),
-            "an event has its own moment. Leave out `at`": self.at and EVENT in fields,
+            "an event or a change has its own moment. Leave out `at`": self.at and (EVENT in fields or self.changes),
+            "a step of `keep` lasts as long as the condition. Use `for` and `linger`, not `delay` and `duration`": any(
+                step.delay or step.duration for step in self.keep
+            ),
+            "`linger` goes with `keep`": self.linger and not self.keep,
+            "`jitter` goes with `at`": self.jitter and not self.at,
             "an event or a schedule does not last, so `for` and `clear` do not apply": (
                 self.momentary and (self.hold or self.clear)
             ),
@@ -109,26 +142,39 @@ class Rule(Settings):
                 CONTROLLER_OFFLINE in fields and (len(self.references) > 1 or not self.own_fields)
             ),
             f"`when` names several entities, so {THIS_ENTITY} and {THIS_AREA} could mean any. Put them in `targets`": (
-                any(map(is_aimed, self.then))
+                any(map(is_aimed, self.steps))
                 and not self.own_fields
                 and len({each.entity for each in self.references}) > 1
             ),
             "`targets`, `area`, `kind`, `controller` and `tag` choose what `when` tests, and it has no field for them. "
             "What a command acts on goes inside `then`": self.narrowed and not self.own_fields,
         }
-        if slip := next((text for text, made in slips.items() if made), None):
-            raise ValueError(slip)
+        if mistake := next((text for text, made in mistakes.items() if made), None):
+            raise ValueError(mistake)
         return self
 
     def check_against(self, home: HubSettings, channels: Mapping[str, object] | None) -> None:
         """Refuse it if it needs what the config lacks. None stands for channels that cannot be known yet."""
+        if len(self.model_dump_json(exclude_defaults=True)) > MAX_CHARACTERS:
+            raise Refused(f"A rule can have {MAX_CHARACTERS:,} characters. Put long lists in a group or a scene.")
         check_place(home, self.window, self.schedule)
+        for step in self.steps:
+            for value in (*step.state.values(), *step.arguments.values()):
+                check_step_value(value)
         if channels is not None:
             for name in self.channels:
                 look_up(channels, name, "channel")
 
     def written(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+    @cached_property
+    def key(self) -> str:
+        return f"rule-{hashlib.sha256(self.name.encode(errors='replace')).hexdigest()[:10]}"
+
+    @property
+    def entity_id(self) -> str:
+        return f"{OWN}.{self.key}"
 
     @cached_property
     def condition(self) -> Condition | None:
@@ -139,8 +185,20 @@ class Rule(Settings):
         return parse_condition(self.clear) if self.clear else None
 
     @cached_property
+    def arming(self) -> Condition | None:
+        return parse_condition(self.armed_by) if self.armed_by else None
+
+    @cached_property
     def conditions(self) -> list[Condition]:
-        return [each for each in (self.condition, self.clearing) if each]
+        return [each for each in (self.condition, self.clearing, self.arming) if each]
+
+    @cached_property
+    def changes(self) -> tuple[Reference, ...]:
+        return self.condition.changes if self.condition else ()
+
+    @cached_property
+    def steps(self) -> tuple[Order, ...]:
+        return *self.then, *self.keep, *self.on_clear
 
     @cached_property
     def references(self) -> tuple[Reference, ...]:
@@ -157,11 +215,11 @@ class Rule(Settings):
 
     @cached_property
     def window(self) -> Window | None:
-        return parse_window(self.during, self.days) if self.during or self.days else None
+        return parse_window(self.during, self.days, self.dates) if self.during or self.days or self.dates else None
 
     @cached_property
     def schedule(self) -> Schedule | None:
-        return parse_schedule(self.at) if self.at else None
+        return parse_schedule(self.at, self.jitter, self.name) if self.at else None
 
     @cached_property
     def selector(self) -> Selector:
@@ -173,12 +231,14 @@ class Rule(Settings):
 
     @cached_property
     def momentary(self) -> bool:
-        """It fires on an event or a schedule, and leaves nothing to clear."""
-        return bool(self.at) or any(reference.field == EVENT for reference in self.references)
+        """It fires on an event, a change or a schedule, and leaves nothing to clear."""
+        return bool(self.at or self.changes) or any(reference.field == EVENT for reference in self.references)
 
     @cached_property
     def raises_alerts(self) -> bool:
-        return not (self.momentary or self.once) and bool(self.channels or not self.then)
+        """Otherwise it sends single messages: "the washing is done" needs no acknowledgement and no all-clear."""
+        single = self.once or (self.armed_by and self.notify and not (self.remind or self.escalate_to))
+        return not (self.momentary or single) and bool(self.channels or not self.steps)
 
     @property
     def channels(self) -> tuple[str, ...]:

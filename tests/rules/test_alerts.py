@@ -57,13 +57,15 @@ async def test_an_acknowledged_leak_stays_quiet_through_a_dropout_and_a_restart(
         assert [(each["state"], each["by"]) for each in await alerts(house)] == [("acknowledged", "token:admin")]
 
 
-async def test_a_problem_that_is_there_at_first_start_is_reported_but_moves_nothing(home):
+async def test_a_leak_that_is_there_at_first_start_moves_nothing_but_one_that_begins_in_an_outage_does(home):
     home.sim.push(SINK, WET)
     async with home.running(LEAK, SHUT_OFF) as house:
         assert await home.told(house) == ["Leak"]
+        await home.outage(house)
+        assert (await home.told(house), home.sim.writes) == (["Leak"], [])
         await home.outage(house, lambda: home.sim.push(BATH, WET))
         assert await home.told(house) == ["Leak", "Leak"]
-    assert home.sim.writes == []
+        await eventually(lambda: home.sim.writes == [(VALVE, OFF)])
 
 
 async def test_a_kill_during_the_wait_or_with_the_mail_server_down_loses_no_alert(home):
@@ -107,7 +109,7 @@ async def test_an_alert_with_a_clearing_condition_ends_only_there(home):
         assert await home.told(house) == ["Warm"]
         await home.push(house, FREEZER, {"state": -16})
         assert await home.told(house) == ["Warm", "All clear: Warm"]
-        assert home.phone.messages[1]["message"] == "Freezer (Kitchen): temperature = -16"
+        assert home.phone.messages[1]["message"] == "Freezer (Kitchen): temperature is -16 °C."
 
 
 async def test_what_ends_before_its_wait_is_over_says_nothing(home):
@@ -127,7 +129,7 @@ async def test_a_dead_controller_is_one_alert_and_not_one_for_each_device(home):
         await house.all_online()
         assert await home.told(house) == ["Gone", "All clear: Gone"]
         assert home.mail.subjects == ["Down", "All clear: Down"]
-        assert home.phone.messages[0]["message"].startswith("villa: offline, because")
+        assert home.phone.messages[0]["message"].startswith("villa is offline, because")
 
 
 async def test_a_controller_that_is_down_from_the_first_start_is_reported(home):

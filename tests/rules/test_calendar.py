@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -61,3 +61,20 @@ def test_a_window_does_not_change_before_its_next_edge(seconds, during, share):
 def test_what_is_no_time_is_refused_with_examples(text):
     with pytest.raises(ValueError, match="Write '07:30'"):
         parse_schedule([text])
+
+
+@given(st.dates(date(2024, 1, 1), date(2030, 1, 1)), st.integers(0, 300), st.booleans())
+def test_a_range_of_dates_holds_both_its_ends_and_nothing_beside_them(first, days, yearly):
+    last = first + timedelta(days)
+    layout = "%m-%d" if yearly else "%Y-%m-%d"
+    window = parse_window(None, (), [f"{first:{layout}} to {last:{layout}}"])
+    around = (first - timedelta(1), first, last, last + timedelta(1))
+    assert [window.holds(at(f"{day} 12:00"), BERLIN) for day in around] == [False, True, True, False]
+
+
+@given(st.integers(1, 6 * 3600), st.lists(st.integers(0, 86399), min_size=2, max_size=2))
+def test_a_jittered_run_is_the_same_whenever_it_is_asked_for(jitter, asked):
+    schedule, planned = parse_schedule(["23:00"], jitter, "Lamp"), at("2026-05-01 23:00")
+    run = schedule.next_run(planned - 1, BERLIN)
+    assert planned <= run <= planned + jitter
+    assert {schedule.next_run(run - 1 - seconds % (86400 - jitter), BERLIN) for seconds in asked} == {run}

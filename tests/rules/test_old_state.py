@@ -24,13 +24,18 @@ def set_clock(monkeypatch):
 
 
 @pytest.mark.parametrize(("state", "available"), [({"leak": None}, True), ({"leak": False}, False)])
-async def test_a_device_that_comes_back_wet_alerts_and_says_that_nothing_was_moved(home, state, available):
+async def test_a_device_that_was_dry_and_comes_back_wet_shuts_the_water_off(home, state, available):
     async with home.running(SHUT_OFF | {"notify": "phone"}) as house:
         house.hub.registry.update("villa.1-1", state, available)
         home.sim.push(SINK, WET)
-        await eventually(lambda: home.phone.messages)
+        await eventually(lambda: home.sim.writes == [(VALVE, OFF)])
         assert await home.told(house) == ["Shut off"]
-        assert home.sim.writes == []
+
+
+async def test_a_device_that_was_never_known_dry_alerts_and_says_that_nothing_was_moved(home):
+    home.sim.push(SINK, WET)
+    async with home.running(SHUT_OFF | {"notify": "phone"}) as house:
+        assert (await home.told(house), home.sim.writes) == (["Shut off"], [])
         assert "commands were not run" in home.phone.messages[0]["message"]
 
 
@@ -48,15 +53,6 @@ async def test_a_group_whose_members_come_on_in_turn_is_seen_to_come_on(home):
         for lamp in (LAMP, PORCH):
             await home.push(house, lamp, ON)
         await eventually(lambda: home.sim.writes == [(VALVE, OFF)])
-
-
-async def test_a_wait_that_ran_out_while_the_machine_slept_moves_nothing(home, set_clock):
-    async with home.running(SHUT_OFF | {"for": "10m", "notify": "phone"}) as house:
-        await home.push(house, SINK, WET)
-        set_clock(house, 3600)
-        await eventually(lambda: home.phone.messages)
-        assert await home.told(house) == ["Shut off"]
-        assert home.sim.writes == []
 
 
 async def test_a_clock_that_jumps_ahead_makes_no_sensor_silent(home, set_clock):
@@ -85,11 +81,11 @@ async def test_the_entity_that_fired_is_never_guessed_among_several(home):
             await house.call("save_rule", name="Light", when='"Sink Sensor".leak or "Front Gate".open', then=[then])
 
 
-async def test_a_name_that_comes_to_mean_another_entity_is_no_all_clear(home):
+async def test_a_name_that_comes_to_mean_another_entity_leaves_the_alert_with_its_device(home):
     rule = LEAK | {"when": '"Sink Sensor".leak'}
     async with home.running(rule) as house:
         await home.push(house, SINK, WET)
         names = {"villa.1-1": {"name": "Old Probe"}, "villa.1-2": {"name": "Sink Sensor"}}
         await house.reconfigure(home.tables(rule, entities=names))
         assert await home.told(house) == ["Leak"]
-        assert await alerts(house) == []
+        assert [each["name"] for each in await alerts(house)] == ["Old Probe"]

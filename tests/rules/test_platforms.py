@@ -28,7 +28,7 @@ async def test_an_indigo_leak_shuts_a_larnitech_valve(home):
         mac.push(7, onState=True)
         await eventually(lambda: home.sim.writes == [(VALVE, OFF)])
         assert await home.told(house) == ["Shut off"]
-        assert home.phone.messages[0]["message"] == "Boiler Probe (Cellar): leak = true"
+        assert home.phone.messages[0]["message"] == "Boiler Probe (Cellar) detects a leak."
 
 
 async def test_an_alert_is_retained_on_the_broker_until_it_clears(home):

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -80,22 +81,12 @@ async def test_a_command_can_be_aimed_at_the_entity_that_fired(home):
         await eventually(lambda: home.sim.writes == [(PORCH, OFF)])
 
 
-async def test_a_wait_that_runs_out_during_an_outage_alerts_but_moves_nothing(home):
-    async with home.running(SHUT_OFF | {"for": 2, "notify": "phone"}) as house:
-        await home.push(house, SINK, WET)
-        await home.sim.stop()
-        await asyncio.sleep(2.1)
-        await home.sim.start()
-        await eventually(lambda: home.phone.messages)
-        assert await home.told(house) == ["Shut off"]
-        assert home.sim.writes == []
-
-
 async def test_a_command_that_did_not_work_is_reported(home):
     async with home.running(SHUT_OFF | {"notify": "phone"}, larnitech={"villa": home.sim.table(writes="off")}) as house:
         assert "Writes to villa are off" in await trouble(house, "Shut off")
         await home.push(house, SINK, WET)
-        assert await home.told(house) == ["Shut off", "Not done: Shut off"]
+        assert await home.told(house) == ["Shut off", "Lintel has a problem"]
+        assert "Writes to villa are off" in home.phone.messages[1]["message"]
 
 
 async def test_two_rules_that_undo_each_other_are_stopped_and_reported(home):
@@ -140,7 +131,7 @@ async def test_a_schedule_fires_for_what_meets_its_condition(home):
         assert at in saved["next_run"]
         await eventually(lambda: home.sim.writes == [(PORCH, ON)])
         assert await home.told(house) == ["Bedtime"]
-        assert home.phone.messages[0]["message"] == "Garage Door (Garage): open = true"
+        assert home.phone.messages[0]["message"] == "Garage Door (Garage) is open."
 
 
 async def test_a_saved_rule_can_be_changed_disabled_and_deleted_and_outlives_a_restart(home):
@@ -234,7 +225,7 @@ async def test_a_dry_run_says_what_matches_now_and_when_it_would_have_fired(home
         assert (await house.call("get_rules"))["rules"] == await home.told(house) == []
 
 
-async def test_a_rule_that_can_never_fire_says_why(home):
+async def test_a_rule_that_can_never_fire_is_refused_and_in_the_config_says_why(home):
     doubts = {
         "has a field 'laek'. Did you mean 'leak'?": {"when": "laek = true"},
         "has a field 'leak'": {"when": "leak", "area": "Porch"},
@@ -246,8 +237,16 @@ async def test_a_rule_that_can_never_fire_says_why(home):
     }
     async with home.running() as house:
         for number, (warning, rule) in enumerate(doubts.items()):
-            assert warning in (await house.call("save_rule", name=number, notify="phone", **rule))["warnings"][0]
-            assert warning in (await house.call("get_overview"))["rule_warnings"][str(number)]
+            with pytest.raises(ToolError, match=re.escape(warning)):
+                await house.call("save_rule", name=number, notify="phone", **rule)
+        await house.reconfigure(
+            home.tables(*({"name": str(n), "notify": "phone"} | rule for n, rule in enumerate(doubts.values())))
+        )
+        overview = await house.call("get_overview")
+        for number, warning in enumerate(doubts):
+            assert warning in (await rule_named(house, str(number)))["warnings"][0]
+            shown = overview["rule_warnings"].get(str(number)) or overview["problems"]["hub"][f"rule_target:{number}"]
+            assert warning in shown
 
 
 async def test_a_broken_rule_is_refused_and_the_old_ones_stay_in_force(home):
@@ -267,10 +266,10 @@ async def test_a_broken_rule_is_refused_and_the_old_ones_stay_in_force(home):
         assert len(await alerts(house)) == 1
 
 
-async def test_a_deleted_rule_leaves_no_fault_behind(home):
+async def test_a_deleted_rule_leaves_no_problem_behind(home):
     async with home.running() as house:
         await house.call("save_rule", **SHUT_OFF, once=True)
-        await house.reconfigure(home.tables(entities={"villa.1-9": {"hidden": True}}))
+        await house.reconfigure(home.tables(larnitech={"villa": home.sim.table(writes="off")}))
         await home.push(house, SINK, WET)
         await eventually(lambda: house.hub.problems.text_of("rule:Shut off"))
         await house.manage("hub", "delete_rule", name="Shut off")

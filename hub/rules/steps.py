@@ -1,0 +1,83 @@
+"""A rule's steps as orders: aimed at the entity that fired, and with its readings for values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hub.commands.orders import Order
+from hub.conditions import Read, Reference
+from hub.errors import Refused
+from hub.model import Entity, Value
+from hub.rules.bound_rule import BoundRule, Trigger
+from hub.rules.context import RuleContext
+from hub.rules.rule import THIS_AREA, THIS_ENTITY, is_aimed
+from hub.rules.templates import step_expression
+
+OWN_LABELS = ("name", "area", "id", "value")
+"""What a step's value can take from the entity that fired, besides its fields."""
+
+
+def orders_for(bound: BoundRule, key: str, trigger: Trigger) -> list[Order]:
+    """Return the steps under a key. A value that is unknown is left out, and so is a step that has no other."""
+    entity, read = bound.entity_of(trigger), _reader(bound, trigger)
+    orders = []
+    for step in bound.steps[key]:
+        state, arguments = _evaluated(step.state, read), _evaluated(step.arguments, read)
+        if (state or not step.state) and len(arguments) == len(step.arguments):
+            order = step.model_copy(update={"state": state, "arguments": arguments})
+            orders.append(_aimed(order, entity) if is_aimed(order) else order)
+    return orders
+
+
+def aim_of(bound: BoundRule, key: str, subject: str) -> str:
+    """Return what is alike for all subjects whose steps under a key move the same things."""
+    steps, entity = bound.steps[key], bound.entity_of(Trigger(subject))
+    if any(THIS_ENTITY in step.targets for step in steps):
+        return subject
+    return (entity.area_key or subject) if entity and any(map(is_aimed, steps)) else ""
+
+
+def check_steps(context: RuleContext, bound: BoundRule) -> None:
+    """Raise what running its steps would."""
+    if not bound.rule.steps:
+        return
+    # One that has an area, if any has.
+    subjects = bound.subjects()
+    placed = (each for each in subjects if (entity := bound.entity_of(Trigger(each))) and entity.area)
+    trigger = Trigger(next(placed, subjects[0] if subjects else ""))
+    for key in bound.steps:
+        if orders := orders_for(bound, key, trigger):
+            # As if delayed, so that rights and guards are checked even for what is in the wanted state just now.
+            later = [each.model_copy(update={"delay": each.delay or 1}) for each in orders]
+            context.commands.preview(bound.author, later)
+            context.commands.preview(bound.author, orders, kept=key == "keep")
+
+
+def _reader(bound: BoundRule, trigger: Trigger) -> Read:
+    entity, read, tested = bound.entity_of(trigger), bound.reader(trigger), bound.rule.references
+
+    def read_or_label(reference: Reference) -> Value:
+        if entity is None or reference.entity or reference.field not in OWN_LABELS or reference.field in entity.state:
+            return read(reference)
+        label: Value = read(tested[0]) if reference.field == "value" else getattr(entity, reference.field)
+        return label
+
+    return read_or_label
+
+
+def _evaluated(given: Mapping[str, Any], read: Read) -> dict[str, Any]:
+    found = {}
+    for name, value in given.items():
+        if (expression := step_expression(value)) is None:
+            found[name] = value
+        elif (result := expression.evaluate(read)) is not None:
+            found[name] = result
+    return found
+
+
+def _aimed(order: Order, entity: Entity | None) -> Order:
+    if entity is None:
+        raise Refused(f"{THIS_ENTITY} and {THIS_AREA} stand for the entity that fired the rule, and there is none.")
+    if order.area == THIS_AREA and not entity.area:
+        raise Refused(f"{entity.name} is in no area, so {THIS_AREA} means nothing.")
+    targets = tuple(entity.id if target == THIS_ENTITY else target for target in order.targets)
+    return order.model_copy(update={"targets": targets, "area": entity.area if order.area == THIS_AREA else order.area})

@@ -1,0 +1,210 @@
+"""What began during an outage or a restart is acted on, as far as that is still safe."""
+
+import random
+
+import pytest
+
+from tests.rules.virtual_home import on_virtual_time
+from tests.simulation.clock import NOON
+from tests.support.house import ToolError
+
+SHUT, LIGHT = ("Water Main", {"open": False}), ("Hall Light", {"on": True})
+STEPS = [{"targets": [name], "state": state} for name, state in (SHUT, LIGHT)]
+LEAK = {"name": "Leak", "when": "leak", "then": STEPS}
+
+
+@pytest.mark.parametrize("when", ["leak", "leak = true", "leak or smoke", '"Sink Sensor".leak'])
+@on_virtual_time()
+async def test_a_leak_that_begins_during_a_short_outage_runs_everything(virtual, when):
+    async with virtual.running(LEAK | {"when": when}) as home:
+        async with home.outage("20s"):
+            await home.change("Sink Sensor", leak=True)
+        assert (home.writes, home.problems_told) == ([SHUT, LIGHT], [])
+
+
+@on_virtual_time()
+async def test_after_a_long_outage_only_what_shuts_runs_and_the_rest_is_told_once(virtual):
+    async with virtual.running(LEAK) as home:
+        async with home.outage("5m"):
+            await home.change("Sink Sensor", leak=True)
+        assert home.writes == [SHUT]
+    async with virtual.running(LEAK) as home:
+        assert home.writes == [SHUT]
+        assert home.problems_told == [(await home.problems())["rule:Leak"]]
+        assert "did not move Hall Light" in home.problems_told[0]
+    async with virtual.running() as home:
+        assert await home.problems() == {}
+
+
+@pytest.mark.parametrize(("stopped_for", "writes"), [("10s", [SHUT, LIGHT]), ("1h", [SHUT])])
+@on_virtual_time()
+async def test_a_leak_during_a_restart_waits_for_the_valves_slower_controller(virtual, stopped_for, writes):
+    async with virtual.running(LEAK) as home:
+        await home.wait("10m")
+    await virtual.change("Sink Sensor", leak=True)
+    await virtual.wait(stopped_for)
+    async with virtual.running(LEAK) as home:
+        assert home.writes == writes
+
+
+@on_virtual_time()
+async def test_what_held_before_the_rule_existed_never_runs(virtual):
+    async with virtual.running() as home:
+        await home.change("Sink Sensor", leak=True)
+        await home.call("save_rule", **LEAK)
+        assert await home.decisions("Leak") == ["fired", "skipped"]
+    await virtual.change("Bath Sensor", leak=True)
+    async with virtual.running(LEAK | {"name": "New", "targets": "Bath Sensor", "then": STEPS[1:]}) as home:
+        await home.wait("1m")
+        assert await home.decisions("New") == ["fired", "skipped"]
+        assert await home.decisions("Leak") == ["fired"]
+
+
+@on_virtual_time()
+async def test_a_wait_goes_on_through_a_restart_if_the_reading_is_the_same(virtual):
+    rule = LEAK | {"for": "10m"}
+    async with virtual.running(rule) as home:
+        await home.change("Sink Sensor", leak=True)
+        await home.change("Bath Sensor", leak=True)
+        await home.wait("4m")
+    await virtual.change("Bath Sensor", leak=False)
+    await virtual.wait("2m")
+    async with virtual.running(rule) as home:
+        await home.wait("3m 50s")
+        assert home.writes == []
+        await home.wait("10s")
+        assert home.writes == [SHUT, LIGHT]
+        assert await home.decisions("Leak") == ["cleared", "fired"]
+
+
+@on_virtual_time()
+async def test_a_guarded_move_is_never_made_after_a_gap(virtual):
+    rule = {"name": "Fire", "when": "smoke", "then": {"targets": "Front Door", "state": {"locked": False}}}
+    async with virtual.running(rule, entities={"villa.front-door": {"unattended": "rules"}}) as home:
+        async with home.outage("2s"):
+            await home.change("Smoke Detector", smoke=True)
+        assert (home.writes, len(home.problems_told)) == ([], 1)
+        await home.change("Smoke Detector", smoke=False)
+        await home.change("Smoke Detector", smoke=True)
+        assert home.states["Front Door"] == {"locked": False}
+        await home.wait("11m")
+        assert await home.problems() == {}
+
+
+@on_virtual_time()
+async def test_on_clear_waits_for_the_last_sensor_and_opens_nothing_late(virtual):
+    rule = LEAK | {"then": STEPS[:1], "on_clear": {"targets": "Water Main", "state": {"open": True}}}
+    async with virtual.running(rule) as home:
+        for sensor, wet in (("Sink", True), ("Bath", True), ("Sink", False)):
+            await home.change(f"{sensor} Sensor", leak=wet)
+        assert home.writes == [SHUT]
+        await home.change("Bath Sensor", leak=False)
+        assert home.states["Water Main"] == {"open": True}
+        await home.change("Sink Sensor", leak=True)
+        async with home.outage("5m"):
+            await home.change("Sink Sensor", leak=False)
+        assert home.states["Water Main"] == {"open": False}
+        assert "did not move Water Main" in home.problems_told[0]
+
+
+@pytest.mark.parametrize("jump", [3600, -3600])
+@on_virtual_time()
+async def test_setting_the_clock_neither_shortens_nor_lengthens_a_wait_or_a_snooze(virtual, jump):
+    async with virtual.running(LEAK | {"for": "10m"}, {"name": "Wet", "when": "leak", "notify": "phone"}) as home:
+        await home.change("Sink Sensor", leak=True)
+        await home.call("update_alert", alert="Wet", duration="10m")
+        home.clock.jump(jump)
+        await home.wait("9m")
+        assert (home.writes, len(home.messages)) == ([], 1)
+        await home.wait("70s")
+        assert (home.writes, len(home.messages)) == ([SHUT, LIGHT], 2)
+
+
+@on_virtual_time(NOON + 30 * 86400)
+async def test_a_schedule_is_worked_out_again_when_the_clock_is_corrected(virtual):
+    async with virtual.running({"name": "Daily", "at": "12:05", "notify": "phone"}) as home:
+        home.clock.jump(-30 * 86400)
+        await home.wait("6m")
+        assert len(home.messages) == 1
+        home.clock.jump(-300)
+        await home.wait("10m")
+        assert len(home.messages) == 1
+
+
+@on_virtual_time()
+async def test_a_clock_that_jumps_over_a_daily_run_moves_nothing(virtual):
+    async with virtual.running({"name": "Daily", "at": "13:00", "then": STEPS}) as home:
+        home.clock.jump(7200)
+        await home.wait("1m")
+        assert home.writes == []
+
+
+@on_virtual_time()
+async def test_a_run_in_twenty_minutes_keeps_its_time_through_an_edit_and_a_restart(virtual):
+    async with virtual.running() as home:
+        saved = await home.call("save_rule", name="Soon", at="+20m", then=STEPS[1:])
+        assert saved["next_run"].startswith("2026-03-14T12:20:0")
+        await home.wait("10m")
+        await home.call("save_rule", name="Soon", title="Soon now")
+    async with virtual.running() as home:
+        await home.wait("10m")
+        assert home.writes == [LIGHT]
+        assert "has passed" in (await home.rule("Soon"))["warnings"][0]
+        with pytest.raises(ToolError, match="that time has passed"):
+            await home.call("save_rule", name="Soon", at="2026-03-14 11:00")
+
+
+@on_virtual_time()
+async def test_a_run_on_a_date_that_came_while_the_hub_was_stopped_is_not_lost(virtual):
+    rule = {"name": "Once", "at": "2026-03-14 12:30", "then": STEPS, "notify": "phone"}
+    async with virtual.running(rule):
+        pass
+    await virtual.wait("1h")
+    for _ in range(2):
+        async with virtual.running(rule) as home:
+            assert (home.writes, len(home.messages), len(home.problems_told)) == ([SHUT], 1, 1)
+
+
+@on_virtual_time()
+async def test_jitter_fires_once_a_day_at_differing_times_whenever_the_hub_restarts(virtual):
+    rule = {"name": "Lamp", "at": "12:10", "jitter": "30m", "notify": "phone"}
+    for _ in range(3):
+        for _ in range(4):
+            async with virtual.running(rule) as home:
+                await home.wait("15m")
+        await virtual.wait(23 * 3600 - 12)
+    offsets = [(each.at - NOON - 600) % 86400 for each in virtual.messages]
+    assert len(set(offsets)) == len(offsets) == 3
+    assert max(offsets) <= 1801
+
+
+@on_virtual_time()
+async def test_changed_fires_for_a_change_and_not_for_a_reading_that_returns(virtual):
+    rule = {"name": "Mode", "when": 'changed("House mode".value)', "notify": "phone"}
+    async with virtual.running(rule) as home:
+        for value in ("away", None, "away"):
+            await home.change("House mode", value=value)
+        async with home.outage("5s"):
+            pass
+        assert [each.body for each in home.messages] == ["House mode is away."]
+        async with home.outage("5s"):
+            await home.change("House mode", value="home")
+        assert len(home.messages) == 2
+        assert (await home.operate("dry_run_rule", name="Mode"))["times_fired"] == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+@on_virtual_time()
+async def test_limits_fire_at_each_crossing_whatever_gaps_lie_between(virtual, seed):
+    limits = {"humidity > 70": lambda v: v > 70, "humidity >= 60": lambda v: v >= 60, "humidity < 30": lambda v: v < 30}
+    choose, last, expected = random.Random(seed).choice, 50, []
+    async with virtual.running(*({"name": when, "when": when, "then": STEPS} for when in limits)) as home:
+        for _ in range(300):
+            value, available = choose([None, 29, 30, 40, 45, 50, 55, 60, 70, 71]), choose([True] * 5 + [False])
+            await home.change("Bathroom Humidity", available, humidity=value)
+            await home.wait(1)
+            if available and value is not None:
+                expected += [when for when, holds in limits.items() if holds(value) and not holds(last)]
+                last = value
+            assert home.hub.metrics.counters["rules_fired_total"] == len(expected)
+        assert home.problems_told == []

@@ -1,0 +1,120 @@
+"""A rule follows its devices, and not their names."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.rules.virtual_home import on_virtual_time
+from tests.support.house import ToolError
+
+HEAT = [{"targets": ["Heater"], "state": {"on": True}}]
+COLD = {"name": "Cold", "targets": ["Outdoor Temperature"], "when": "temperature < 0", "then": HEAT, "notify": "phone"}
+NAMED = {"name": "Cold", "when": '"Outdoor Temperature".temperature < 0', "then": HEAT, "notify": "phone"}
+
+
+def edit_store(home, statement):
+    with closing(sqlite3.connect(home.folder / "lintel.db")) as store, store:
+        store.execute(statement)
+
+
+@pytest.mark.parametrize("rule", [COLD, NAMED])
+@pytest.mark.parametrize("origin", ["config", "tool", "release"])
+@on_virtual_time()
+async def test_a_rule_follows_renamed_devices_across_a_restart(virtual, rule, origin):
+    config = [rule] if origin == "config" else []
+    async with virtual.running(*config) as home:
+        if not config:
+            await home.call("save_rule", **rule)
+    if origin == "release":
+        edit_store(virtual, "DELETE FROM documents WHERE collection IN ('rule_ids', 'rule_states')")
+    async with virtual.running(*config) as home:
+        await home.replace("Outdoor Temperature", name="Patio")
+        await home.call("edit_entity", target="Heater", name="Stove")
+    async with virtual.running(*config) as home:
+        await home.change("Outdoor Temperature", temperature=-3)
+        assert home.writes == [("Heater", {"on": True})]
+        assert "Patio" in home.messages[0].body
+        assert "switch on Stove" in (await home.rule("Cold"))["sentence"]
+
+
+@on_virtual_time()
+async def test_a_lost_target_is_told_once_and_no_other_takes_its_place(virtual):
+    rule = COLD | {"then": [*HEAT, {"targets": "Hall Light", "state": {"on": True}}]}
+    async with virtual.running(rule) as home:
+        await home.replace("Heater")
+        home.configure()
+        home.configure(rule)
+        await home.wait("10s")
+    async with virtual.running(rule) as home:
+        await home.change("Outdoor Temperature", temperature=-3)
+        await home.wait("1m")
+        assert home.writes == [("Hall Light", {"on": True})]
+        assert "'Heater' was villa.heater" in (await home.problems())["rule_target:Cold"]
+        assert len(home.problems_told) == 1
+        home.configure(COLD | {"then": {"targets": "Heater Socket", "state": {"on": True}}})
+        assert await home.problems() == {}
+
+
+@on_virtual_time()
+async def test_saving_a_name_again_takes_only_a_device_of_exactly_that_name(virtual):
+    async with virtual.running() as home:
+        await home.call("save_rule", **COLD)
+        await home.replace("Heater", name="Old Stove")
+        assert "Old Stove" in (await home.call("save_rule", **COLD))["sentence"]
+        await home.replace("Heater Socket", name="Heater")
+        assert "Old Stove" in (await home.call("save_rule", name="Cold", title="Brr"))["sentence"]
+        await home.call("save_rule", **COLD)
+        await home.change("Outdoor Temperature", temperature=-3)
+        assert home.writes == [("Heater Socket", {"on": True})]
+
+
+@on_virtual_time()
+async def test_a_name_is_not_tied_to_a_lookalike_while_a_controller_has_never_answered(virtual):
+    virtual.reports["Heater"] = "annex", virtual.reports["Heater"][1]
+    async with virtual.running(COLD) as home:
+        await home.change("Outdoor Temperature", temperature=-3)
+        assert home.writes == [("Heater", {"on": True})]
+
+
+@on_virtual_time()
+async def test_a_phrase_stays_live_and_an_exclusion_follows_its_device(virtual):
+    step = {"targets": "garden lights", "exclude": "Tree Lights", "state": {"on": True}}
+    async with virtual.running(COLD | {"then": step}) as home:
+        await home.replace("Hall Light", name="Path Light", area="Garden")
+        await home.replace("Tree Lights", name="Fir")
+        await home.change("Outdoor Temperature", temperature=-3)
+        assert home.writes == [("Hall Light", {"on": True})]
+
+
+@on_virtual_time()
+async def test_a_misspelt_target_in_the_config_is_a_problem_before_it_is_needed(virtual):
+    async with virtual.running(COLD | {"then": {"targets": "Wtaer Mian", "state": {"open": False}}}) as home:
+        await home.wait("10s")
+        assert "Wtaer Mian" in home.problems_told[0]
+
+
+@on_virtual_time()
+async def test_an_invalid_stored_rule_is_set_aside_and_the_others_run(virtual):
+    async with virtual.running() as home:
+        for name in ("Cold", "Broken"):
+            await home.call("save_rule", **COLD | {"name": name})
+    broken = "json_set(body, '$.rule.when', 'a = = b')"
+    edit_store(virtual, f"UPDATE documents SET body = {broken} WHERE collection = 'rules' AND key = 'Broken'")
+    async with virtual.running() as home:
+        await home.change("Outdoor Temperature", temperature=-3)
+        assert [each.rule for each in home.messages] == ["Cold"]
+        assert "at character 5" in (await home.problems())["store:rules/Broken"]
+
+
+@on_virtual_time()
+async def test_an_unknown_field_is_only_a_warning_while_its_controller_is_offline(virtual):
+    rule = {"name": "Gas", "when": "gas", "notify": "phone"}
+    async with virtual.running() as home:
+        with pytest.raises(ToolError, match="has a field 'gas'"):
+            await home.call("save_rule", **rule)
+        async with home.outage(1, "annex"):
+            assert "has a field 'gas'" in (await home.call("save_rule", **rule))["warnings"][0]
+            with pytest.raises(ToolError, match="has a field 'gas'"):
+                await home.call("save_rule", **rule | {"name": "Sink", "targets": "Sink Sensor"})
+        await home.call("save_rule", name="Gas", title="It had that fault before")
