@@ -27,6 +27,7 @@ from hub.own_controller import OwnController
 from hub.problems import Problems
 from hub.rules.context import RuleContext
 from hub.rules.engine import RuleEngine
+from hub.rules.entities import RuleEntities
 from hub.scenes.controller import Scenes
 from hub.scenes.editing import SceneEditor
 from hub.scenes.presence import Presence
@@ -152,7 +153,8 @@ class Hub:
         self.history.start(self._expire_audit)
         for name, setup in self._setups.items():
             self.attach(setup.platform, setup.adapter(setup.settings, self.link(name)))
-        self.attach(OWN, OwnController(self.scenes.link, [self.scenes, self.variables]))
+        rule_entities = RuleEntities(self.link(OWN), self.rules)
+        self.attach(OWN, OwnController(self.scenes.link, [self.scenes, self.variables, rule_entities]))
         for work in (self.search.run(), self.presence.run()):
             self._tasks.spawn(work)
         self.commands.timers.start()
