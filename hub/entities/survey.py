@@ -8,7 +8,7 @@ from operator import attrgetter, is_not
 from typing import Any, NamedTuple
 
 from hub.access import Caller, Scope, Source
-from hub.entities.health import SECURITY, STALE_AFTER, can_go_stale, findings, stale
+from hub.entities.health import SECURITY, can_go_stale, findings, stale
 from hub.entities.registry import Registry
 from hub.model import Entity, Kind, State
 from hub.text import fold
@@ -61,7 +61,6 @@ class Survey:
         self._identities: dict[Entity, _Identity] = {}
         self._alike: dict[_Identity, list[Entity]] = {}
         self._measuring: dict[Entity, None] = {}
-        self._fresh_until = 0.0
         self._tallies: defaultdict[tuple[str, bool], Tally] = defaultdict(lambda: Tally.of(()))
         self.namesakes: dict[object, list[Entity]] = {}
         """The sets of entities that name, area, site and kind cannot tell apart."""
@@ -86,7 +85,7 @@ class Survey:
                 self._examine(entity)
             if not count % _BATCH:
                 await asyncio.sleep(0)
-        self._find_stale(registry.clock())
+        self._found["stale"] = stale(self._measuring, registry.clock())
 
     def tally_for(self, caller: Caller) -> Tally:
         """Count what a caller sees. A count may be zero."""
@@ -113,14 +112,6 @@ class Survey:
             if found:
                 shown[problem] = found
         return shown
-
-    def _find_stale(self, now: float) -> None:
-        """Look at every sensor only once the one that has been silent longest may have gone stale."""
-        if now >= self._fresh_until:
-            self._found["stale"] = stale(self._measuring, now)
-            self._fresh_until = min((each.reported_at for each in self._measuring), default=now) + STALE_AFTER
-        else:
-            self._found.pop("stale", None)
 
     def _take_descriptions(self, described: dict[Entity, None]) -> None:
         for entity in list(islice(described, _BATCH)):
@@ -161,7 +152,6 @@ class Survey:
             self._found[problem][entity] = details
         if can_go_stale(entity):
             self._measuring[entity] = None
-            self._fresh_until = min(self._fresh_until, entity.reported_at + STALE_AFTER)
         is_on = state.get("on") or state.get("playing") or state.get("running")
         if is_on and entity.available and entity.kind in _CAN_BE_ON and not entity.secondary:
             self._found[ON][entity] = {}
