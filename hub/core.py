@@ -11,7 +11,7 @@ from hub.commands.service import CommandService
 from hub.entities.guards import Guards
 from hub.entities.labels import LabelRepository
 from hub.entities.last_known import LastKnown
-from hub.entities.naming import Naming, Placement
+from hub.entities.naming import THIS_SITE, Naming, Placement
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
 from hub.entities.survey import Survey
@@ -65,8 +65,13 @@ class Setup(NamedTuple):
 
     @property
     def placements(self) -> dict[str, Placement]:
+        def own_site(name: str) -> str:
+            return f"other {name}" if name == THIS_SITE else name
+
         return {
-            name: Placement(each.platform, each.settings.site or (name if each.settings.is_own_site else None))
+            name: Placement(
+                each.platform, each.settings.site or (own_site(name) if each.settings.is_own_site else None)
+            )
             for name, each in self.controllers.items()
         }
 
