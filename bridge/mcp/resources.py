@@ -8,11 +8,9 @@ from mcp.shared.exceptions import MCPError
 
 from bridge.mcp.tools import Context, caller_of
 from bridge.tools.toolbox import Answer, Toolbox, encode
-from hub.access import Caller
 from hub.errors import Refused
 
-HOME, DOCS, WORKSPACE = "lintel://home", "lintel://docs/", "lintel://workspace/"
-_READ_WORKSPACE = "get_workspace"
+HOME, DOCS = "lintel://home", "lintel://docs/"
 _JSON, _MARKDOWN = "application/json", "text/markdown"
 
 
@@ -24,9 +22,10 @@ class Resources:
         caller = caller_of(context)
         topics = (await self._toolbox.answer(caller, "get_docs", {})).body.get("topics", ())
         listed = {HOME: "The house now"} | {DOCS + quote(topic): f"Docs: {topic}" for topic in topics}
-        for name in tuple(self._toolbox.hub.controllers):
-            if await self._offers_workspace(caller, name):
-                listed[WORKSPACE + name] = f"The workspace of {name}"
+        for uri, (controller, resource, operation) in self._of_adapters().items():
+            answer = await self._toolbox.answer(caller, "query_platform", {"controller": controller})
+            if any(each["name"] == operation for each in answer.body.get("operations", ())):
+                listed[uri] = f"The {resource} of {controller}"
         return types.ListResourcesResult(
             resources=[
                 types.Resource(uri=uri, name=name, mime_type=_MARKDOWN if uri.startswith(DOCS) else _JSON)
@@ -38,7 +37,7 @@ class Resources:
         return types.ListResourceTemplatesResult(resource_templates=[])
 
     async def read(self, context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
-        answer = await self._toolbox.answer(caller_of(context), *_call_for(params.uri))
+        answer = await self._toolbox.answer(caller_of(context), *self._call_for(params.uri))
         if answer.error:
             code = types.INVALID_PARAMS if isinstance(answer.error, Refused) else types.INTERNAL_ERROR
             raise MCPError(code, answer.text)
@@ -47,12 +46,22 @@ class Resources:
             contents=[types.TextResourceContents(uri=params.uri, mime_type=kind, text=parts[kind]) for kind in parts]
         )
 
-    async def _offers_workspace(self, caller: Caller, name: str) -> bool:
-        controller = self._toolbox.hub.controllers.get(name)
-        if not controller or _READ_WORKSPACE not in controller.adapter.offered():
-            return False
-        answer = await self._toolbox.answer(caller, "query_platform", {"controller": name})
-        return any(each["name"] == _READ_WORKSPACE for each in answer.body.get("operations", ()))
+    def _of_adapters(self) -> dict[str, tuple[str, str, str]]:
+        """Return each one's controller, name and read operation, by its URI."""
+        return {
+            f"lintel://{resource}/{name}": (name, resource, operation)
+            for name, controller in self._toolbox.hub.controllers.items()
+            for resource, operation in controller.adapter.resources.items()
+        }
+
+    def _call_for(self, uri: str) -> tuple[str, dict[str, Any]]:
+        if uri == HOME:
+            return "get_overview", {}
+        if uri.startswith(DOCS):
+            return "get_docs", {"topic": unquote(uri.removeprefix(DOCS))}
+        if found := self._of_adapters().get(uri):
+            return "query_platform", {"controller": found[0], "operation": found[2]}
+        raise MCPError(types.INVALID_PARAMS, "There is no such resource. `resources/list` names them.")
 
 
 def _page_and_notes(answer: Answer) -> dict[str, str]:
@@ -60,13 +69,3 @@ def _page_and_notes(answer: Answer) -> dict[str, str]:
     page = {_MARKDOWN: answer.body["text"]} if "text" in answer.body else {}
     rest = {name: value for name, value in answer.body.items() if name not in ("topic", "text")}
     return page | ({_JSON: encode(rest)} if rest else {})
-
-
-def _call_for(uri: str) -> tuple[str, dict[str, Any]]:
-    if uri == HOME:
-        return "get_overview", {}
-    if uri.startswith(DOCS):
-        return "get_docs", {"topic": unquote(uri.removeprefix(DOCS))}
-    if uri.startswith(WORKSPACE):
-        return "query_platform", {"controller": uri.removeprefix(WORKSPACE), "operation": _READ_WORKSPACE}
-    raise MCPError(types.INVALID_PARAMS, "There is no such resource. `resources/list` names them.")
