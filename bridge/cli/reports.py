@@ -72,6 +72,7 @@ def report(
             entities=entities,
             absences=[row for rows, _ in _statistics(hub, selection | {"field": "available"}) for row in rows],
             controllers=[each for each in overview["controllers"] if not site or each["name"] in controllers],
+            outages=hub.call("get_history", limit=1, **selection),
             problems=[] if site else list(overview["problems"].get("hub", {}).values()),
             rules=[_rule(each) for each in _rules(hub, site)],
             energy=hub.call("get_statistics", field="energy", limit=LARGEST_USERS, **selection),

@@ -67,10 +67,10 @@ def _row(hub: Hub, failures: dict[str, tuple[int, int]], entity: Entity) -> Repl
         "controller": entity.controller,
         "model": device.model,
         "address": device.address,
-        "tags": entity.tags,
+        "tags": ", ".join(entity.tags),
         "guard": guard.reason
         if guard
-        else "it moves something that is guarded"
+        else "it may move something that is guarded"
         if hub.commands.guarded(entity)
         else None,
         "available": entity.available,

@@ -19,7 +19,7 @@ from bridge.reports.spreadsheet import to_csv
 from bridge.tools import history
 from hub.access import Caller, Scope, Source
 from tests.cli.terminal import Terminal
-from tests.history.records import replay
+from tests.history.records import come_back, go_offline, replay
 from tests.support.house import running_house
 from tests.support.villa import CEILING, LEAK, RECORDS, SOCKET, THERMOMETER, tables
 
@@ -63,6 +63,8 @@ async def test_the_manuals_commands_work(lintel):
 
 async def test_the_report_is_one_inert_page_about_one_site(house, lintel):
     replay(house, SOCKET, "energy", [(time.time() - 7200, 10), (time.time() - 3600, 16)])
+    go_offline(house, time.time() - 900)
+    come_back(house, time.time() - 300)
     replay(house, LEAK, "battery", [(time.time(), 7)])
     house.hub.audit.append(
         (await house.call("set_state", targets=[CEILING], state={"on": True}))["command"],
@@ -77,6 +79,7 @@ async def test_the_report_is_one_inert_page_about_one_site(house, lintel):
     page = Path("lintel-report.html").read_text()
     sections = {part.partition("<")[0]: part for part in page.split("<h2>")}
     expected = {
+        "Controllers": "the controller was offline",
         "Batteries": "7%, low",
         "Ignored commands": CEILING,
         "Energy": "6.0 kWh</strong>, costing <strong>3.00 EUR",
