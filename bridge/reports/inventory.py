@@ -43,9 +43,9 @@ async def list_site_rules(hub: Hub, caller: Caller, site: str) -> Reply:
     there = set(select(hub, caller, Selector(controller=site)))
 
     def concerns(entry: Entry) -> bool:
-        watch = hub.rules.watch(entry)
-        entities = {*watch.named.values(), *filter(None, map(hub.registry.entities.get, watch.subjects()))}
-        for step in entry.rule.then:
+        bound = hub.rules.bind(entry)
+        entities = {*bound.named.values(), *filter(None, map(hub.registry.entities.get, bound.subjects()))}
+        for step in (step for steps in bound.steps.values() for step in steps):
             with suppress(Refused):
                 entities.update(select(hub, caller, step))
         return not there.isdisjoint(entities)

@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Annotated, Any
 
+from pydantic import WithJsonSchema
+
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
@@ -41,8 +43,10 @@ MAX_GAPS = 50
 EXPORT_PAGE, MAX_EXPORTED_TEXT = 1000, 300_000
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
-Since = Annotated[str, about("'2h', '07:30', 'monday', 'last night', 'this week' or ISO.")]
+Since = Annotated[str, about("'2h', 'monday', 'last night' or ISO.")]
 Until = Annotated[str, about("Repeat `since` for just that period.")]
+KindName = Annotated[AnyKind, WithJsonSchema({"type": "string"})]
+"""`find_entities` lists the kinds, and the list of tools has no room to repeat them."""
 
 
 @TOOLS.add(Scope.READ)
@@ -52,16 +56,16 @@ async def get_history(
     target: str | None = None,
     targets: list[str] | None = None,
     area: str | None = None,
-    kind: AnyKind | None = None,
+    kind: KindName | None = None,
     controller: str | None = None,
     tag: str | None = None,
     field: str | None = None,
     since: Since = "24h",
     until: Until = "now",
-    bucket: Annotated[Seconds | None, about("'1h': one entity's figures, not changes.")] = None,
+    bucket: Annotated[Seconds | None, about("'1h': figures of one entity.")] = None,
     limit: Annotated[int, about("", ge=1, le=2000)] = 50,
 ) -> Reply:
-    """Changes, oldest first, with causes and gaps. No selector: the house's events, alerts and commands."""
+    """Changes with causes and gaps. No selector: the house's events, alerts and commands."""
     named = (*([target] if target else ()), *(targets or ()))
     selector = Selector(targets=named, area=area, kind=kind, controller=controller, tag=tag)
     entities = select(hub, caller, selector)

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from bridge.tools.history import Since, select, window
+from bridge.tools.history import KindName, select, window
 from bridge.tools.paging import Offset
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
-from hub.entities.selection import AnyKind, Selector
+from hub.entities.selection import Selector
 from hub.history.buckets import MAX_BUCKETS
 from hub.history.statistics import By, Question
 from hub.operations import Operations, Reply
@@ -23,17 +23,17 @@ async def get_statistics(
     caller: Caller,
     targets: list[str] | None = None,
     area: str | None = None,
-    kind: AnyKind | None = None,
+    kind: KindName | None = None,
     controller: str | None = None,
     tag: str | None = None,
-    field: Annotated[str | None, about("energy (default), on, open, temperature…")] = None,
-    since: Since = "today",
+    field: Annotated[str | None, about("energy, on, open, temperature")] = None,
+    since: str = "today",
     until: str = "now",
     by: By = "entity",
     limit: Annotated[int, about("", ge=1, le=MAX_ROWS)] = 25,
     offset: Offset = 0,
 ) -> Reply:
-    """kWh and cost, time on, counts or min/mean/max, with a total. `covered` is the share of the time that is known."""
+    """kWh and cost, time on, counts or min/mean/max, with a total. Times as in get_history."""
     entities = select(
         hub, caller, Selector(targets=tuple(targets or ()), area=area, kind=kind, controller=controller, tag=tag)
     )

@@ -42,9 +42,7 @@ async def house(tmp_path):
 def lintel(house, monkeypatch):
     monkeypatch.chdir(house.folder)
     for commands in (records, reports):
-        monkeypatch.setattr(
-            commands, "hub_of", lambda _: Client(Running(house.url, house.token, 0))
-        )
+        monkeypatch.setattr(commands, "hub_of", lambda _: Client(Running(house.url, house.token, 0)))
     return Terminal(house.folder)
 
 

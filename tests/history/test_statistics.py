@@ -267,6 +267,7 @@ async def test_a_store_of_format_1_is_filled_in_though_the_work_is_interrupted(v
         ({"field": "temperture"}, "temperature"),
         ({"by": "hour", "since": "900w"}, "more than 10,000 rows"),
         ({"since": "next week"}, "is not a time"),
+        ({"kind": "toaster"}, "light"),
         ({"kind": "fan"}, "Nothing matches"),
     ],
 )

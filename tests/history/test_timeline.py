@@ -8,7 +8,7 @@ import pytest
 from tests.history.records import come_back, go_offline, replay
 from tests.support.house import ToolError, running_house, spawned_house
 from tests.support.programs import eventually
-from tests.support.villa import BED_CEILING, CEILING, SPOTS, THERMOMETER, WINDOW, tables
+from tests.support.villa import BED_CEILING, CEILING, LEAK, SPOTS, THERMOMETER, WINDOW, tables
 
 MAY_1 = {"since": "2025-05-01", "until": "2025-05-02"}
 
@@ -38,6 +38,16 @@ async def test_with_no_selector_it_tells_events_and_commands_but_not_readings(ho
         (THERMOMETER, "temperature", 20),
         (WINDOW, "open", True),
     ]
+
+
+async def test_an_alert_is_on_the_timeline(home, villa):
+    await home.call("save_rule", name="Flood", when="leak = true", message="Water at {name}")
+    villa.push("3:2", {"state": "leakage"})
+
+    async def alerted():
+        return (LEAK, "alert", "Flood: Water at Under Sink") in told(await home.call("get_history"))
+
+    await eventually(alerted)
 
 
 async def test_a_timeline_is_read_in_pages(home):
