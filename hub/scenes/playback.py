@@ -1,6 +1,6 @@
 """Starts, steps and stops sequences, and says what state each is in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import takewhile
 
@@ -197,8 +197,19 @@ class Playback:
         adds = not starts if cue.add is None else cue.add and not jumped
         kept = [each for each in earlier if adds or each in actions]
         self._started[key] = kept + starts
-        replaced = (each for each in earlier if each not in kept and repository.may_be_replaced(each))
+        replaced = self._replace([each for each in earlier if each not in kept], spared={*kept, *actions})
         return moves + [Move(each, Intent(action="stop")) for each in replaced]
+
+    def _replace(self, functions: list[str], spared: set[str]) -> Iterator[str]:
+        """Yield what to stop: these, and what the hub's own sequences among them have left running."""
+        for entity_id in functions:
+            if entity_id not in spared and self._repository.may_be_replaced(entity_id):
+                spared.add(entity_id)
+                yield entity_id
+                key = entity_id.removeprefix(self._link.entity_id(""))
+                if player := self.players.get(key):
+                    player.pace(paused=True)  # Or it could start one more before its stop arrives.
+                yield from self._replace(self._started.pop(key, []), spared)
 
     def _cued(self, key: str) -> None:
         player = self.players[key]

@@ -33,7 +33,7 @@ async def take_turns(steps: Iterator[None]) -> float:
 
 
 class Calculator:
-    """A change is only noted, however many formulas read it. They are worked out after it, each after those that it reads.
+    """A change is only noted, however many formulas read it. Each is worked out later, after those that it reads.
 
     After each round it rests forty times as long as it worked, so that changes which come close together share a round.
     """

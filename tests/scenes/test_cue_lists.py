@@ -6,9 +6,10 @@ import json
 import pytest
 
 from tests.support.house import ToolError, running_house
+from tests.support.mqtt import Mosquitto
 from tests.support.programs import eventually
 from tests.support.qlc import rgb, running_qlc, scene
-from tests.support.villa import CEILING, LOCK, SOCKET, SPOTS, tables, written
+from tests.support.villa import CEILING, KEY, LOCK, SOCKET, SPOTS, tables, written
 
 SERVICE = [
     {"at": "go", "name": name, "targets": [SPOTS], "state": {"brightness": level}}
@@ -56,6 +57,16 @@ async def test_parallel_gos_each_count_and_one_too_many_starts_again_only_in_a_l
     result = await press(home, "next")
 
     assert (result["outcome"], result["state"]["cue"]) == (outcome, cue)
+
+
+async def test_a_wall_key_is_go(home, villa):
+    await home.call("save_sequence", name="Service", steps=SERVICE)
+    go = [{"targets": ["Service"], "action": "next"}]
+    await home.call("save_rule", name="GO", targets=[KEY], when="event = press", then=go)
+
+    for brightness in (100, 30):
+        home.hub.link("villa").event("3-4", "press")
+        await level(villa, brightness)
 
 
 async def test_a_timed_step_counts_from_the_go_before_it_and_previous_steps_over_it(home, villa):
@@ -145,6 +156,27 @@ async def test_a_write_token_cannot_take_the_relock_out_of_a_sequence(home, vill
     assert (await home.state("Soon"))["running"]
 
 
+async def test_a_write_token_cannot_stop_it_through_a_mount(villa, tmp_path):
+    steps = [{"at": at, "targets": LOCK, "state": {"locked": at != "0s"}} for at in ("0s", "1h")]
+    for name in ("barn", "home"):
+        (tmp_path / name).mkdir()
+    async with Mosquitto(tmp_path) as broker:
+        far = tables(villa, mqtt=broker.table(prefix="barn"), entities={LOCK: {"unattended": ["mqtt"]}})
+        near = {"mount": {"barn": {"url": broker.url, "prefix": "barn", "writes": "on"}}}
+        async with running_house(tmp_path / "barn", far) as barn:
+            await barn.call("save_sequence", name="Visit", steps=steps)
+            async with running_house(tmp_path / "home", near) as home, home.assistant("helper") as helper:
+                [visit] = await eventually(lambda: [e for e in home.hub.registry.of("barn") if e.name == "Visit"])
+                await home.confirmed("run_action", targets=[visit.id])
+
+                for action in ("stop", "pause"):
+                    with pytest.raises(ToolError, match="admin scope"):
+                        await press(helper, action, visit.id)
+                with pytest.raises(ToolError, match="admin scope"):
+                    await helper.set(visit.id, tempo=10)
+                assert (await barn.state("Visit"))["running"]
+
+
 async def test_its_author_cannot_delete_a_locking_sequence_that_an_admin_is_playing(home):
     async with home.assistant("helper") as helper:
         await helper.call(
@@ -189,6 +221,11 @@ async def test_a_cue_replaces_the_functions_of_the_last_unless_it_adds(tmp_path)
         await home.call("save_sequence", name="Swap", steps=chase, repeat="loop")
         await press(home, "activate", "Swap")
         for values in (PINK, BLUE, PINK):
+            await qlc.shows(1, values)
+
+        await home.call("save_sequence", name="Gig", steps=[{"at": "go", "targets": [n]} for n in ("Swap", "Green")])
+        for values in (BLUE, GREEN):
+            await press(home, "next", "Gig")
             await qlc.shows(1, values)
 
 

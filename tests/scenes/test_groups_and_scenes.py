@@ -177,6 +177,7 @@ async def test_a_steps_where_is_tested_each_time_that_it_runs(home, villa):
     await home.call(
         "save_scene", name="Softer", steps=[{"targets": "Dimmers", "where": "on", "state": {"brightness": 10}}]
     )
+    assert (await home.call("run_action", targets=["Softer"]))["results"] == []
     await home.set(SPOTS, on=True)
 
     assert outcomes(await home.call("run_action", targets=["Softer"])) == {SPOTS: "confirmed"}

@@ -1,9 +1,12 @@
 """The real hub on a virtual clock, with a house that does as it is told."""
 
 import asyncio
+import json
+import re
 import time
 from contextlib import asynccontextmanager
 from datetime import date
+from pathlib import Path
 
 import pytest
 
@@ -23,9 +26,11 @@ from tests.simulation.clock import NOON, virtual_time
 OWNER = Caller(name="owner", source=Source.CLI, scope=Scope.ADMIN)
 MINUTE, DAY = 60, 86400
 NEXT_SATURDAY = date(2026, 3, 21)
+MANUAL = (Path(__file__).parents[2] / "docs/scenes.md").read_text(encoding="utf-8")
+IN_THE_MANUAL = json.loads(re.search(r"^replay_presence (.*)", MANUAL, re.MULTILINE)[1])
 DIMMER = {"on": fields.SWITCHABLE, "brightness": fields.LEVEL}
 DEVICES = [
-    Device(key="lamp", name="Lamp", kind=Kind.LIGHT, area="Den", fields=DIMMER),
+    Device(key="lamp", name="Floor Lamp", kind=Kind.LIGHT, area="Den", fields=DIMMER),
     Device(key="blind", name="Shade", kind=Kind.COVER, area="Den", fields={"open": fields.SWITCHABLE}),
     Device(key="gate", name="Gate", kind=Kind.COVER, role=Role.GATE, area="Den", fields={"open": fields.SWITCHABLE}),
     Device(key="kettle", name="Kettle", kind=Kind.SWITCH, area="Den", fields={"on": fields.SWITCHABLE}),
@@ -56,7 +61,7 @@ class House:
                 house.touch(frame[0], **frame[1])
 
         controllers = {"home": ControllerSetup("test", Obedient, ControllerSettings(writes="on"))}
-        variables = {"Away": VariableSettings(value=False)}
+        variables = {"House mode": VariableSettings(choices=["home", "away"])}
         house.hub = Hub(Setup(HubSettings(timezone="Europe/Berlin"), controllers, {}, {}, variables), house.folder)
         house.hub.start()
         await asyncio.sleep(1)
@@ -97,8 +102,8 @@ class House:
     async def call(self, operation="replay_presence", **given):
         return await self.hub.commands.operate(OWNER, None, OPERATIONS.bound_to(self.hub.presence)[operation], given)
 
-    async def away(self, value):
-        await self.hub.commands.command(OWNER, [Order(targets=["Away"], state={"value": value})])
+    async def mode(self, value):
+        await self.hub.commands.command(OWNER, [Order(targets=["House mode"], state={"value": value})])
 
     def switched(self, key):
         field = next(iter(self.states[key]))
@@ -120,7 +125,7 @@ async def test_last_weeks_evening_is_replayed_on_lights_and_blinds_until_its_las
         await house.wait_until(-3, day=7)
         reply = await house.call(area="Den", until=str(NEXT_SATURDAY), jitter=0)
         assert {each["name"]: each["state"] for each in reply["next"]} == {
-            "Lamp": {"on": True, "brightness": 70},
+            "Floor Lamp": {"on": True, "brightness": 70},
             "Shade": {"open": False},
         }
         await house.wait_until(12)
@@ -137,7 +142,7 @@ async def test_a_restart_finishes_a_period_and_starts_none_that_it_missed(house)
     async with house.running():
         await house.live_an_evening()
         await house.wait_until(-1, day=7)
-        await house.call(targets=["Lamp"], until="2026-04-30", jitter=0)
+        await house.call(targets=["Floor Lamp"], until="2026-04-30", jitter=0)
         await house.wait_until(2)
     async with house.running():
         await house.wait_until(12)
@@ -153,17 +158,17 @@ async def test_it_runs_only_while_its_condition_holds_and_never_copies_itself(ho
     async with house.running():
         await house.live_an_evening()
         await house.wait_until(-4, day=7)
-        await house.away(True)
-        await house.call(targets=["Lamp"], when='"Away".value', jitter="2m")
+        await house.mode("away")
+        await house.call(**IN_THE_MANUAL, jitter="2m")
         await house.wait_until(13)
         [(on, _), (off, _)] = house.switched("lamp")
         assert abs(on) <= 2
         assert off - on == pytest.approx(10, abs=1)
         await house.wait_until(-4, day=14)
-        await house.call(targets=["Lamp"], when='"Away".value', jitter=0)
+        await house.call(**IN_THE_MANUAL, jitter=0)
         assert (await house.call("describe_presence"))["next"][0]["at"] == "2026-03-28T20:00:00+01:00"
 
-        await house.away(False)
+        await house.mode("home")
         await house.wait_until(2)
 
         assert len(house.switched("lamp")) == 2
@@ -189,12 +194,12 @@ async def test_it_gives_way_to_someone_in_the_house(house):
 async def test_a_plan_that_could_not_work_is_refused(house):
     async with house.running():
         for given, cause in [
-            ({"targets": ["Lamp"]}, "Say when it ends"),
-            ({"targets": ["Lamp"], "until": "2026-03-01"}, "nothing would be replayed"),
+            ({"targets": ["Floor Lamp"]}, "Say when it ends"),
+            ({"targets": ["Floor Lamp"], "until": "2026-03-01"}, "nothing would be replayed"),
             ({"targets": ["Kettle"], "until": "2026-04-01"}, "not a light or a blind"),
             ({"targets": ["Gate"], "until": "2026-04-01"}, "not a light or a blind"),
-            ({"targets": ["Lamp"], "when": '"Away".valeu'}, "Did you mean 'value'"),
-            ({"targets": ["Lamp"], "until": "2026-04-01"}, "history shows no evening"),
+            ({"targets": ["Floor Lamp"], "when": '"House mode".valeu'}, "Did you mean 'value'"),
+            ({"targets": ["Floor Lamp"], "until": "2026-04-01"}, "history shows no evening"),
         ]:
             with pytest.raises(Refused, match=cause):
                 await house.call(**given)
