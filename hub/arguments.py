@@ -18,6 +18,7 @@ MAX_DEPTH = 12
 _STRICTNESS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, protected_namespaces=())
 _NAMES_FOR_TARGET = ("target", "targets", "id", "entity", "entity_id", "device", "name")
 _NOISE = {"title", "$defs", "$ref", "anyOf", "allOf", "additionalProperties", "propertyNames"}
+_NOISE |= {"pattern", "minLength", "maxLength", "minItems", "maxItems"}  # The refusal names a limit that is met.
 
 
 def about(description: str, **limits: Any) -> Any:

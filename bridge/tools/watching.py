@@ -5,10 +5,11 @@ import secrets
 from collections import deque
 from typing import Annotated, Any
 
+from bridge.tools.history import KindName
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
-from hub.entities.selection import AnyKind, Selector
+from hub.entities.selection import Selector
 from hub.model import Change, Event
 from hub.operations import Operations, Reply
 from hub.times import stamp
@@ -46,7 +47,7 @@ async def watch_changes(
     cursor: Annotated[str | None, about("From the last reply. Leave out to begin.")] = None,
     targets: tuple[str, ...] = (),
     area: str | None = None,
-    kind: AnyKind | None = None,
+    kind: KindName | None = None,
     limit: Annotated[int, about("", ge=1, le=1000)] = 100,
 ) -> Reply:
     """What changed or was pressed since a cursor. Returns at once: begin, let the person act, then ask again."""

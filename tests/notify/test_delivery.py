@@ -185,7 +185,7 @@ async def test_alerts_that_follow_each_other_closely_are_folded(home):
         await asyncio.sleep(0.1)
         await house.reconfigure(home.tables(LEAK))
         assert await home.told(house) == ["Leak", "Leak (2)"]
-    lines = ["Water at Bath Sensor in Bathroom", "All clear: Sink Sensor (Kitchen): leak = false"]
+    lines = ["Water at Bath Sensor in Bathroom", "All clear: Sink Sensor (Kitchen) is dry."]
     assert home.phone.messages[1]["message"].splitlines() == lines
 
 
