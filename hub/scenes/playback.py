@@ -197,7 +197,7 @@ class Playback:
         adds = not starts if cue.add is None else cue.add and not jumped
         kept = [each for each in earlier if adds or each in actions]
         self._started[key] = kept + starts
-        replaced = self._replace([each for each in earlier if each not in kept], spared={*kept, *actions})
+        replaced = self._replace(earlier, spared={*kept, *actions, *self.players[key].taken_over})
         return moves + [Move(each, Intent(action="stop")) for each in replaced]
 
     def _replace(self, functions: list[str], spared: set[str]) -> Iterator[str]:

@@ -74,6 +74,11 @@ class Player:
     def waiting(self) -> bool:
         return self.upcoming is not None and self.sequence.cues[self.upcoming].go
 
+    @property
+    def taken_over(self) -> set[str]:
+        """The entities that a chase has let go of, since another command set them."""
+        return self._cues.taken_over
+
     def has_cued(self, entity_id: str) -> bool:
         return entity_id in self._cues.newest
 

@@ -79,6 +79,20 @@ async def test_a_chase_lets_go_of_a_light_that_is_set_and_ends_with_its_last(hom
     await stopped(home, "Blink")
 
 
+async def test_a_chase_replaces_no_sequence_that_someone_has_taken_over(home, villa):
+    await home.call("save_sequence", name="Blink", steps=BLINK, repeat="loop")
+    steps = [{"name": "In", "targets": "Blink", "hold": "1h"}, {"targets": SPOTS, "state": {"on": True}, "hold": "1h"}]
+    await home.call("save_sequence", name="Show", steps=steps, repeat="loop")
+    await home.call("run_action", targets=["Show"])
+    await eventually(lambda: villa.writes)
+    await home.call("run_action", targets=["Blink"])
+
+    await home.call("run_action", targets=["Show"], action="next")
+
+    await eventually(lambda: SPOTS in written(villa))
+    assert await home.state("Blink") == {"running": True, "paused": False, "tempo": 100}
+
+
 async def test_a_slow_controller_delays_no_others_cue_and_does_not_fall_behind(villa, tmp_path):
     async with LarnitechSimulator(RECORDS) as slow:
         slow.delays["status-set"] = 2.5
