@@ -8,6 +8,8 @@ from typing import Any
 
 import httpx2
 from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import InvalidHandshake, InvalidURI
+from websockets.uri import parse_uri
 
 from adapters.indigo.families import DEVICE, Raw
 from adapters.indigo.parsing import parse
@@ -39,11 +41,6 @@ class Declined(Rejected):
         self.code = str(body.get("error"))
 
 
-class _Connect(connect):
-    def process_redirect(self, exc: Exception) -> Exception:
-        return exc  # Following it would take the key to wherever it points.
-
-
 class Web:
     """The client of one server. It is open while the controller is connected, and never sends a request twice."""
 
@@ -69,8 +66,12 @@ class Web:
             yield
 
     async def feed(self, name: str) -> ClientConnection:
-        return await _Connect(
-            f"ws{self._settings.url.removeprefix('http')}/v2/api/ws/{name}",
+        place = parse_uri(url := f"ws{self._settings.url.removeprefix('http')}/v2/api/ws/{name}")
+        opening = connect(
+            url,
+            # Given these, the library follows no redirect to another server, which would be sent the key.
+            host=place.host,
+            port=place.port,
             additional_headers=self._headers,
             ssl=self._tls,
             proxy=None,
@@ -81,6 +82,12 @@ class Web:
             ping_timeout=REQUEST_TIMEOUT,
             close_timeout=1,
         )
+        try:
+            return await opening
+        except ssl.SSLError:  # Some are ValueErrors too.
+            raise
+        except (ValueError, InvalidURI) as error:
+            raise InvalidHandshake("it redirects elsewhere") from error
 
     async def command(self, message: str, **content: Any) -> Raw:
         """Commands go over HTTP, because only there does Indigo say whether it took one."""

@@ -215,7 +215,9 @@ async def test_a_capture_cannot_say_where_to_connect_or_what_to_allow(platform):
 @pytest.mark.parametrize("platform", ADAPTERS)
 async def test_a_failed_capture_says_why_and_writes_nothing(tmp_path, platform):
     async def refusal(out):
-        said = await Terminal(tmp_path)("controller", "capture", "home", "--out", out, status=4 if out.endswith("json") else 3)
+        said = await Terminal(tmp_path)(
+            "controller", "capture", "home", "--out", out, status=4 if out.endswith("json") else 3
+        )
         return said.output
 
     async with IndigoSimulator() if platform == "indigo" else LarnitechSimulator() as sim:

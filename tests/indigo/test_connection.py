@@ -11,12 +11,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
+from websockets.asyncio.server import serve
 
 from adapters.indigo.adapter import IndigoAdapter
+from adapters.indigo.feeds import open_feed
 from adapters.indigo.patches import apply_patch
 from adapters.indigo.settings import METERED, IndigoSettings
 from adapters.indigo.simulator import IndigoSimulator, demo, generate_home
 from adapters.indigo.simulator import objects as make
+from adapters.indigo.web import Web
 from benchmarks.indigo import traffic
 from hub.errors import ControllerError
 from tests.indigo.homes import do, indigo_house, shows
@@ -176,6 +179,25 @@ async def test_a_server_error_from_an_optional_feed_keeps_nothing_offline_and_ma
             sim.feeds.add("trigger-feed")
             await eventually(lambda: "Light the hall on motion" in names(house))
             assert status(house).since == since
+
+
+@pytest.mark.parametrize("scheme", ["ws", "http"])
+async def test_a_redirected_feed_does_not_take_the_key_along(scheme):
+    reached = []
+
+    def redirect(connection, request):
+        response = connection.respond(302, "")
+        response.headers["Location"] = f"{scheme}://127.0.0.1:{other.sockets[0].getsockname()[1]}/"
+        return response
+
+    async with (
+        serve(None, "127.0.0.1", 0, process_request=lambda *request: reached.append(request)) as other,
+        serve(None, "127.0.0.1", 0, process_request=redirect) as server,
+    ):
+        web = Web(IndigoSettings(url=f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", key="k"))
+        with pytest.raises(ControllerError, match="refuses its device-feed"):
+            await open_feed(web, "device-feed", required=True)
+    assert reached == []
 
 
 async def test_a_blocked_local_network_on_a_mac_is_named(tmp_path, monkeypatch):
