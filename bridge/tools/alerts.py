@@ -21,11 +21,11 @@ MAX_SHOWN = 25
 async def update_alert(
     hub: Hub,
     caller: Caller,
-    alert: Annotated[str, about("An id from get_overview, or a rule's name for all its alerts.")],
+    alert: Annotated[str, about("Its id, or its rule's name")],
     action: Literal["acknowledge", "snooze", "reopen"] | None = None,
-    duration: Annotated[Seconds | None, about("For snooze. Default: '1h'.")] = None,
+    duration: Annotated[Seconds | None, about("To snooze; default 1h")] = None,
 ) -> Reply:
-    """Acknowledge an alert (the default), which ends its reminders, snooze it, or take either back."""
+    """Acknowledge an alert (the default), snooze it, or take either back."""
     if duration and action not in (None, "snooze"):
         raise Refused("An acknowledgement lasts until the alert clears. With a `duration`, the action is 'snooze'.")
     alerts, snooze = hub.rules.alerts, duration or (DEFAULT_SNOOZE if action == "snooze" else None)

@@ -16,23 +16,19 @@ from hub.rules.rule import Rule
 TOOLS = Operations[Hub]()
 OPERATIONS = Operations[Hub]()
 _HINTS = {
-    "when": "Tested on each selected entity: 'leak', 'battery < 20', 'event = press', 'changed(brightness)', "
-    "'silent > 2h', 'controller_offline'. Or by name: '\"Porch\".temperature < 5'.",
-    "targets": "Default: all with the fields.",
-    "for": "Must hold this long: '10m'.",
-    "clear": "Ends only when this holds.",
-    "armed_by": "Must have held since it last fired.",
-    "during": "'22:00-06:00', 'sunset to 23:00', 'dark'.",
-    "days": "'mon', 'weekdays'.",
-    "dates": "'12-01 to 01-06'.",
-    "at": "'07:30', 'sunset-15m', '2027-03-14 18:00', '+20m', cron.",
-    "then": "Steps as in run_batch. Of what fired: target '{id}', area '{area}', value '{brightness}'.",
-    "keep": "Steps held while `when`/`during` holds, then put back; yields to people.",
-    "linger": "Keep on this long after.",
-    "notify": "Channels; see get_rules.",
-    "message": 'May use {name}, {area}, {value}, {summary}, {"Porch".temperature}.',
-    "urgent": "Ignores quiet hours.",
-    "remind": "Repeat until acknowledged: '1h'.",
+    "when": "Per entity: leak, battery < 20, event = press, changed(on), silent > 2h, controller_offline. "
+    "Or 'Porch'.temperature < 5",
+    "for": "Must hold this long",
+    "clear": "Ends only when this holds",
+    "armed_by": "Must have held since last firing",
+    "during": "22:00-06:00, sunset to 23:00, dark",
+    "days": "mon, weekdays",
+    "dates": "12-01 to 01-06",
+    "at": "07:30, sunset-15m, 2027-03-14 18:00, +20m, cron",
+    "then": "run_batch steps. From what fired: target {id}, area {area}, value {brightness}",
+    "keep": "Steps held while when/during holds (+linger), then put back",
+    "message": "{name} {area} {value} {summary} {'Porch'.temperature}",
+    "remind": "Repeat interval",
 }
 """Shorter than the model's own descriptions, since every conversation pays for them."""
 
@@ -50,8 +46,8 @@ def _save_rule_arguments() -> type[BaseModel]:
         __config__={"coerce_numbers_to_str": True},
         name=(str, ...),
         **keys,
-        unset=(tuple[str, ...], Field((), description="Keys to remove.")),
-        dry_run=(bool, Field(False, description="Save nothing; replay the last week.")),
+        unset=(tuple[str, ...], Field((), description="Keys to remove")),
+        dry_run=(bool, Field(False, description="Only replay last week")),
     )
 
 
@@ -62,8 +58,7 @@ async def save_rule(hub: Hub, caller: Caller, name: str, unset: tuple[str, ...],
 
 TOOLS["save_rule"] = Operation(
     name="save_rule",
-    help="Make a rule that notifies or acts, or change the given keys of one. Relay its warnings. "
-    "Examples: hub operation list_recipes.",
+    help="Make a rule, or change the given keys of one. Relay its warnings. Examples: hub operation list_recipes.",
     arguments=Arguments(_save_rule_arguments),
     function=save_rule,
     scope=Scope.WRITE,
@@ -74,11 +69,11 @@ TOOLS["save_rule"] = Operation(
 async def get_rules(
     hub: Hub,
     caller: Caller,
-    name: Annotated[str | None, about("Adds why it last fired, or did not.")] = None,
+    name: Annotated[str | None, about("Adds why it fired, or not")] = None,
     limit: Annotated[int, about("", ge=1, le=200)] = 25,
     offset: Offset = 0,
 ) -> Reply:
-    """List rules, with what each matches now and its warnings, and the channels to notify."""
+    """List rules and the channels to notify."""
     repository = hub.rules.repository
     entries = [repository.find(caller, name)] if name else list(repository.visible(caller).values())
     listed = page("rules", entries, offset, limit, lambda entry: editing.describe(hub.rules, entry, bool(name)))

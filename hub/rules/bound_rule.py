@@ -102,6 +102,11 @@ class BoundRule:
             return [HOUSE]
         return [*self.controllers, *(entity.id for entity in self.members.values() if self.suits(entity))]
 
+    def to_sweep(self) -> list[str]:
+        """Return the subjects for which it keeps something in mind between events."""
+        lasting = not self.rule.momentary or self.rule.arming
+        return list(dict.fromkeys((*self.matches, *self.keeping, *self.subjects()))) if lasting else []
+
     def has_subject(self, subject: str) -> bool:
         entity = self.members.get(subject)
         return self.suits(entity) if entity else subject == HOUSE or subject in self.controllers

@@ -29,6 +29,7 @@ SHORT_OUTAGE = 60.0
 SMALL_CLOCK_STEP = 3 * 3600.0
 """As with cron, a clock that is set back by less repeats no run. More is a correction."""
 TELL_LOSS_AFTER = 5.0
+_TESTS_AT_ONCE = 250
 _WINDOW, _SCHEDULE, _SILENCE = "window", "schedule", "silence"
 
 
@@ -91,8 +92,6 @@ class RuleEngine:
         names = self.repository.bindings(entry, rewritten)
         return BoundRule(self.context, entry.rule, entry.author, names, self._listening)
 
-    watch = bind
-
     def refresh(self) -> None:
         """Bring the rules in force into line with the repository."""
         evaluator, entries, at_start = self._evaluator, self.repository.entries, not self.configured
@@ -114,6 +113,7 @@ class RuleEngine:
             self._plan_run(bound)
             self._plan_silence_check(bound)
             self._attach(bound)
+            evaluator.sweep(bound)
             evaluator.saved.save(bound)
         self.alerts.publish()
         self.configured = True
@@ -167,11 +167,21 @@ class RuleEngine:
                     started = time.thread_time()
                     bound.bind()
                     self._attach(bound)
+                    await self._sweep_gradually(bound)
                     spent += time.thread_time() - started
-                    await asyncio.sleep(0)
             self.alerts.publish()
             # However often devices are described anew, this takes a small share of the time.
             await asyncio.sleep(min(spent * 4, 1))
+
+    async def _sweep_gradually(self, bound: BoundRule, live: bool = False) -> None:
+        """A rule may test the whole house, and events must not wait for that."""
+        subjects = bound.to_sweep()
+        for first in range(0, len(subjects) + 1, _TESTS_AT_ONCE):
+            if self.in_force.get(bound.rule.name) is bound and (
+                not bound.rule.silences or self._evaluator.clock_is_steady()
+            ):
+                self._evaluator.sweep(bound, live, subjects[first : first + _TESTS_AT_ONCE])
+            await asyncio.sleep(0)
 
     def _attach(self, bound: BoundRule) -> None:
         """Take up what a rule's names and selection mean now."""
@@ -180,7 +190,6 @@ class RuleEngine:
         for subject in [each for each in bound.matches if self._is_void(bound, each)]:
             self._evaluator.withdraw(bound, subject)
         bound.forget_absent()
-        self._evaluator.sweep(bound)
         self._warn(bound)
 
     def _warn(self, bound: BoundRule) -> None:
@@ -243,7 +252,7 @@ class RuleEngine:
             for bound in list(self.in_force.values()):
                 if name in bound.controllers:
                     self._evaluator.test(bound, Trigger(name), live=bool(before and before.online))
-                if bound.fields & OUTAGE_FIELDS and (status.online or bound.named):
+                if bound.fields & OUTAGE_FIELDS and bound.named:
                     self._evaluator.sweep(bound)
 
         # A moment later, by when a controller that was taken out of the config is gone rather than offline.
@@ -298,8 +307,8 @@ class RuleEngine:
         if silences := bound.rule.silences:
             again = partial(self._plan_silence_check, bound, sweep=True)
             self._scheduler.after((bound, _SILENCE), min(max(min(silences) / 10, 0.1), 30), again)
-            if sweep and self._evaluator.clock_is_steady():
-                self._evaluator.sweep(bound, live=True)
+            if sweep:
+                self._tasks.spawn(self._sweep_gradually(bound, live=True))
 
     def _now(self) -> float:
         return self.context.registry.clock()

@@ -78,10 +78,9 @@ class Evaluator:
         self._keep(bound, Trigger(subject), Timing.UNSEEN)
         self.saved.save(bound)
 
-    def sweep(self, bound: BoundRule, live: bool = False) -> None:
-        if not bound.rule.momentary or bound.rule.arming:
-            for subject in dict.fromkeys((*bound.matches, *bound.keeping, *bound.subjects())):
-                self.test(bound, Trigger(subject), live)
+    def sweep(self, bound: BoundRule, live: bool = False, subjects: Iterable[str] | None = None) -> None:
+        for subject in bound.to_sweep() if subjects is None else subjects:
+            self.test(bound, Trigger(subject), live)
 
     def test(self, bound: BoundRule, trigger: Trigger, live: bool = False) -> None:
         """Test a condition that lasts. `live` says that the hub sees the cause of this test as it happens."""

@@ -1,7 +1,9 @@
-"""What the hub did not see begin is reported, and moves nothing."""
+"""Readings that come back, and clocks that are set, with a real controller."""
 
 import asyncio
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -52,6 +54,19 @@ async def test_a_group_whose_members_come_on_in_turn_is_seen_to_come_on(home):
         await house.call("save_rule", **SHUT_OFF | {"when": '"Lamps".on'})
         for lamp in (LAMP, PORCH):
             await home.push(house, lamp, ON)
+        await eventually(lambda: home.sim.writes == [(VALVE, OFF)])
+
+
+async def test_a_leak_that_begins_while_the_hub_lies_killed_shuts_the_water_off(home):
+    def stored():
+        with closing(sqlite3.connect(home.folder / "data" / "lintel.db")) as store:
+            return store.execute("SELECT 1 FROM entities WHERE id = 'villa.1-1'").fetchone()
+
+    async with home.spawned(SHUT_OFF) as house:
+        await eventually(stored)
+        await house.kill()
+    home.sim.push(SINK, WET)
+    async with home.running(SHUT_OFF):
         await eventually(lambda: home.sim.writes == [(VALVE, OFF)])
 
 
