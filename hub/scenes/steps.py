@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from hub.commands.orders import Order
+from hub.entities.selection import AnyKind
 from hub.errors import Refused
 from hub.scenes.saved import NORMAL_TEMPO, Cue, SavedMove, Sequence
 from hub.scenes.timetable import SHORTEST_CHASE_STEP, fastest_tempo
@@ -26,6 +28,11 @@ def _cue_time(given: object) -> object:
 
 class Step(Order):
     """An order that is kept. With neither a state nor an action, it activates its targets."""
+
+    # The list of tools has no room to repeat the kinds, or to show what a step refuses.
+    kind: Annotated[AnyKind, WithJsonSchema({"type": "string"})] | None = None
+    delay: SkipJsonSchema[Seconds | None] = None
+    duration: SkipJsonSchema[Seconds | None] = None
 
     @model_validator(mode="before")
     @classmethod
