@@ -50,7 +50,7 @@ class Dispatcher:
 
     def prepare_timer(self, entity: Entity, timer: Timer, wanted: Callable[[], bool], caller: Caller) -> Prepared:
         planner = Planner(self._context, caller)
-        terms = Terms(timer.duration, direct=timer.direct) if timer.duration else None
+        terms = Terms(timer.duration, direct=timer.direct, attended=False) if timer.duration else None
         plan = planner.timed(planner.entity(entity, timer.intent), None, terms)
         return self._prepared(planner, [[replace(plan, timer=timer)]], wanted)
 

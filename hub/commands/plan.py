@@ -24,6 +24,8 @@ class Terms(NamedTuple):
     """Its entity was selected itself, and not through a scene or a group."""
     ending: Intent | None = None
     """The way back, where that is not to how the entity is now."""
+    attended: bool = True
+    """False once a delay has run out. A way back that needs a confirmation by then holds up only itself."""
 
 
 class NewLease(NamedTuple):

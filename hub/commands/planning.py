@@ -130,20 +130,24 @@ class Planner:
             raise Refused(f"{plan.entity.name} holds a secret, which is not stored for later. Set it at once.")
         if not (plan.intent.state or plan.intent.action):
             raise Refused(f"{plan.entity.name}: none of that can be set.")
+        return replace(self._leased(plan, terms, now=not delay) if terms else plan, delay=delay)
+
+    def _leased(self, plan: Plan, terms: Terms, now: bool) -> Plan:
         leases, then = list[NewLease](), list[Move]()
-        for part, back in _parts_to_put_back(plan, terms) if terms else ():
-            assert terms
-            stack = self._stacks.get(part.entity.id) or self._context.timers.stack(part.entity)
+        own = terms.ending or plan.back or restorer(plan.entity, plan.intent, plan.basis)
+        for part, back in [(plan, own)] if own else plan.ways_back():
+            entity = part.entity
+            stack = self._stacks.get(entity.id) or self._context.timers.stack(entity)
             leases.append(new := self._lease(part, back, terms, stack, direct=terms.direct and part is plan))
             stack = stack.taken(new.lease, new.closing)
-            if not delay:
-                self._stacks[part.entity.id] = stack
-            for lease in stack.leases:
-                if lease.id == new.lease.id and leads_elsewhere(part.entity, lease):
-                    with self._apart():
-                        self._projected[part.entity.id] = {**part.basis, **part.intent.state}
-                        then.append(Move(part.entity.id, self.entity(part.entity, lease.intent, later=True).intent))
-        return replace(plan, delay=delay, terms=terms, leases=tuple(leases), then=tuple(then))
+            if now:
+                self._stacks[entity.id] = stack
+            taken = next((lease for lease in stack.leases if lease.id == new.lease.id), None)
+            if taken and terms.attended and leads_elsewhere(entity, taken):
+                with self._apart():
+                    self._projected[entity.id] = {**part.basis, **part.intent.state}
+                    then.append(Move(entity.id, self.entity(entity, taken.intent, later=True).intent))
+        return replace(plan, terms=terms, leases=tuple(leases), then=tuple(then))
 
     def _lease(self, part: Plan, back: Intent | None, terms: Terms, stack: Stack, direct: bool) -> NewLease:
         entity, now = part.entity, self._context.timers.now()
@@ -242,11 +246,6 @@ class Planner:
             if not self._caller.reaches(entity):
                 raise Forbidden(f"That includes things outside the part of the house given to {self._caller.label}.")
             yield from self._leaves(entity, move.intent or Intent(), False, path, stored)
-
-
-def _parts_to_put_back(plan: Plan, terms: Terms | None) -> list[tuple[Plan, Intent | None]]:
-    own = (terms and terms.ending) or plan.back or restorer(plan.entity, plan.intent, plan.basis)
-    return [(plan, own)] if own else plan.ways_back()
 
 
 def _deeper(entity: Entity, path: tuple[str, ...]) -> tuple[str, ...]:

@@ -49,7 +49,7 @@ class WayBack(msgspec.Struct, frozen=True, array_like=True):
 def ways_back(done: Sequence[Done], registry: Registry) -> list[WayBack]:
     ways: dict[str, WayBack] = {}
     for each in done:
-        idle = each.result.outcome is Outcome.UNCHANGED and not (each.displaced or each.plan.then)
+        idle = each.result.outcome is Outcome.UNCHANGED and not (each.displaced or each.plan.leases)
         if idle or each.result.outcome in (Outcome.FAILED, Outcome.SCHEDULED):
             continue
         for entity, back, left in _changes(each, registry):

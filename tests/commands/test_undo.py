@@ -2,9 +2,11 @@ import asyncio
 
 import pytest
 
-from tests.support.house import ToolError
+from adapters.indigo.adapter import IndigoAdapter
+from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually
 from tests.support.villa import (
+    BLIND,
     CEILING,
     LOCK,
     SCHEME,
@@ -167,3 +169,68 @@ async def test_undo_leaves_the_relock_of_what_it_cannot_put_back(home, villa):
 
     assert "cannot_undo" in await home.call("undo")
     assert len(home.hub.commands.timers.all()) == 1
+
+
+async def test_undo_puts_back_what_a_scheme_was_seen_to_change(home, villa):
+    await home.set(SPOTS, brightness=20)
+    villa.schemes["2:6"] = {"1:1": {"state": "on"}, "1:2": {"state": "on", "level": 90}, "2:3": {"target": 40}}
+    await home.confirmed("run_action", targets=[SCHEME])
+    await eventually(lambda: villa.status("2:3")["position"] == 40)
+
+    reply = await home.call("undo")
+
+    assert outcomes(reply).keys() == {CEILING, SPOTS, BLIND}
+    assert (villa.status("1:1")["state"], villa.status("1:2")["level"], villa.status("2:3")["target"]) == (
+        "off",
+        20,
+        100,
+    )
+
+
+async def test_undoing_an_action_group_locks_the_door_that_it_unlocked(tmp_path):
+    async with (
+        IndigoAdapter.simulate(tmp_path) as table,
+        running_house(tmp_path, {"indigo": {"mac": table | {"writes": "on"}}}) as home,
+    ):
+
+        async def contents_are_known():
+            return "guarded move" in str(await home.call("run_action", targets=["Welcome Home"], preview=True))
+
+        await eventually(contents_are_known)
+        await home.set("mac.501", locked=True)
+        await home.confirmed("run_action", targets=["Welcome Home"])
+        assert (await home.state("mac.501"))["locked"] is False
+
+        assert outcomes(await home.call("undo"))["mac.501"] == "confirmed"
+        assert (await home.state("mac.501"))["locked"] is True
+
+
+async def test_undo_leaves_a_later_change_alone_and_is_not_recorded_as_done(home, villa):
+    await home.set(SPOTS, brightness=100)
+    villa.push("1:2", {"level": 55})
+    await eventually(lambda: home.hub.registry.entities[SPOTS].state["brightness"] == 55)
+
+    reply = await home.call("undo")
+
+    assert ("undone" in reply, villa.status("1:2")) == (False, {"state": "on", "level": 55})
+    assert "changed since" in reply["cannot_undo"][0]["reason"]
+    assert (await home.call("get_audit_log", tool="undo"))["entries"][0]["outcome"] == "nothing_undone"
+
+
+async def test_a_command_is_undone_only_once(home):
+    command = (await home.call("set_state", targets=[CEILING], state={"on": True}))["command"]
+    await home.call("undo", command=command)
+
+    with pytest.raises(ToolError, match="undone already"):
+        await home.call("undo", command=command)
+
+
+async def test_undoing_one_lease_leaves_the_one_beneath_it(home, villa):
+    async with home.assistant("other") as other:
+        await other.call("set_state", targets=[SPOTS], state={"brightness": 30}, duration="1h")
+    await home.call("set_state", targets=[SPOTS], state={"brightness": 90}, duration="2h")
+
+    await home.call("undo")
+
+    [lease] = home.hub.commands.timers.all()
+    assert (lease.owner, lease.intent.state, villa.status("1:2")["level"]) == ("token:other", {"on": False}, 30)

@@ -83,7 +83,7 @@ def test_secrets_are_told_by_their_words():
 
 def test_blanking_a_secret_leaves_json_whole():
     for secret in ("918273", 'qu"ö\\te-7'):
-        remember_secret(secret, passing=True)
+        remember_secret(secret)
     data = {"energy": 918273.5, "note": 'pin 918273, qu"ö\\te-7'}
 
     for text in (json.dumps(data), json.dumps(data, ensure_ascii=False)):

@@ -9,6 +9,7 @@ class Lease:
     owner: str
     value: object
     end: float
+    confirmed: bool
 
 
 @dataclass
@@ -17,6 +18,7 @@ class Delay:
     value: object
     end: float
     duration: float | None
+    confirmed: bool
 
 
 @dataclass
@@ -53,7 +55,7 @@ class Promise:
     def set(self, value):
         self.base, self.leases, self.left_to_person = value, [], False
 
-    def lease(self, owner, value, end, by_rule=False):
+    def lease(self, owner, value, end, by_rule=False, confirmed=False):
         self.left_to_person = False
         others = [lease for lease in self.leases if lease.owner != owner]
         if not others and value == self.base:
@@ -62,7 +64,7 @@ class Promise:
                 self.leases = []
                 return
             self.base = not value  # "On for ten minutes" ends in off.
-        self.leases = [*others, Lease(owner, value, end)]
+        self.leases = [*others, Lease(owner, value, end, confirmed)]
 
     def change_by_hand(self, value):
         if self.relocks and value is False:
@@ -78,8 +80,11 @@ class Promise:
                 self.delays.remove(delay)
                 self._run(delay, late, restarted)
                 continue
+            first, last = self.leases[0], self.leases[-1]
             self.leases = [lease for lease in self.leases if lease.end != due]
-            if late > 0 and self.is_guarded(self.value):
+            if first.end == due and self.relocks:
+                self.base = True
+            if (late > 0 or not last.confirmed) and self.is_guarded(self.value):
                 self.may_be_problem = True
             if late > 3600 and self.key != "lock" and self.value and not before:
                 self.may_be_problem = self.must_be_problem = True
@@ -89,6 +94,6 @@ class Promise:
         if late > 0 and not self.is_safe(delay.value) and (restarted or late > 70):
             self.must_be_problem = True
         elif delay.duration:
-            self.lease(delay.owner, delay.value, delay.end + delay.duration)
+            self.lease(delay.owner, delay.value, delay.end + delay.duration, confirmed=delay.confirmed)
         else:
             self.set(delay.value)

@@ -21,6 +21,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from hub.access import Scope
 from hub.commands.orders import Order
 from hub.errors import Forbidden, Refused
+from hub.rules.rule import Rule
 from hub.store import Store
 from tests.simulation.clock import virtual_time
 from tests.simulation.model import Delay, Promise
@@ -41,9 +42,13 @@ VALUES = {
 FIELD = {"dimmer": "brightness", "heating": "target", "lock": "locked"}
 
 devices, values = st.integers(0, 1), st.integers(0, 3)
-callers = st.sampled_from([ADMIN, ADMIN, OTHER_ADMIN, GUEST])
+CALLERS = {caller.name: caller for caller in (ADMIN, OTHER_ADMIN, GUEST)}
+callers = st.sampled_from(["owner", *CALLERS])
+LINGER = 45.9
 lengths = st.sampled_from([20.3, 150.7, 900.1])
 lengths_or_none = st.none() | lengths
+
+RULE = {"name": "Lit", "when": "motion", "keep": [{"targets": "sim.lamp", "state": {"on": True}}], "linger": LINGER}
 
 
 @cache
@@ -77,13 +82,14 @@ class Household(RuleBasedStateMachine):
         self.cleanup.enter_context(patch("hub.scheduler.CLOCK_CHECK", CLOCK_CHECK))
         self.clock = self.cleanup.enter_context(virtual_time())
         self.world, self.promises, self.failed = None, [], False
+        self.motion_since = inf
         self.permits = []
         """For each guarded move that a person has confirmed: its device, and from when until when."""
 
     @initialize(keys=st.lists(st.sampled_from(list(VALUES)), min_size=2, max_size=2, unique=True))
     def start(self, keys):
         async def start():
-            self.world = World(self.folder)
+            self.world = World(self.folder, [Rule.model_validate(RULE)])
             await self.world.start()
 
         self.clock.run(start())
@@ -113,13 +119,29 @@ class Household(RuleBasedStateMachine):
     @step(device=devices, first=values, last=values, durations=st.tuples(lengths_or_none, lengths_or_none))
     async def send_two_at_once(self, device, first, last, durations):
         if not self.promises[device].is_guarded(False):
-            replies = [self.send(device, value, ADMIN, each) for value, each in zip((first, last), durations, strict=True)]
+            replies = [
+                self.send(device, value, ADMIN.name, each) for value, each in zip((first, last), durations, strict=True)
+            ]
             for note in await asyncio.gather(*replies):
                 note()
 
     @step(device=devices, value=values)
     async def change_by_hand(self, device, value):
         self.by_hand(device, value)
+
+    @step()
+    async def come_or_go(self):
+        self.turn_motion()
+
+    def turn_motion(self):
+        if lamp := next((promise for promise in self.promises if promise.key == "lamp"), None):
+            self.world.change("motion", motion=(moving := not self.world.states["motion"]["motion"]))
+            self.motion_since = self.world.now() if moving else inf
+            if moving:
+                lamp.lease("rule", True, inf, by_rule=True)
+            for lease in lamp.leases:
+                if lease.owner == "rule" and not moving:
+                    lease.end = self.world.now() + LINGER
 
     @step()
     async def dimmer_reports_one_less(self):
@@ -132,8 +154,8 @@ class Household(RuleBasedStateMachine):
         for timer in self.world.timers(promise.key):
             with suppress(Forbidden):
                 if not timer.is_lease:
-                    timers.cancel(caller, timer)
-        promise.delays = [each for each in promise.delays if caller is GUEST and each.owner != GUEST.name]
+                    timers.cancel(CALLERS[caller], timer)
+        promise.delays = [each for each in promise.delays if caller == GUEST.name != each.owner]
         await timers.saved()
 
     @step(seconds=st.sampled_from([5, 60, 400]))
@@ -170,8 +192,11 @@ class Household(RuleBasedStateMachine):
             await asyncio.sleep(0.01)
         back = world.now() + seconds
         for promise in self.promises:
+            promise.known &= not (world.store_locked and promise.delays)
             due = [each for each in (*promise.leases, *promise.delays) if each.end < back + 40]
             promise.known &= len(due) < 2 and not (due and hand and len(promise.leases) > 1)
+            if promise.key == "lamp" and self.motion_since < inf:  # A rule gives up on a sensor that is away or silent.
+                promise.known &= seconds < 600 and world.now() - self.motion_since < 7200
         if hand:
             self.by_hand(*hand)
         if asked and not restarts and seconds > 20:
@@ -195,15 +220,17 @@ class Household(RuleBasedStateMachine):
 
     async def let_everything_end(self):
         self.world.store_locked = False
-        await asyncio.sleep(1900 if any(self.world.timers(promise.key) for promise in self.promises) else 1)
-        assert all(timer.due is None for timer in self.world.hub.commands.timers.all())
+        if self.motion_since < inf:
+            self.turn_motion()
+        await asyncio.sleep(1900 if self.world.hub.commands.timers.all() else 1)
+        assert self.world.hub.commands.timers.all() == []
 
     async def command(self, device, value, caller, duration=None, delay=None):
         (await self.send(device, value, caller, duration, delay))()
 
     async def send(self, device, value, caller, duration=None, delay=None):
         """Send a command, and return the call that notes its reply in the model."""
-        promise, world = self.promises[device], self.world
+        promise, world, caller = self.promises[device], self.world, CALLERS[caller]
         value, began = VALUES[promise.key][value % len(VALUES[promise.key])], world.now()
         order = Order(targets=[f"sim.{promise.key}"], state=_state(promise.key, value), duration=duration, delay=delay)
         was_left_to_person, promise.left_to_person = promise.left_to_person, False
@@ -211,7 +238,7 @@ class Household(RuleBasedStateMachine):
             reply = await world.hub.commands.command(caller, [order])
             if token := reply.get("confirm_token"):
                 assert caller.scope is Scope.ADMIN
-                starts = [delay or 0] + [(delay or 0) + duration] if duration else [delay or 0]
+                starts = {delay or 0, (delay or 0) + (duration or 0)}
                 self.permits += [(promise.key, began + each - 0.1, began + each + 8) for each in starts]
                 reply = await world.hub.commands.confirm(caller, token)
         except Refused:
@@ -226,14 +253,12 @@ class Household(RuleBasedStateMachine):
 
         def note():
             promise.known &= result.outcome != "unconfirmed"
-            # Whoever may not unlock cannot prolong "locked", nor end or postpone a relock.
-            promise.known &= not (caller is GUEST and promise.is_guarded(False) and (duration or delay))
-            promise.known &= not (duration and promise.key == "lock" and (promise.leases or promise.delays))
-            promise.known &= not (delay and promise.key == "lock" and promise.leases)
+            if promise.key == "lock":  # Whose relock may be postponed by whom is left to the tests of single cases.
+                promise.known &= not (duration and len(promise.leases) + len(promise.delays) + bool(delay) > 1)
             if result.outcome == "scheduled":
-                promise.delays.append(Delay(caller.name, value, began + delay, duration))
+                promise.delays.append(Delay(caller.name, value, began + delay, duration, bool(token)))
             elif result.outcome != "failed" and duration:
-                promise.lease(caller.name, value, began + duration)
+                promise.lease(caller.name, value, began + duration, confirmed=bool(token))
             elif result.outcome != "failed":
                 promise.set(value)
 
@@ -253,7 +278,8 @@ class Household(RuleBasedStateMachine):
         return state[FIELD.get(key, "on")]
 
     async def checked(self, work):
-        self.failed = True
+        self.failed, self.store_was_locked = True, self.world.store_locked
+        await asyncio.sleep(0.1)
         await work
         await asyncio.sleep(0.2)
         while self.is_near_a_deadline():
@@ -263,6 +289,8 @@ class Household(RuleBasedStateMachine):
 
     def is_near_a_deadline(self):
         for promise in self.promises:
+            # What could not be stored might stay on for good, so it is not begun.
+            promise.may_be_problem |= self.store_was_locked and any(each.duration for each in promise.delays)
             promise.pass_time(self.world.now() - 0.5)
         return any(promise.next_end < self.world.now() + 1.5 for promise in self.promises)
 

@@ -24,10 +24,20 @@ DEVICES = {
     "lamp": (Kind.LIGHT, None, _ON, {"on": False}),
     "dimmer": (Kind.LIGHT, None, _ON | {"brightness": fields.LEVEL}, {"on": True, "brightness": 30}),
     "pump": (Kind.SWITCH, Role.PUMP, _ON, {"on": True}),
-    "heating": (Kind.CLIMATE, None, {"target": _TARGET, "fan": fields.choice("low", "high")}, {"target": 21, "fan": "low"}),
+    "heating": (
+        Kind.CLIMATE,
+        None,
+        {"target": _TARGET, "fan": fields.choice("low", "high")},
+        {"target": 21, "fan": "low"},
+    ),
     "lock": (Kind.LOCK, None, {"locked": fields.SWITCHABLE}, {"locked": True}),
     "relay": (Kind.SWITCH, Role.GARAGE, _ON, {"on": False}),
-    "gate": (Kind.COVER, Role.GATE, {"position": fields.LEVEL, "moving": fields.FLAG}, {"position": 0, "moving": False}),
+    "gate": (
+        Kind.COVER,
+        Role.GATE,
+        {"position": fields.LEVEL, "moving": fields.FLAG},
+        {"position": 0, "moving": False},
+    ),
     "motion": (Kind.SENSOR, None, {"motion": fields.FLAG}, {"motion": False}),
 }
 
@@ -41,8 +51,8 @@ class Sent(NamedTuple):
 class World:
     """The devices, which outlive every run of the hub. `link` is `up`, `hung` or `down`."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, rules=()):
+        self.folder, self.rules = folder, rules
         self.states = {key: state for key, (*_, state) in DEVICES.items()}
         self.sent: list[Sent] = []
         self.ignoring = set()
@@ -71,6 +81,7 @@ class World:
 
         hub.store.write_now = write_unless_locked
         hub.start()
+        hub.rules.configure(self.rules, settle=0)
         await asyncio.sleep(0.1)
 
     async def stop(self):
@@ -138,7 +149,9 @@ class Controller(Adapter):
         raise Offline("it closed the connection")
 
     def plan(self, entity, intent):
-        return Write(steps=(Step((entity.device.key, dict(intent.state))),), expect={"moving": False} if intent.action else None)
+        return Write(
+            steps=(Step((entity.device.key, dict(intent.state))),), expect={"moving": False} if intent.action else None
+        )
 
     async def send(self, frame, caller):
         await self._exchange()
