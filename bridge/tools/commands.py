@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, WithJsonSchema
 
 from hub.access import Caller, Scope
 from hub.arguments import about
@@ -85,7 +85,8 @@ async def run_batch(
     hub: Hub,
     caller: Caller,
     steps: Annotated[
-        list[Order], about("Each has the arguments of set_state or run_action.", min_length=1, max_length=100)
+        list[Annotated[Order, WithJsonSchema({"type": "object"})]],
+        about("Each has the arguments of set_state or run_action.", min_length=1, max_length=100),
     ],
     preview: Preview = False,
 ) -> Reply:

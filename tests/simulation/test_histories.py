@@ -174,7 +174,7 @@ class Household(RuleBasedStateMachine):
 
     @step(
         fault=st.sampled_from(["hung", "down", "kill", "stop"]),
-        seconds=st.sampled_from([2, 2, 25, 100, 5000]),
+        seconds=st.sampled_from([2, 2, 25, 100, 100, 3800]),
         at_next_end=st.booleans(),
         hand=st.none() | st.tuples(devices, values),
         asked=st.none() | st.tuples(devices, values, callers, lengths_or_none),
@@ -222,8 +222,12 @@ class Household(RuleBasedStateMachine):
         self.world.store_locked = False
         if self.motion_since < inf:
             self.turn_motion()
-        await asyncio.sleep(1900 if self.world.hub.commands.timers.all() else 1)
-        assert self.world.hub.commands.timers.all() == []
+        timers = self.world.hub.commands.timers
+        await asyncio.sleep(0.2)
+        await asyncio.sleep(
+            max((each.due + (each.duration or 0) - timers.now() + 5 for each in timers.all()), default=0)
+        )
+        assert timers.all() == []
 
     async def command(self, device, value, caller, duration=None, delay=None):
         (await self.send(device, value, caller, duration, delay))()
