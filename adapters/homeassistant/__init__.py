@@ -1,0 +1,1 @@
+"""Home Assistant as a controller, through its WebSocket API."""
