@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import hashlib
 from contextlib import asynccontextmanager
@@ -86,8 +87,14 @@ async def test_the_sdks_client_signs_in_through_a_real_browser_and_gets_the_owne
         async def approve(url):
             await page.goto(url)
             await expect(page.get_by_role("heading")).to_contain_text(name)
+            await page.get_by_label("Write:").check()
+            await page.get_by_label("An admin token").fill("lintel_wrong")
+            await page.get_by_role("button", name="Approve").click()
+            await expect(page.get_by_role("alert")).to_contain_text("not an admin token")
+            await expect(page.get_by_label("Write:")).to_be_checked()
+            await page.get_by_label("Read:").check()
             await page.get_by_label("An admin token").fill(house.token)
-            await page.get_by_role("button", name="Approve").click(no_wait_after=True)
+            await page.get_by_role("button", name="Approve").dblclick()
 
         async with Client(f"{house.url}/mcp", auth=BrowserAuth(name, open_url=approve)) as client:
             assistant = Assistant(client, None)
@@ -228,3 +235,15 @@ async def test_an_approval_is_in_the_audit_log(visitor):
     [entry] = (await visitor.house.call("get_audit_log", tool="approve_client"))["entries"]
     assert (entry["by"], entry["outcome"]) == ("token:admin", "done")
     assert entry["arguments"] == {"client": "Chat Bot", "sent_to": "assistant.example", "scope": "read"}
+
+
+async def test_a_form_that_is_sent_twice_keeps_its_one_grant(visitor):
+    await visitor.register()
+    page = await visitor.ask()
+    first, second = map(verdict, await asyncio.gather(visitor.decide(page), visitor.decide(page)))
+    stranger = await visitor.decide(page, token="lintel_wrong")
+
+    assert first == second
+    assert stranger.status_code == 410
+    assert (await visitor.redeem(second["code"]))["scope"] == "write"
+    assert len((await visitor.house.call("get_audit_log", tool="approve_client"))["entries"]) == 1

@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bridge.part import Wiring
 
-LARGEST_BODY = 2**13
+MAX_BODY_SIZE = 2**13
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 APPROVAL = "/approve"
 _PATHS = (
@@ -21,7 +21,7 @@ class OAuthSwitch:
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._served: dict[str, ASGIApp] = {}
-        self.routes = [Route(path, self, max_body_size=LARGEST_BODY) for path in _PATHS]
+        self.routes = [Route(path, self, max_body_size=MAX_BODY_SIZE) for path in _PATHS]
 
     @property
     def challenge(self) -> str:

@@ -21,21 +21,21 @@ from mcp.server.auth.provider import (
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from pydantic import AnyUrl
 
-from bridge.mcp.oauth import APPROVAL, LARGEST_BODY
+from bridge.mcp.oauth import APPROVAL, MAX_BODY_SIZE
 from hub.access import Scope
-from hub.core import Hub
+from hub.store import Store
 from hub.store.documents import Documents
-from hub.tokens import ACCESS_LIFETIME, Secrets
+from hub.tokens import ACCESS_LIFETIME, Secrets, Tokens
 
 T = TypeVar("T")
 
 MAX_WAITING = 200
 REGISTRATION_LIFETIME, REQUEST_LIFETIME, CODE_LIFETIME = 86400, 600, 120
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
-_NO_APPS_SCHEME = ("about", "blob", "data", "file", "ftp", "http", "javascript", "vbscript", "ws", "wss")
+_FORBIDDEN_SCHEMES = ("about", "blob", "data", "file", "ftp", "http", "javascript", "vbscript", "ws", "wss")
 
 
-class Waiting(Generic[T]):
+class ExpiringCache(Generic[T]):
     """Forgets what has waited too long, and the oldest when it is full."""
 
     def __init__(self, lifetime: float) -> None:
@@ -58,6 +58,8 @@ class Waiting(Generic[T]):
 
 
 class Client(OAuthClientInformationFull):
+    """A registered client, with the two checks that differ from the SDK's."""
+
     def validate_scope(self, requested_scope: str | None) -> None:
         """The owner picks the scope, whatever was asked for."""
 
@@ -70,7 +72,7 @@ class Client(OAuthClientInformationFull):
         return super().validate_redirect_uri(redirect_uri)
 
 
-class Petition(NamedTuple):
+class AccessRequest(NamedTuple):
     """A client's request for access, which waits for the owner."""
 
     client: OAuthClientInformationFull
@@ -78,13 +80,15 @@ class Petition(NamedTuple):
 
 
 class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken, AccessToken]):
-    def __init__(self, hub: Hub, url: str) -> None:
-        self.petitions = Waiting[Petition](REQUEST_LIFETIME)
+    """Issues a grant only for a code that the owner approved, and for each code once."""
+
+    def __init__(self, tokens: Tokens, store: Store, url: str) -> None:
+        self.requests = ExpiringCache[AccessRequest](REQUEST_LIFETIME)
         self._url = url
-        self._tokens = hub.tokens
-        self._approved: Documents[dict[str, Any]] = hub.store.documents("oauth_clients", dict)
-        self._registered = Waiting[dict[str, Any]](REGISTRATION_LIFETIME)
-        self._codes = Waiting[AuthorizationCode](CODE_LIFETIME)
+        self._tokens = tokens
+        self._approved: Documents[dict[str, Any]] = store.documents("oauth_clients", dict)
+        self._registered = ExpiringCache[dict[str, Any]](REGISTRATION_LIFETIME)
+        self._codes = ExpiringCache[AuthorizationCode](CODE_LIFETIME)
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:
         if not all(map(_may_receive_a_code, client_info.redirect_uris or ())):
@@ -99,14 +103,14 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     async def authorize(self, client: OAuthClientInformationFull, params: AuthorizationParams) -> str:
         if params.resource and params.resource.rstrip("/").lower() not in (self._url, f"{self._url}/mcp"):
             raise AuthorizeError("invalid_target", f"This server grants access to {self._url}/mcp only.")
-        if len(params.model_dump_json()) > LARGEST_BODY:
+        if len(params.model_dump_json()) > MAX_BODY_SIZE:
             raise AuthorizeError("invalid_request", "The request is too long.")
-        self.petitions.put(key := secrets.token_urlsafe(), Petition(client, params))
+        self.requests.put(key := secrets.token_urlsafe(), AccessRequest(client, params))
         return f"{self._url}{APPROVAL}?request={key}"
 
-    async def approve(self, petition: Petition, scope: Scope) -> str:
+    async def approve(self, asked: AccessRequest, scope: Scope) -> str:
         """Return where to send the browser."""
-        client, params = petition
+        client, params = asked
         await self._approved.put(client.client_id, client.model_dump(mode="json"))
         code = AuthorizationCode(
             code=secrets.token_urlsafe(),
@@ -118,8 +122,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         self._codes.put(code.code, code)
         return self._back_to(params, code=code.code)
 
-    def deny(self, petition: Petition) -> str:
-        return self._back_to(petition.params, error="access_denied")
+    def deny(self, asked: AccessRequest) -> str:
+        return self._back_to(asked.params, error="access_denied")
 
     async def load_authorization_code(
         self, client: OAuthClientInformationFull, authorization_code: str
@@ -148,7 +152,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         return _issue(issued, grant.scope)
 
     async def load_access_token(self, token: str) -> AccessToken | None:
-        """Only for revoking. Requests are admitted by the gate, as with any other token."""
+        """Only for revoking. Requests are admitted by the authenticator, as with any other token."""
         grant = self._tokens.find_grant(token)
         return grant and AccessToken(token=token, client_id=grant.client, scopes=[grant.scope])
 
@@ -164,7 +168,7 @@ def _issue(issued: Secrets, scope: Scope) -> OAuthToken:
 
 
 def _may_receive_a_code(uri: AnyUrl) -> bool:
-    safe = uri.scheme not in _NO_APPS_SCHEME or (uri.scheme == "http" and uri.host in _LOOPBACK)
+    safe = uri.scheme not in _FORBIDDEN_SCHEMES or (uri.scheme == "http" and uri.host in _LOOPBACK)
     return safe and uri.fragment is None and uri.username is None
 
 

@@ -12,7 +12,7 @@ from bridge.part import Wiring
 
 
 def authorization_server(wiring: Wiring, url: str) -> Router:
-    provider = Provider(wiring.hub, url)
+    provider = Provider(wiring.hub.tokens, wiring.hub.store, url)
     page = ApprovalPage(provider, wiring.authenticator, wiring.hub.audit)
     # Unlike a bare `AnyHttpUrl`, this adds no slash, and clients compare issuers as text.
     issuer = AuthSettings.model_validate({"issuer_url": url, "resource_server_url": None}).issuer_url
