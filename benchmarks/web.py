@@ -47,9 +47,9 @@ async def storm(sim, rate):
 
 
 async def frames(page, sim, options):
-    raging = asyncio.create_task(storm(sim, options.rate))
+    storming = asyncio.create_task(storm(sim, options.rate))
     gaps, repaints = await page.evaluate(_FRAMES, options.seconds * 1000)
-    raging.cancel()
+    storming.cancel()
     return {
         "tiles": await page.locator(".tile").count(),
         "tile_updates_per_s": round(repaints / options.seconds),

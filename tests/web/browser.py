@@ -1,15 +1,27 @@
 """Real Chromium, and the page's own requests without one."""
 
+import asyncio
 import json
 from contextlib import asynccontextmanager
 
 import httpx2
-from playwright.async_api import async_playwright
+from playwright.async_api import async_playwright, expect
 
 from tests.support.programs import need
 
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PHONE = {"width": 390, "height": 844}
+PACE = """
+// A script taps faster than anyone. So a second passes on the page's clock before each press, unless it is stopped.
+const realNow = performance.now.bind(performance);
+let ahead = 0;
+let stoppedAt = null;
+performance.now = () => stoppedAt ?? realNow() + ahead;
+const pass = () => (ahead += 1000);
+for (const type of ["pointerdown", "click", "keydown"]) addEventListener(type, pass, { capture: true });
+window.stopClock = () => (stoppedAt = realNow() + pass());
+window.startClock = () => (stoppedAt = null);
+"""
 
 
 @asynccontextmanager
@@ -29,6 +41,44 @@ def tile(page, entity_id):
 
 def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
+
+
+def row(page, text):
+    return page.locator(".row", has_text=text)
+
+
+async def notice(page, text):
+    await expect(page.get_by_role("log")).to_contain_text(text)
+
+
+@asynccontextmanager
+async def in_an_instant(page):
+    """All that happens inside takes no time for the page, however slow the machine is."""
+    await page.evaluate("stopClock()")
+    yield
+    await page.evaluate("startClock()")
+
+
+async def tap_now(locator):
+    """Tap where it is, whether or not it is ready for that."""
+    box = await locator.bounding_box()
+    await locator.page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+@asynccontextmanager
+async def slow_network(page, tool):
+    """The hub gets a tool's calls at once, and the page its answers only afterwards. Yield the calls."""
+    calls, over = [], asyncio.Event()
+
+    async def hold(route):
+        calls.append(route.request.post_data_json)
+        response = await route.fetch()
+        await over.wait()
+        await route.fulfill(response=response)
+
+    await page.route(f"**/tools/{tool}", hold)
+    yield calls
+    over.set()
 
 
 async def open_sheet(page, entity_id, section=None):

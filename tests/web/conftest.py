@@ -1,9 +1,9 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.web.browser import PHONE, chromium
+from tests.web.browser import PACE, PHONE, chromium
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=15_000)
 
 
 @pytest.fixture(scope="module")
@@ -14,11 +14,13 @@ async def browser():
 
 @pytest.fixture
 async def visit(browser):
-    """Open a hub's page by its link. A script error, a breach of the policy or a request elsewhere fails the test."""
-    context = await browser.new_context(viewport=PHONE, locale="en-GB", reduced_motion="reduce")
-    faults = []
+    """Open a hub's page in a new browser. A script error, a breach of the policy or a request elsewhere fails."""
+    contexts, faults = [], []
 
     async def open_page(house, token=None, link=True):
+        context = await browser.new_context(viewport=PHONE, locale="en-GB", reduced_motion="reduce", has_touch=True)
+        contexts.append(context)
+        await context.add_init_script(PACE)
         page = await context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
@@ -27,7 +29,8 @@ async def visit(browser):
         return page
 
     yield open_page
-    await context.close()
+    for context in contexts:
+        await context.close()
     assert faults == []
 
 

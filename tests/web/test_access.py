@@ -7,9 +7,10 @@ from contextlib import AsyncExitStack
 import httpx2
 import pytest
 
+from bridge.web.favourites import Favourites
 from bridge.web.sessions import MAX_PER_TOKEN as MAX_SESSIONS
 from bridge.web.streams import MAX_PER_TOKEN
-from bridge.web.updates import News
+from bridge.web.updates import Updates
 from hub.access import Caller, Scope, Source
 from tests.support.house import new_token, running_house
 from tests.support.programs import eventually
@@ -114,13 +115,16 @@ async def test_a_secret_in_a_name_is_blanked_in_the_stream(villa, tmp_path):
 
 
 async def test_a_page_that_was_not_reading_gets_only_the_latest_value(home):
-    news = News(home.app.wiring.toolbox, Caller(name="slow", source=Source.WEB, scope=Scope.READ))
-    with news.gathering():
-        await news.take()
+    caller = Caller(name="slow", source=Source.WEB, scope=Scope.READ)
+    updates = Updates(home.app.wiring.toolbox, Favourites(home.hub.registry, home.hub.store), caller)
+    with updates.subscribed():
+        await updates.take()
         for reading in range(1000):
             home.hub.registry.update(THERMOMETER, {"temperature": reading})
 
-        assert await news.take() == {"states": [{"id": THERMOMETER, "state": {"temperature": 999}, "available": True}]}
+        assert await updates.take() == {
+            "states": [{"id": THERMOMETER, "state": {"temperature": 999}, "available": True}]
+        }
 
 
 async def test_streams_are_bounded_and_leave_nothing_behind(home):

@@ -120,7 +120,7 @@ async def test_a_guarded_move_shows_its_preview_and_waits_for_a_yes(page, home, 
 async def test_the_owner_approves_what_an_assistant_asked_for(page, home, villa):
     async with home.assistant("claude", "admin") as claude:
         await claude.call("set_state", targets=[LOCK], state={"locked": False}, duration="10m")
-    await page.get_by_role("link", name="1 command waits for your yes").click()
+    await page.get_by_role("link", name="1 command waits for your approval").click()
     asked = page.locator(".row", has_text="Asked by claude")
     await expect(asked.locator(".plan p")).to_have_text(["Locked → Unlocked", "Duration: 10 min", "Then: Locked"])
     await button(asked, "Approve").click()

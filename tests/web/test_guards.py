@@ -1,4 +1,4 @@
-"""Every route to a guarded move, through the page's door."""
+"""Every route to a guarded move, through the page."""
 
 from tests.commands.test_guard_matrix import SCOPES, guarded, tool_calls  # noqa: F401
 from tests.support.house import new_token

@@ -32,7 +32,7 @@ async def test_a_link_leaves_no_token_behind_and_revoking_it_closes_the_page(hom
     assert await page.evaluate("[document.cookie, localStorage.length, sessionStorage.length]") == ["", 0, 0]
 
     await home.hub.tokens.revoke("phone")
-    await expect(page.get_by_label("Token")).to_be_visible()
+    await expect(page.get_by_text("its access was revoked")).to_be_visible()
     await expect(page.locator(".tile")).to_have_count(0)
 
 
@@ -116,7 +116,7 @@ async def test_an_alert_arrives_and_is_snoozed_and_acknowledged(villa, tmp_path,
         page = await visit(house)
         await expect(tile(page, LEAK)).to_contain_text("Dry")
         villa.push("3:2", {"state": "leakage"})
-        await expect(page.get_by_role("navigation").locator(".count")).to_have_text("1")
+        await expect(page.get_by_role("navigation").locator(".count:visible")).to_have_text("1")
         await turn_to(page, "Alerts")
         alert = page.locator(".row", has_text="Water at Under Sink")
         await button(alert, "Snooze 8 h").click()
@@ -133,7 +133,7 @@ async def test_a_large_house_draws_only_what_is_near_and_all_of_it_can_be_reache
         page = await visit(house)
         await expect(page.get_by_role("option")).to_have_count(101)
         drawn = await page.locator(".tile").count()
-        await page.keyboard.press("End")
+        await button(page, "Show more").focus()
         await expect(page.locator(".tile").nth(drawn)).to_be_attached()
         await page.get_by_label("Room", exact=True).select_option("Office 10")
 

@@ -1,87 +1,81 @@
-// What waits for a person: confirmations to approve, and alerts to acknowledge or snooze.
+// What waits for a person: commands to approve, and alerts to acknowledge or snooze.
 
-import { command } from "../commands/commands.js";
-import { previewList } from "../commands/confirmation.js";
+import { answerConfirmation } from "../commands/commands.js";
+import { planList, sayReasons } from "../commands/plan.js";
 import { call } from "../hub/api.js";
 import { house, mayWrite, on } from "../hub/house.js";
-import { empty, joined, pill, row } from "../ui/components.js";
-import { h, keyed, show } from "../ui/dom.js";
-import { title, when, who } from "../ui/format.js";
-import { toast } from "../ui/notices.js";
+import { empty, muted, pill, row, rowList } from "../ui/components.js";
+import { h, show } from "../ui/dom.js";
+import { capitalised, joined, when, who } from "../ui/format.js";
+import { notify } from "../ui/notices.js";
 
 const SNOOZE_HOURS = [1, 8];
+const STATES = { firing: ["Firing", "bad"], recovered: ["Recovered", "good"], pending: ["Not yet firing", "plain"] };
 
-export function alertsView(signal) {
-  const sections = [
-    ["Waiting for your yes", keyed(confirmationRow, (each) => each.token), () => house.confirmations],
-    ["Active", keyed(alertRow), () => house.alerts.alerts],
-  ].map(([heading, rows, items]) => ({
-    rows,
-    items,
-    element: h("section", {}, h("h2", {}, heading), h("ul", { class: "rows" })),
-  }));
-  const view = h("div", { class: "column" });
+export function view({ signal }) {
+  const confirmations = rowList("Waiting for your approval", confirmationRow, (each) => each.token);
+  const alerts = rowList("Active", alertRow);
+  const element = h("div", { class: "column" });
+  const nothing = empty(
+    "check",
+    "Nothing is waiting",
+    "Alerts from your rules, and commands that need approval, appear here.",
+  );
 
   function draw() {
-    const filled = sections.filter(({ items }) => items().length);
+    const sections = [confirmations(house.confirmations), alerts(house.alerts.alerts)];
     const unlisted = house.alerts.total - house.alerts.alerts.length;
-    for (const { rows, items, element } of filled) show(element.lastChild, rows(items()));
     show(
-      view,
-      filled.map(({ element }) => element),
-      unlisted > 0 && h("p", { class: "muted" }, `And ${unlisted} less pressing.`),
-      !filled.length &&
-        empty(
-          "check",
-          "Nothing is waiting",
-          "Alerts from your rules, and commands that need a second yes, appear here.",
-        ),
+      element,
+      sections,
+      unlisted > 0 && muted(`And ${unlisted} less pressing.`),
+      !sections.some(Boolean) && nothing,
     );
   }
 
   on("status", signal, draw);
   draw();
-  return view;
+  return element;
 }
 
-function confirmationRow({ token, by, reasons, preview, expires }) {
-  const answer = (decline) => () => command("confirm", { token, decline });
-  return row({
+const confirmationRow = ({ token, by, reasons, preview, expires }) =>
+  row({
     picture: "shield",
     tone: "warn",
     heading: `Asked by ${who(by)}`,
     beside: pill(`Until ${when(expires)}`),
-    lines: [`Because ${reasons.join("; ")}.`, previewList(preview)],
+    lines: [sayReasons(reasons), planList(preview)],
     buttons: [
-      h("button", { onclick: answer(true) }, "Decline"),
-      h("button", { class: "primary", onclick: answer(false) }, "Approve"),
+      h("button", { onclick: () => answerConfirmation(token, false) }, "Decline"),
+      h("button", { class: "primary", onclick: () => answerConfirmation(token, true) }, "Approve"),
     ],
   });
-}
 
 function alertRow({ id, rule, state, name, area, message, by, since, snoozed_until: until }) {
   const button = (label, given, text = label) =>
-    h("button", { "aria-label": label, onclick: () => answerAlert({ alert: id, ...given }) }, text);
-  const open = mayWrite() && (state === "firing" || state === "snoozed");
+    h("button", { "aria-label": label, onclick: () => answerAlert(id, given) }, text);
   const snoozes = SNOOZE_HOURS.map((hours, index) =>
     button(`Snooze ${hours} h`, { action: "snooze", duration: `${hours}h` }, index ? `${hours} h` : undefined),
   );
-  const tone = state === "firing" ? "bad" : "plain";
+  const [acknowledge, reopen] = [
+    button("Acknowledge", { action: "acknowledge" }),
+    button("Reopen", { action: "reopen" }),
+  ];
+  const offered = { firing: [...snoozes, acknowledge], snoozed: [reopen, acknowledge], acknowledged: [reopen] };
+  const [word, tone] = STATES[state] ?? [capitalised(state), "plain"];
   return row({
     picture: "bell",
     tone,
     heading: message ?? name,
-    beside: pill(until ? `Snoozed until ${when(until)}` : title(state), tone),
+    beside: pill(until ? `Snoozed until ${when(until)}` : word, tone),
     lines: [joined(rule, area, `since ${when(since)}`, by && `answered by ${who(by)}`)],
-    buttons: open ? [...(state === "firing" ? snoozes : []), button("Acknowledge", { action: "acknowledge" })] : [],
+    buttons: (mayWrite() && offered[state]) || [],
   });
 }
 
-async function answerAlert(given) {
-  try {
-    const { warning } = await call("update_alert", given);
-    toast(warning ? "warn" : "good", warning ?? (given.duration ? "Snoozed." : "Acknowledged."));
-  } catch (error) {
-    toast("bad", error.message);
-  }
+async function answerAlert(alert, given) {
+  const { warning } = await call("update_alert", { alert, ...given });
+  const done = { acknowledge: "Acknowledged.", snooze: "Snoozed.", reopen: "Reopened." }[given.action];
+  const undo = given.action !== "reopen" && { label: "Undo", run: () => answerAlert(alert, { action: "reopen" }) };
+  notify(warning ? "warn" : "good", warning ?? done, undo);
 }

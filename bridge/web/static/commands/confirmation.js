@@ -1,49 +1,56 @@
-// What a guarded command would do, and the question whether to do it.
+// Asks before a guarded command. Another browser can answer it too, so what is said afterwards is what the hub says.
 
-import { house } from "../hub/house.js";
-import { nameOf } from "../ui/components.js";
-import { modal } from "../ui/dialog.js";
-import { h } from "../ui/dom.js";
-import { duration, say, sayNamed, sayState, title } from "../ui/format.js";
-import { icon } from "../ui/icons.js";
+import { call, HubError, query } from "../hub/api.js";
+import { house, on } from "../hub/house.js";
+import { forPeople } from "../hub/messages.js";
+import { muted } from "../ui/components.js";
+import { ask } from "../ui/dialog.js";
+import { who } from "../ui/format.js";
+import { notify } from "../ui/notices.js";
+import { repeat } from "../ui/timing.js";
+import { planList, sayReasons } from "./plan.js";
 
-/** Every part of the plan is shown, since the yes covers all of it. */
-export const previewList = (preview) => h("ul", { class: "plan" }, preview.map(step));
+const CHECK_EVERY_MS = 2000;
 
-function step({ id, name, area, from, to, action, operation, controller, arguments: given, then, steps, ...rest }) {
-  const fields = house.entities.get(id)?.fields ?? {};
-  const change = ([key, value]) => `${sayNamed(key, from?.[key], fields[key])} → ${say(key, value, fields[key])}`;
-  const moves = typeof to === "string" ? [`Set to ${to}`] : Object.entries(to ?? {}).map(change);
-  const lines = [...moves, (action ?? operation) && title(action ?? operation), given && sayState(given)];
-  const extras = Object.entries(rest).map(([key, value]) =>
-    sayNamed(key, typeof value === "number" ? duration(value) : value),
-  );
-  const reverts = Object.entries(then ?? {}).map(([target, { action, state }]) => {
-    const back = action ? title(action) : sayState(state, fields);
-    return `Then: ${target === id ? back : `${nameOf(target)}, ${back}`}`;
-  });
-  return h(
-    "li",
-    {},
-    h("strong", {}, name ?? controller ?? "The hub"),
-    area && h("small", {}, ` ${area}`),
-    [...lines, ...extras, ...reverts].map((line) => line && h("p", {}, line)),
-  );
+const statusOf = (token) => query("get_confirmation", { token });
+
+/** Return the reply of the confirmed command, or nothing if this page did not carry it out and has said why. */
+export async function askToConfirm({ confirm_token: token, preview, reasons }) {
+  const open = new AbortController();
+  let ended;
+  async function check() {
+    if (!house.lost && house.confirmations.some((each) => each.token === token)) return;
+    const found = await statusOf(token).catch(() => null);
+    if (!found || found.status === "waiting" || open.signal.aborted) return;
+    ended = found;
+    open.abort();
+  }
+  on("status", open.signal, check);
+  repeat(CHECK_EVERY_MS, open.signal, check);
+  const question = { heading: "Go ahead?", picture: "shield", yes: "Confirm", signal: open.signal };
+  const yes = await ask(question, muted(sayReasons(reasons)), planList(preview));
+  open.abort();
+  return ended ? sayEnded(ended) : answer(token, yes);
 }
 
-/** Resolve to true only if the person presses Confirm. */
-export function ask(preview, reasons) {
-  const dialog = modal(
-    { class: "question", role: "alertdialog", "aria-labelledby": "question", "aria-describedby": "plan" },
-    h("span", { class: "badge warn" }, icon("shield")),
-    h("h2", { id: "question" }, "Go ahead?"),
-    h("div", { id: "plan" }, h("p", { class: "muted" }, reasons), previewList(preview)),
-    h(
-      "div",
-      { class: "buttons" },
-      h("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"),
-      h("button", { class: "primary", onclick: () => dialog.close("yes") }, "Confirm"),
-    ),
-  );
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")));
+/** Approve or decline, and return as `askToConfirm` does. */
+export async function answer(token, yes) {
+  try {
+    const reply = await call("confirm", { token, decline: !yes });
+    if (!reply.declined) return reply;
+    notify("plain", "Nothing was done.");
+  } catch (error) {
+    if (!(error instanceof HubError)) throw error;
+    const found = await statusOf(token).catch(() => null);
+    if (found && found.status !== "waiting") return sayEnded(found);
+    if (yes || error.status) throw error;
+    notify("warn", "The hub may not have got the cancel. Until the request expires, it can be approved under Alerts.");
+  }
+}
+
+function sayEnded({ status, by, reason }) {
+  if (status === "approved") notify("warn", `It was approved by ${who(by)}. Activity shows how it went.`);
+  else if (status === "declined") notify("plain", `It was declined by ${who(by)}. Nothing was done.`);
+  else if (status === "expired") notify("warn", "The request expired. Nothing was done.");
+  else notify("warn", forPeople(reason) || "The request no longer stands.");
 }

@@ -1,6 +1,9 @@
 // Requests to the hub.
 
-const PATIENCE = 120_000;
+import { forPeople } from "./messages.js";
+
+const REQUEST_TIMEOUT_MS = 120_000;
+const NO_ANSWER = "The hub did not answer.";
 
 export class HubError extends Error {
   /** Without a `status` there was no answer from the hub, so what it did is not known. */
@@ -11,17 +14,29 @@ export class HubError extends Error {
 }
 
 export async function request(path, { headers, ...options }) {
-  const silence = new HubError("The hub did not answer.");
-  const all = { signal: AbortSignal.timeout(PATIENCE), ...options, headers: { "X-Lintel-Page": "1", ...headers } };
+  const silence = new HubError(NO_ANSWER);
+  const all = {
+    signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+    ...options,
+    headers: { "X-Lintel-Page": "1", ...headers },
+  };
   const response = await fetch(`/web/${path}`, all).catch(() => Promise.reject(silence));
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
-  throw error ? new HubError(error, response.status) : silence;
+  throw error ? new HubError(forPeople(error), response.status) : silence;
 }
 
-export async function call(tool, given = {}) {
-  return (await request(`tools/${tool}`, { method: "POST", body: JSON.stringify(given) })).json();
+export async function exchange(method, path, body) {
+  const response = await request(path, { method, body: JSON.stringify(body) });
+  return response.json().catch(() => Promise.reject(new HubError(NO_ANSWER)));
 }
+
+export const call = (tool, given = {}) => exchange("POST", `tools/${tool}`, given);
+
+/** Read through one of the hub's own operations. */
+export const query = (operation, given = {}) => call("query_platform", { operation, arguments: given });
+
+export const manage = (operation, given = {}) => call("manage_platform", { operation, arguments: given });
 
 // A header cannot carry every character that a slip of the thumb can type.
 export const signIn = (token) =>

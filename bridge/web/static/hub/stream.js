@@ -2,29 +2,30 @@
 
 import { sleep } from "../ui/timing.js";
 import { request } from "./api.js";
-import { apply, beginAnew, setStatus } from "./house.js";
+import { apply, beginSync, setStatus } from "./house.js";
 
 /** The hub speaks at least every five seconds. */
-const LONGEST_SILENCE = 12_000;
-const FIRST_RETRY = 250;
-const SLOWEST_RETRY = 4000;
+const SILENCE_TIMEOUT_MS = 12_000;
+const FIRST_RETRY_MS = 250;
+const MAX_RETRY_MS = 4000;
 
-/** Keep the house up to date. Return when the session is over. */
+/** Keep the house up to date. When the session is over, return the hub's reason. */
 export async function follow() {
-  let retry = FIRST_RETRY;
+  let retry = FIRST_RETRY_MS;
   for (;;) {
     // A page out of sight gives up its stream: a browser has only six connections to a host, and a phone one battery.
-    while (document.hidden) await new Promise((onward) => addEventListener("visibilitychange", onward, { once: true }));
+    while (document.hidden)
+      await new Promise((resolve) => addEventListener("visibilitychange", resolve, { once: true }));
     let lost = "What you see may be out of date. Trying again…";
     try {
-      await listen(() => (retry = FIRST_RETRY));
+      await listen(() => (retry = FIRST_RETRY_MS));
     } catch (error) {
-      if (error.status === 401) return;
+      if (error.status === 401) return error.message;
       if (error.status) lost = error.message;
     }
     setStatus({ lost });
     await sleep(retry);
-    retry = Math.min(retry * 2, SLOWEST_RETRY);
+    retry = Math.min(retry * 2, MAX_RETRY_MS);
   }
 }
 
@@ -33,15 +34,15 @@ async function listen(heard) {
   const connection = new AbortController();
   const { signal } = connection;
   const hangUp = () => connection.abort();
-  let watchdog = setTimeout(hangUp, LONGEST_SILENCE);
+  let watchdog = setTimeout(hangUp, SILENCE_TIMEOUT_MS);
   addEventListener("visibilitychange", hangUp, { signal });
   try {
     const reader = (await request("live", { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
-    beginAnew();
+    beginSync();
     let rest = "";
-    for (let piece; !(piece = await reader.read()).done; ) {
+    for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
       clearTimeout(watchdog);
-      watchdog = setTimeout(hangUp, LONGEST_SILENCE);
+      watchdog = setTimeout(hangUp, SILENCE_TIMEOUT_MS);
       const messages = (rest + piece.value).split("\n\n");
       rest = messages.pop();
       for (const message of messages) apply(JSON.parse(message.slice("data: ".length)));

@@ -1,54 +1,68 @@
 // The rooms with their tiles, and the search. Tiles are made as they come near, and painted a few in each frame.
 
 import { call } from "../hub/api.js";
-import { house, on } from "../hub/house.js";
+import { compare, house, isRule, on, roomOf } from "../hub/house.js";
+import { go, place } from "../shell/address.js";
 import { empty } from "../ui/components.js";
 import { form, h, keyed, setText, show } from "../ui/dom.js";
 import { count } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { paced, settled } from "../ui/timing.js";
+import { debounced, throttled } from "../ui/timing.js";
+import { houseMode } from "./house-mode.js";
+import { roomSection } from "./room.js";
 import { tile } from "./tile.js";
 
 const BATCH = 120;
 const PAINTS_PER_FRAME = 40;
-const MOST_FOUND = 200;
+const MAX_FOUND = 200;
 const ORDER =
-  "light switch cover climate fan lock valve media group scene sequence sensor button automation variable other";
+  "light switch cover climate fan lock alarm valve media group scene sequence person sensor button automation variable other";
 const RANK = new Map(ORDER.split(" ").map((kind, rank) => [kind, rank]));
 const NO_ROOM = "Whole house";
-const { compare } = new Intl.Collator(undefined, { numeric: true });
 
-export function roomsView(signal) {
+export function roomsView({ signal }) {
   let limit = BATCH;
   let found = null;
-  let tiles = new Map();
+  let favourites = house.favourites;
+  let drawnFor = { room: "", search: "" };
+  /** By entity id, the tiles and room sections that show it. */
+  let painters = new Map();
   const stale = new Set();
   const field = h("input", {
     type: "search",
     placeholder: "Search",
     "aria-label": "Search",
     maxlength: 200,
-    oninput: settled(150, search),
+    oninput: debounced(150, search),
   });
-  const chooser = h("select", { "aria-label": "Room", onchange: () => restart(null) });
+  const chooser = h("select", { "aria-label": "Room", onchange: () => go({ room: chooser.value, search: null }) });
   const tally = h("p", { class: "muted tally", role: "status" });
   const list = h("div", { class: "rooms" });
   const more = h("button", { class: "more", onclick: extend }, "Show more");
-  const options = keyed((name) => h("option", { value: name }, name || "All rooms"));
-  const sections = keyed((name) => h("section", {}, h("h2", {}, name), h("ul", { class: "tiles" })));
+  const mode = houseMode(signal);
+  const choices = keyed((name) => h("option", { value: name }, name || "All rooms"));
+  const sections = keyed(
+    ({ name, isRoom }) => ({
+      element: roomSection(name, isRoom),
+      tilesOf: keyed((id) => tile(house.entities.get(id), !isRoom), String),
+    }),
+    ({ name, isRoom }) => `${isRoom} ${name}`,
+  );
   const nearing = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && extend(), { rootMargin: "800px" });
 
-  async function search() {
-    const query = field.value.trim();
-    const asked = query && call("find_entities", { query, limit: MOST_FOUND });
-    const reply = await Promise.resolve(asked).catch((error) => ({ error }));
-    if (query === field.value.trim()) restart(reply || null);
+  function search() {
+    if (!signal.aborted) go({ search: field.value.trim(), room: null }, { replace: Boolean(place().search) });
   }
 
-  function restart(results) {
-    if (results) chooser.value = "";
-    else if (chooser.value) field.value = "";
-    [found, limit, tiles] = [results, BATCH, new Map()];
+  async function followAddress() {
+    const { room = "", search: query = "" } = place();
+    if (signal.aborted || (room === drawnFor.room && query === drawnFor.search)) return;
+    const asked = { room, search: query };
+    drawnFor = asked;
+    if (query !== field.value.trim()) field.value = query;
+    const reply = query && (await call("find_entities", { query, limit: MAX_FOUND }).catch((error) => ({ error })));
+    if (drawnFor !== asked) return;
+    [found, limit] = [reply || null, BATCH];
     draw();
   }
 
@@ -59,43 +73,66 @@ export function roomsView(signal) {
 
   function draw() {
     const rooms = byRoom();
-    show(chooser, options(["", ...rooms.keys()]));
-    const groups = found ? results(found) : [...rooms].filter(([name]) => !chooser.value || name === chooser.value);
-    const before = tiles;
-    const drawn = [];
-    tiles = new Map();
-    for (const [name, members] of groups) {
-      if (tiles.size >= limit || !members.length) break;
-      const ids = (found ? members : members.sort(byKindAndName)).slice(0, limit - tiles.size).map((each) => each.id);
-      for (const id of ids) tiles.set(id, before.get(id) ?? tile(house.entities.get(id), Boolean(found)));
-      drawn.push([name, ids.map((id) => tiles.get(id))]);
-    }
-    const elements = sections(drawn.map(([name]) => name));
-    elements.forEach((section, index) => show(section.lastChild, drawn[index][1]));
-    const total = groups.reduce((sum, [, members]) => sum + members.length, 0);
-    show(list, elements, total > tiles.size && more, !total && !found && !house.loading && nothingYet());
+    const { room } = drawnFor;
+    show(chooser, choices(["", ...rooms.map(({ name }) => name)]));
+    chooser.value = rooms.some(({ name }) => name === room) ? room : "";
+    const pinned = { name: "Favourites", members: known(favourites) };
+    const chosen =
+      chooser.value || (house.loading && room) ? rooms.filter(({ name }) => name === room) : [pinned, ...rooms];
+    const groups = (found ? [results(found)] : chosen).filter(({ members }) => members.length);
+    let left = limit;
+    const near = groups.filter((group) => {
+      group.quota = left;
+      left -= group.members.length;
+      return group.quota > 0;
+    });
+    painters = new Map();
+    const elements = sections(near).map((section, index) => fill(section, near[index]));
+    const whole = !found && !chooser.value;
+    show(
+      list,
+      whole && mode.choosers,
+      elements,
+      left < 0 ? more : whole && mode.offer,
+      whole && !groups.length && !house.loading && nothingYet(),
+    );
     setText(tally, found ? verdict(found) : "");
     // Observing anew reports the button again if it is still near after this batch.
     nearing.disconnect();
     nearing.observe(more);
   }
 
+  function fill({ element, tilesOf }, { members, isRoom, quota }) {
+    const ids = (isRoom ? members.sort(byKindAndName) : members).slice(0, quota).map((each) => each.id);
+    const tiles = tilesOf(ids);
+    element.fill(members, tiles);
+    for (const [index, { id }] of members.entries())
+      painters.set(id, [...(painters.get(id) ?? []), tiles[index], element]);
+    return element;
+  }
+
   function paint() {
-    for (const id of [...stale].slice(0, PAINTS_PER_FRAME)) {
-      stale.delete(id);
-      tiles.get(id)?.paint();
-    }
+    const due = [...stale].slice(0, PAINTS_PER_FRAME);
+    for (const id of due) stale.delete(id);
+    for (const each of new Set(due.flatMap((id) => painters.get(id)))) each?.paint();
     if (stale.size) requestAnimationFrame(paint);
   }
 
   on("entity", signal, (id) => {
-    if (!tiles.has(id)) return;
+    if (!painters.has(id)) return;
     if (!stale.size) requestAnimationFrame(paint);
     stale.add(id);
   });
-  const drawSoon = paced(250, () => signal.aborted || draw());
-  on("layout", signal, () => (tiles.size ? drawSoon() : draw()));
+  const drawSoon = throttled(250, () => signal.aborted || draw());
+  on("layout", signal, () => (painters.size ? drawSoon() : draw()));
+  on("status", signal, () => {
+    if (favourites === house.favourites) return;
+    favourites = house.favourites;
+    draw();
+  });
+  on("address", signal, followAddress);
   signal.addEventListener("abort", () => nearing.disconnect());
+  followAddress();
   draw();
   return [
     form({ class: "finder", role: "search" }, search, h("label", {}, icon("search"), field), chooser),
@@ -104,26 +141,32 @@ export function roomsView(signal) {
   ];
 }
 
+const known = (ids) => ids.map((id) => house.entities.get(id)).filter(Boolean);
+
+/** This home's rooms come first, then what is in no room, then other homes. */
 function byRoom() {
   const rooms = new Map();
   for (const entity of house.entities.values()) {
-    const name = entity.area || NO_ROOM;
-    rooms.get(name)?.push(entity) ?? rooms.set(name, [entity]);
+    if (isRule(entity) || entity.secondary) continue;
+    const name = roomOf(entity) || NO_ROOM;
+    if (!rooms.has(name))
+      rooms.set(name, { name, isRoom: true, rank: entity.site ? 2 : entity.area ? 0 : 1, members: [] });
+    rooms.get(name).members.push(entity);
   }
-  return new Map([...rooms].sort(([one], [other]) => (one === NO_ROOM) - (other === NO_ROOM) || compare(one, other)));
+  return [...rooms.values()].sort((one, other) => one.rank - other.rank || compare(one.name, other.name));
 }
 
 const byKindAndName = (one, other) => RANK.get(one.kind) - RANK.get(other.kind) || compare(one.name, other.name);
 
-function results({ entities = [], near = [] }) {
-  const members = [...entities, ...near].map(({ id }) => house.entities.get(id)).filter(Boolean);
-  return [[entities.length ? "Results" : "Similar", members]];
-}
+const results = ({ entities = [], near = [] }) => ({
+  name: entities.length ? "Results" : "Similar",
+  members: known([...entities, ...near].map(({ id }) => id)),
+});
 
 function verdict({ error, total }) {
   if (error) return error.message;
   if (!total) return "Nothing matches.";
-  return count(total, "match", "matches") + (total > MOST_FOUND ? `. These are the best ${MOST_FOUND}.` : "");
+  return count(total, "match", "matches") + (total > MAX_FOUND ? `. These are the best ${MAX_FOUND}.` : "");
 }
 
 const nothingYet = () =>

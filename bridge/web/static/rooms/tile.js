@@ -1,8 +1,9 @@
 // One entity at a glance, with its one or two everyday controls. Sliders are in the sheet, safe from a scrolling thumb.
 
 import { runAction, setState } from "../commands/commands.js";
-import { mayWrite } from "../hub/house.js";
-import { openSheet } from "../sheet/sheet.js";
+import { timerLine } from "../commands/timers.js";
+import { mayWrite, roomOf } from "../hub/house.js";
+import { openSheet } from "../shell/address.js";
 import { h, keyed, setText, show } from "../ui/dom.js";
 import { leadOf, summary, toneOf } from "../ui/format.js";
 import { icon, iconOf } from "../ui/icons.js";
@@ -37,11 +38,12 @@ const WHEN_UNKNOWN = [
 ];
 
 /** Return the tile's element, whose `paint` brings it up to date. */
-export function tile(entity, withArea) {
+export function tile(entity, withRoom) {
   const [badge, name, status, note] = ["badge", "name", "status", "note"].map((part) => h("span", { class: part }));
-  const quick = h("div", { class: "quick" });
+  const [quick, timers] = ["quick", "timers"].map((part) => h("div", { class: part }));
+  const timerLines = keyed((timer) => timerLine(entity, timer));
   const opener = h("button", { class: "opener", "aria-haspopup": "dialog", onclick: () => openSheet(entity) }, name);
-  const element = h("li", { class: "tile", "data-id": entity.id }, opener, status, note, badge, quick);
+  const element = h("li", { class: "tile", "data-id": entity.id }, opener, status, note, badge, quick, timers);
   const controls = keyed(
     (control) => quickButton(entity, control),
     (control) => `${control.label} ${entity.name} ${leadOf(entity)}`,
@@ -53,13 +55,14 @@ export function tile(entity, withArea) {
     const buttons = controls(mayWrite() && entity.available ? quickControls(entity) : []);
     setText(name, entity.name);
     setText(status, summary(entity));
-    setText(note, trouble?.word ?? (withArea ? entity.area : null) ?? "");
+    setText(note, trouble?.word ?? (withRoom ? roomOf(entity) : null) ?? "");
     note.className = `note ${trouble?.tone ?? ""}`;
-    element.className = `tile ${tone} ${entity.kind}`;
+    element.className = `tile ${tone} kind-${entity.kind}`;
     element.ariaBusy = Boolean(entity.busy);
     element.style.setProperty("--glow", tone === "active" && /^#[0-9a-f]{6}$/.test(state.color) ? state.color : "");
     show(badge, picture([[entity.kind, entity.role, leadOf(entity)]]));
     show(quick, buttons);
+    show(timers, timerLines(entity.timers.slice(-1)));
     if (buttons[0]?.matches(".toggle")) buttons[0].ariaChecked = state[leadOf(entity)];
   };
   element.paint();
@@ -81,6 +84,8 @@ function quickControls(entity) {
     return entity.kind === "cover" && actions.stop ? [yes, stop, no] : [yes, no];
   }
   const run = { label: "Run", picture: "play", run: () => runAction(entity, "activate") };
+  if (actions.next && state.running)
+    return [stop, { label: "Next cue of", picture: "forward", run: () => runAction(entity, "next") }];
   return [actions.stop && state.running !== false && stop, actions.activate && run].filter(Boolean);
 }
 

@@ -2,19 +2,18 @@
 
 import { call } from "../hub/api.js";
 import { house } from "../hub/house.js";
-import { form, h, labelled, setText } from "../ui/dom.js";
-import { toast } from "../ui/notices.js";
+import { editor, muted } from "../ui/components.js";
+import { h, labelled } from "../ui/dom.js";
+import { notify } from "../ui/notices.js";
 
-export function labelsPanel(entity) {
+export function namesPanel(entity) {
   const inputs = {
     name: h("input", { maxlength: 100, autocomplete: "off" }),
     area: h("input", { maxlength: 100, list: "areas" }),
     aliases: h("textarea", { rows: 3 }),
   };
   const areas = new Set([...house.entities.values()].map((each) => each.area).filter(Boolean));
-  const problem = h("p", { class: "problem", role: "alert" });
-  const complain = (error) => setText(problem, error.message);
-  const all = h(
+  const fields = h(
     "fieldset",
     { class: "stack", disabled: true },
     labelled("Name", inputs.name),
@@ -25,16 +24,15 @@ export function labelsPanel(entity) {
       [...areas].map((value) => h("option", { value })),
     ),
     labelled("Other names", inputs.aliases, "one on each line"),
-    h("p", { class: "muted" }, "Only Lintel's names change. Leave one empty to go back to the controller's."),
-    problem,
-    h("button", { class: "primary" }, "Save"),
+    muted("Only Lintel's names change. Leave one empty to go back to the controller's."),
   );
 
   function fill({ name, area, aliases = [] }) {
     for (const [key, text] of Object.entries({ name, area: area ?? "", aliases: aliases.join("\n") })) {
-      inputs[key].value = inputs[key].defaultValue = text;
+      inputs[key].defaultValue = text;
+      inputs[key].value = text;
     }
-    all.disabled = false;
+    fields.disabled = false;
   }
 
   async function save() {
@@ -44,11 +42,10 @@ export function labelsPanel(entity) {
       if (!value.trim()) edit.clear.push(key);
       else edit[key] = key === "aliases" ? value.split("\n").filter((line) => line.trim()) : value;
     }
-    setText(problem, "");
     if (changed.length) fill(await call("edit_entity", edit));
-    toast("good", changed.length ? "Saved." : "Nothing was changed.");
+    notify("good", changed.length ? "Saved." : "Nothing was changed.");
   }
 
-  call("get_entity", { target: entity.id }).then(fill, complain);
-  return form({}, () => save().catch(complain), all);
+  call("get_entity", { target: entity.id }).then(fill);
+  return editor(save, fields, h("button", { class: "primary" }, "Save"));
 }

@@ -1,86 +1,69 @@
 // One entity in full: its controls, readings, history and names.
 
-import { house, mayWrite, on } from "../hub/house.js";
-import { joined, segments } from "../ui/components.js";
-import { modal } from "../ui/dialog.js";
-import { h, keyed, setText, show } from "../ui/dom.js";
-import { namesOf, say, summary, title, toneOf } from "../ui/format.js";
-import { icon, iconOf } from "../ui/icons.js";
-import { actionControl, fieldControl } from "./controls.js";
+import { exchange } from "../hub/api.js";
+import { house, mayEdit, on, roomOf } from "../hub/house.js";
+import { closeSheet } from "../shell/address.js";
+import { roundButton, segments } from "../ui/components.js";
+import { openDialog } from "../ui/dialog.js";
+import { h, setText, show } from "../ui/dom.js";
+import { joined, summary, toneOf } from "../ui/format.js";
+import { iconOf } from "../ui/icons.js";
+import { controlsPanel, hasControls } from "./controls.js";
 import { historyPanel } from "./history.js";
-import { labelsPanel } from "./names.js";
+import { namesPanel } from "./names.js";
 
-export function openSheet(entity) {
-  const panels = { Controls: controlsPanel, History: historyPanel };
-  if (mayWrite() && !house.me.limited) panels.Names = labelsPanel;
-  const life = new AbortController();
-  let panelLife;
+/** Show the sheet until `signal` aborts. The address says whether it is open, so closing it changes that. */
+export function showSheet(entity, signal) {
+  const builders = { Controls: controlsPanel, History: historyPanel, ...(mayEdit() && { Names: namesPanel }) };
+  /** Each is built once, so that what was typed in it outlasts a look at another. */
+  const panels = {};
+  let leaving = false;
   const [heading, status] = [h("h2", { id: "sheet" }), h("p", { class: "muted" })];
-  const badge = h("span", { class: "badge" }, iconOf(entity));
   const body = h("div", { class: "panel" });
   const tabs = segments(
     "Section",
-    Object.keys(panels).map((name) => [name, name]),
+    Object.keys(builders).map((name) => [name, name]),
     turnTo,
   );
-  const closer = h("button", { class: "round", "aria-label": "Close", onclick: () => dialog.close() }, icon("close"));
-  const header = h("header", {}, badge, h("div", {}, heading, status), closer);
+  const pin = roundButton("Favourite", "star", () =>
+    exchange(pin.ariaPressed === "true" ? "DELETE" : "PUT", `favourites/${entity.id}`),
+  );
+  const closer = roundButton("Close", "close", dismiss);
+  const header = h(
+    "header",
+    {},
+    h("span", { class: "badge" }, iconOf(entity)),
+    h("div", {}, heading, status),
+    pin,
+    closer,
+  );
+
+  function dismiss() {
+    if (!leaving && !signal.aborted) closeSheet();
+    leaving = true;
+  }
 
   function turnTo(name) {
-    panelLife?.abort();
-    panelLife = new AbortController();
+    panels[name] ??= builders[name](entity, signal);
     tabs.mark(name);
-    show(body, panels[name](entity, panelLife.signal));
+    show(body, panels[name]);
   }
 
   function paint() {
     setText(heading, entity.name);
-    setText(status, joined(entity.area, house.lost ? "The hub is out of reach" : summary(entity)));
-    header.className = `${toneOf(entity)} ${entity.kind}`;
+    setText(status, joined(house.lost ? "The hub is out of reach" : summary(entity), roomOf(entity)));
+    header.className = `${toneOf(entity)} kind-${entity.kind}`;
     header.ariaBusy = Boolean(entity.busy);
-  }
-
-  on("entity", life.signal, (id) => id === entity.id && paint());
-  on("status", life.signal, paint);
-  on("layout", life.signal, () => house.entities.has(entity.id) || dialog.close());
-  paint();
-  turnTo(hasControls(entity) ? "Controls" : "History");
-  const dialog = modal({ class: "sheet", "aria-labelledby": "sheet" }, header, tabs, body);
-  dialog.addEventListener("close", () => [life, panelLife].forEach((each) => each.abort()));
-}
-
-const writable = (entity) => Object.entries(entity.fields).filter(([, field]) => field.writable && mayWrite());
-
-const hasControls = (entity) => !["sensor", "button"].includes(entity.kind) || writable(entity).length > 0;
-
-function controlsPanel(entity, signal) {
-  const fieldRows = keyed(([name, field]) => fieldControl(entity, name, field));
-  const actionRows = keyed(([name, action]) => actionControl(entity, name, action));
-  const readingRows = keyed(([name, text]) => h("div", {}, h("dt", {}, name), h("dd", {}, text)));
-  const [fields, actions] = [h("div", { class: "stack" }), h("div", { class: "actions" })];
-  const controls = h("fieldset", { class: "stack" }, fields, actions);
-  const readings = h("dl", {});
-
-  function paint() {
-    const rows = fieldRows(writable(entity));
-    const controlled = new Set(writable(entity).map(([name]) => name));
-    const read = (name) => [title(name), say(name, entity.state[name], entity.fields[name])];
-    for (const each of rows) each.paint();
-    show(fields, rows);
-    show(actions, actionRows(mayWrite() ? Object.entries(entity.actions) : []));
-    show(
-      readings,
-      readingRows([
-        ...namesOf(entity)
-          .filter((name) => !controlled.has(name))
-          .map(read),
-        ["Id", entity.id],
-      ]),
-    );
-    controls.disabled = !entity.available;
+    pin.ariaPressed = house.favourites.includes(entity.id);
   }
 
   on("entity", signal, (id) => id === entity.id && paint());
+  on("status", signal, paint);
   paint();
-  return [controls, readings];
+  turnTo(hasControls(entity) ? "Controls" : "History");
+  closer.autofocus = true;
+  const dialog = openDialog({ class: "sheet", "aria-labelledby": "sheet", dismiss }, header, tabs, body);
+  // A browser may close a dialog without asking.
+  dialog.addEventListener("close", dismiss);
+  signal.addEventListener("abort", () => dialog.close());
 }

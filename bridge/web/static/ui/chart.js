@@ -1,17 +1,21 @@
 // Draws history: numbers as a line with their range, energy as bars, states as bands. Unknown is a gap.
 
 import { h, setText, svg } from "./dom.js";
-import { duration, say, title, when, who } from "./format.js";
+import { duration, say, sayEnergy, title, when, who } from "./format.js";
 
 const WIDTH = 600;
 const HEIGHT = 200;
 const SHADES = 5;
 
-export function chart({ name, field, buckets, changes, start, end }) {
+export function chart({ name, field, buckets, changes = [], start, end, label = when, axis, heading }) {
   const x = (moment) => Math.min(WIDTH, Math.max(0, ((moment - start) / (end - start)) * WIDTH));
   const spans = buckets.map((bucket, index) => {
     const next = buckets[index + 1];
-    return { ...bucket, left: x(Date.parse(bucket.from)), right: next ? x(Date.parse(next.from)) : WIDTH };
+    return {
+      ...bucket,
+      left: x(Date.parse(bucket.from)),
+      right: x(next ? Date.parse(next.from) : (bucket.until ?? end)),
+    };
   });
   const [measure, draw] =
     Object.entries({ mean: line, kwh: bars, seconds: bands }).find(([key]) => spans.some((span) => key in span)) ?? [];
@@ -28,7 +32,8 @@ export function chart({ name, field, buckets, changes, start, end }) {
   );
   const commanded = changes.filter((change) => change.command);
   const marks = commanded.map(({ at }) => svg("path", { class: "mark", d: `M${x(Date.parse(at))} 0V${HEIGHT}` }));
-  const caption = h("figcaption", {}, digest);
+  const gaps = spans.filter((span) => !(measure in span)).map((span) => block(span, 0, 1, "gap"));
+  const caption = h("figcaption", {}, heading ?? digest);
 
   function point({ offsetX, currentTarget }) {
     const at = (offsetX / currentTarget.clientWidth) * WIDTH;
@@ -38,7 +43,7 @@ export function chart({ name, field, buckets, changes, start, end }) {
     );
     setText(
       caption,
-      `${when(span.from)}: ${measure in span ? tell(span) : "Unknown"}${cause ? `, by ${who(cause.cause)}` : ""}`,
+      `${label(Date.parse(span.from))}: ${measure in span ? tell(span) : "Unknown"}${cause ? `, by ${who(cause.cause)}` : ""}`,
     );
   }
 
@@ -48,7 +53,11 @@ export function chart({ name, field, buckets, changes, start, end }) {
     role: "img",
     "aria-label": `${title(name)}: ${digest}`,
   };
-  const listeners = { onpointermove: point, onpointerdown: point, onmouseleave: () => setText(caption, digest) };
+  const listeners = {
+    onpointermove: point,
+    onpointerdown: point,
+    onmouseleave: () => setText(caption, heading ?? digest),
+  };
   const texts = (kind, parts) =>
     h(
       "div",
@@ -60,15 +69,16 @@ export function chart({ name, field, buckets, changes, start, end }) {
     { class: `chart ${measure}` },
     caption,
     texts("scale", scale),
-    h("div", { class: "plot", ...listeners }, svg("svg", box, shapes, marks)),
-    texts("axis", [when(start), when((start + end) / 2), "Now"]),
+    h("div", { class: "plot", ...listeners }, svg("svg", box, gaps, shapes, marks)),
+    texts("axis", axis ?? [when(start), when((start + end) / 2), "Now"]),
     legend,
   );
 }
 
 function line(spans, word) {
   const [low, high] = [Math.min(...spans.map((span) => span.min)), Math.max(...spans.map((span) => span.max))];
-  const [floor, top] = low === high ? [low - 1, high + 1] : [low, high];
+  const steady = word(low) === word(high);
+  const [floor, top] = steady ? [low - 1, high + 1] : [low, high];
   const y = (value) => HEIGHT * (0.95 - (0.9 * (value - floor)) / (top - floor));
   const piece = (span, index) =>
     `${spans[index - 1]?.right === span.left ? "L" : "M"}${span.left} ${y(span.mean)}H${span.right}`;
@@ -79,19 +89,27 @@ function line(spans, word) {
       svg("path", { class: kind, d: spans.map(path).join("") }),
     ),
     scale: [word(top), word(floor)],
-    digest: low === high ? `Steady at ${word(low)}` : `From ${word(low)} to ${word(high)}`,
+    digest: steady ? `Steady at ${word(low)}` : `From ${word(low)} to ${word(high)}`,
     tell: (span) => word(span.mean),
   };
 }
 
 function bars(spans) {
-  const word = (value) => say("energy", value, { unit: "kWh" });
   const top = Math.max(...spans.map((span) => span.kwh)) || 1;
+  const bar = ({ left, right, kwh, covered }) => {
+    const margin = (right - left) / 10;
+    return block(
+      { left: left + margin, right: right - margin },
+      0,
+      Math.max(0, kwh / top),
+      covered < 0.99 ? "part" : 0,
+    );
+  };
   return {
-    shapes: spans.map((span) => block(span, 0, Math.max(0, span.kwh / top), 0)),
-    scale: [word(top), word(0)],
-    digest: `${word(spans.reduce((sum, span) => sum + span.kwh, 0))} used`,
-    tell: (span) => word(span.kwh),
+    shapes: spans.map(bar),
+    scale: [sayEnergy(top), "0"],
+    digest: `${sayEnergy(spans.reduce((sum, span) => sum + span.kwh, 0))} used`,
+    tell: (span) => sayEnergy(span.kwh) + (span.covered < 0.99 ? ", known in part" : ""),
   };
 }
 
@@ -107,7 +125,11 @@ function bands(spans, word) {
     let level = 0;
     return states
       .filter((state) => Object.hasOwn(span.seconds, state))
-      .map((state) => block(span, level, (level += span.seconds[state] / whole), shade(state)));
+      .map((state) => {
+        const from = level;
+        level += span.seconds[state] / whole;
+        return block(span, from, level, shade(state));
+      });
   });
   const leading = states.slice(0, SHADES);
   return {

@@ -1,5 +1,7 @@
 // Builds elements. A string always becomes a text node, so nothing from the house is ever read as markup.
 
+import { press } from "./taps.js";
+
 export const h = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 
 export const svg = (tag, attributes, ...children) =>
@@ -7,7 +9,8 @@ export const svg = (tag, attributes, ...children) =>
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name === "onclick") element.addEventListener("click", (event) => press(element, () => value(event)));
+    else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
   }
   element.append(...present(children));
@@ -20,6 +23,7 @@ const present = (children) => children.flat(Infinity).filter(Boolean);
 export function show(parent, ...children) {
   const wanted = present(children);
   const staying = new Set(wanted);
+  const focused = [...parent.children].findIndex((child) => !staying.has(child) && child.matches(":focus-within"));
   for (const child of [...parent.childNodes]) if (!staying.has(child)) child.remove();
   let next = parent.firstChild;
   for (const child of wanted) {
@@ -27,6 +31,14 @@ export function show(parent, ...children) {
     else if (next) next.before(child);
     else parent.append(child);
   }
+  if (focused >= 0) focusOn(parent.children[focused] ?? parent);
+}
+
+/** Keep a keyboard's place when what it was on is replaced. A button that is there already must not take the next key. */
+function focusOn(element) {
+  const place = element.matches("button, a, input, select") ? element.parentElement : element;
+  place.tabIndex = -1;
+  place.focus({ preventScroll: true });
 }
 
 export function setText(element, text) {
@@ -47,11 +59,11 @@ export function keyed(build, keyOf = JSON.stringify) {
   };
 }
 
-/** Return a form that is never sent by the browser itself. */
+/** Return a form that is never sent by the browser itself. Its button waits for `submit` as any other does. */
 export function form(attributes, submit, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();
-    submit();
+    press(event.submitter ?? event.target, submit);
   };
   return h("form", { ...attributes, onsubmit }, children);
 }

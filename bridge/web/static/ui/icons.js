@@ -38,6 +38,11 @@ const PATHS = {
   shield: "M12 3l8 3v6c0 4.5-3.5 7.5-8 9-4.5-1.5-8-4.5-8-9V6zM12 8v4.5M12 15.5v.5",
   warning: "M12 4l9.5 16h-19zM12 10v4M12 17v.2",
   check: `${RING}M8 12.5l3 3 5-6`,
+  star: "M12 3.5l2.6 5.4 5.9.8-4.3 4.1 1 5.9-5.2-2.8-5.2 2.8 1-5.9-4.3-4.1 5.9-.8z",
+  person: "M8 8a4 4 0 1 0 8 0a4 4 0 1 0-8 0M4.5 20.5c0-7 15-7 15 0",
+  phone: "M7 3h10v18H7zM11 17.5h2",
+  back: "M15 6l-6 6 6 6",
+  forward: "M9 6l6 6-6 6",
   up: "M6 15l6-6 6 6",
   down: "M6 9l6 6 6-6",
   stop: "M7.5 7.5h9v9h-9z",
@@ -49,6 +54,8 @@ const PATHS = {
 };
 const BORROWED = {
   gate: "garage",
+  alarm: "shield",
+  siren: "bell",
   sprinkler: "drop",
   humidity: "drop",
   leak: "drop",

@@ -3,7 +3,7 @@
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Return a function that runs `work` once it has not been called for a while. */
-export function settled(ms, work) {
+export function debounced(ms, work) {
   let timer;
   return () => {
     clearTimeout(timer);
@@ -12,10 +12,11 @@ export function settled(ms, work) {
 }
 
 /** Return a function that runs `work` a while after it is first called, however often it is called meanwhile. */
-export function paced(ms, work) {
+export function throttled(ms, work) {
   let timer;
   return () => {
-    timer ??= setTimeout(() => {
+    if (timer) return;
+    timer = setTimeout(() => {
       timer = null;
       work();
     }, ms);
