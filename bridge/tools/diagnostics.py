@@ -55,6 +55,19 @@ async def check_connection(hub: Hub, caller: Caller, controller: str) -> Reply:
 
 
 @OPERATIONS.add(Scope.ADMIN, changes=False)
+async def list_questions(hub: Hub, caller: Caller) -> Reply:
+    """What the connected controllers leave unclear, each with the `setting` in the config that takes the answer."""
+    caller.require_whole_house("Setting up controllers")
+    questions = [
+        question._asdict() | {"controller": name}
+        for name, controller in hub.controllers.items()
+        if hub.registry.controllers[name].online
+        for question in controller.adapter.questions()
+    ]
+    return {"questions": questions}
+
+
+@OPERATIONS.add(Scope.ADMIN, changes=False)
 async def recent_log(
     hub: Hub,
     caller: Caller,
