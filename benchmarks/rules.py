@@ -1,7 +1,8 @@
 """What 1,000 rules and 200 formulas add to the cost of an event, and how soon an alert is handed to its channel.
 
 The events are of the sensors that they read. Costs are the hub's CPU time from the controller's socket to
-Mosquitto, and again with MQTT off, with history on; the simulator runs on a thread of its own.
+Mosquitto, and again with MQTT off, with history on; the simulator runs on a thread of its own. Formulas pace
+themselves by the wall clock, so their share is too high on a busy machine.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import statistics
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from dataclasses import replace
 from itertools import chain, cycle, islice, pairwise, product
 from pathlib import Path
@@ -64,6 +66,15 @@ def household_formulas(hub):
     return {f"formula_{number}": VariableSettings(**table) for number, table in enumerate(tables)}
 
 
+async def at_rest():
+    """Wait until new rules and formulas are bound, indexed and published, which is no cost of an event."""
+    quiet = 0
+    while quiet < 2:
+        started = time.thread_time()
+        await asyncio.sleep(0.7)
+        quiet = quiet + 1 if time.thread_time() - started < 0.01 else 0
+
+
 async def hand_over(service, sim, far_loop, rules):
     """Return the milliseconds from the controller's event to the channel's `send`, for a hundred leaks."""
     stopwatch, waits = Stopwatch(), []
@@ -89,18 +100,18 @@ async def measure(size, events, far_loop, folder, mqtt):
         hub, service = app.wiring.hub, next(part.service for part in app.parts if isinstance(part, Notifications))
         await until(lambda: hub.registry.controllers["villa"].online)
         await asyncio.sleep(2 + size / 4000)
-        rules, costs, loads = household_rules(hub), {0: [], RULES: []}, []
+        rules, costs, loads = household_rules(hub), defaultdict(list), []
         formulas = household_formulas(hub)
-        for count in (0, RULES) * ROUNDS:
+        for count, with_formulas in ((0, False), (RULES, False), (RULES, True)) * ROUNDS:
             started = time.thread_time()
             service.configure(replace(service.settings, rules=rules[:count]))
             loads.append(time.thread_time() - started)
-            hub.variables.configure(formulas if count else {})
-            await asyncio.sleep(2 + size / 10_000)  # Until the entities of both are indexed and published.
-            costs[count].append(await event_cost(hub, sim, far_loop, events))
+            hub.variables.configure(formulas if with_formulas else {})
+            await at_rest()
+            costs[count, with_formulas].append(await event_cost(hub, sim, far_loop, events))
         waits = await hand_over(service, sim, far_loop, rules)
     await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(sim.stop(), far_loop))
-    without, with_rules = map(statistics.median, costs.values())
+    without, with_rules, with_both = map(statistics.median, costs.values())
     return {
         "entities": size,
         "rules": RULES,
@@ -108,7 +119,9 @@ async def measure(size, events, far_loop, folder, mqtt):
         "mqtt": "url" in mqtt,
         "event_us": without,
         "event_with_rules_us": with_rules,
-        "throughput_lost_percent": round((1 - without / with_rules) * 100, 1),
+        "event_with_both_us": with_both,
+        "lost_to_rules_percent": round((1 - without / with_rules) * 100, 1),
+        "throughput_lost_percent": round((1 - without / with_both) * 100, 1),
         "load_rules_ms": round(max(loads) * 1e3),
         "hand_over_median_ms": round(statistics.median(waits), 2),
         "hand_over_worst_ms": round(max(waits), 2),

@@ -136,7 +136,10 @@ class BoundRule:
             or not entity.available
         ):
             return False
-        return plain.holds(entity) is False
+        if plain.limit is None:
+            return plain.holds(entity) is False
+        field, compare, number = plain.limit
+        return isinstance(value := entity.state.get(field), (float, int)) and not compare(value, number)
 
     def witnessed(self, subject: str, change: Change) -> bool:
         """Say whether a change is something that happened, and not the first news of what may be old."""

@@ -16,7 +16,7 @@ class RuleIndex:
 
     def __init__(self) -> None:
         self._by_field: dict[str, dict[str, list[BoundRule]]] = {}
-        self._placed: dict[BoundRule, list[tuple[str, str]]] = {}
+        self._placed: dict[BoundRule, set[tuple[str, str]]] = {}
         self._calm: dict[str, tuple[str, float, float]] = {}
         """By entity: a field, and the bounds between which every rule on it stays false."""
 
@@ -45,8 +45,6 @@ class RuleIndex:
         return found
 
     def place(self, bound: BoundRule) -> None:
-        self.remove(bound)
-        self._calm.clear()
         rule = bound.rule
         members = bound.members if rule.narrowed or bound.author.limited else [_ANY]
         references = rule.references
@@ -57,7 +55,11 @@ class RuleIndex:
         keys |= {(each.field, bound.named[each.entity].id) for each in references if each.entity in bound.named}
         if not rule.momentary:
             keys |= {(AVAILABLE, entity_id) for _, entity_id in keys}
-        self._placed[bound] = list(keys)
+        if keys == self._placed.get(bound):
+            return
+        self.remove(bound)
+        self._calm.clear()
+        self._placed[bound] = keys
         for field, entity_id in keys:
             self._by_field.setdefault(field, {}).setdefault(entity_id, []).append(bound)
 
