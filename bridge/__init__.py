@@ -1,1 +1,1 @@
-"""The doors to the hub: MCP, MQTT, notifications, the page and the command line."""
+"""The hub's interfaces: MCP, MQTT, notifications, the page and the command line."""

@@ -16,6 +16,8 @@ from hub.metrics import BUCKETS
 
 
 class Prometheus(Part):
+    """The route `/metrics`."""
+
     def __init__(self, wiring: Wiring, config: Config) -> None:
         super().__init__(wiring, config)
         self.routes = [Route("/metrics", self._scrape)]

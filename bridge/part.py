@@ -13,6 +13,8 @@ from hub.core import Hub
 
 @dataclass(frozen=True)
 class Wiring:
+    """What every part is given."""
+
     hub: Hub
     toolbox: Toolbox
     authenticator: Authenticator

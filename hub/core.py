@@ -48,6 +48,8 @@ SET_AT_START = ("listen", "data_dir", "temperature_unit")
 
 
 class ControllerSetup(NamedTuple):
+    """One controller's table, with the adapter that takes it."""
+
     platform: str
     adapter: type[Adapter[Any]]
     settings: ControllerSettings
@@ -77,7 +79,7 @@ class Setup(NamedTuple):
 
 
 class Hub:
-    """Constructing it reads the store and knows the house as last seen; `start` connects."""
+    """Builds each part from those that it needs. It knows the house as last seen at once; `start` connects."""
 
     def __init__(self, setup: Setup, data_dir: Path) -> None:
         self.home = setup.home

@@ -1,16 +1,4 @@
-"""Every error that Lintel raises on purpose. Each message names the cause and what to do next.
-
-LintelError
-├── SetupError        the config, a port or the data folder
-├── StoreError        the database cannot be read or written
-├── Refused           the request as a whole; nothing was sent
-│   └── Forbidden     for want of rights
-└── ControllerError
-    ├── Offline       not reachable; a write did not leave
-    │   └── KeyRefused
-    ├── Rejected      the controller said no
-    └── Unanswered    a write may have left, so it is never resent
-"""
+"""Every error that Lintel raises on purpose. Each message names the cause and what to do next."""
 
 import errno
 import platform
@@ -22,46 +10,50 @@ T = TypeVar("T")
 
 
 class LintelError(Exception):
+    """Its message is fit to show to the caller."""
+
     recorded = False
     """Whether the audit log has it already."""
 
 
 class SetupError(LintelError):
-    pass
+    """The config, a port or the data folder is wrong."""
 
 
 class StoreError(LintelError):
-    pass
+    """The database cannot be read or written."""
 
 
 class Refused(LintelError):
+    """The request was turned down as a whole, and nothing was sent."""
+
     def __init__(self, reason: str, candidates: Sequence[Mapping[str, object]] = ()) -> None:
         super().__init__(reason)
         self.candidates = candidates
 
 
 class Forbidden(Refused):
-    pass
+    """Refused for want of rights."""
 
 
 class ControllerError(LintelError):
-    pass
+    """Something went wrong between the hub and a controller."""
 
 
 class Offline(ControllerError):
-    pass
+    """It cannot be reached, and a write did not leave."""
 
 
 class KeyRefused(Offline):
-    pass
+    """It refused the login, so it is retried only slowly."""
 
 
 class Rejected(ControllerError):
-    pass
+    """The controller said no."""
 
 
 class Unanswered(ControllerError):
-    pass
+    """A write may have left, so it is never resent."""
 
 
 def unreachable(error: BaseException) -> str:

@@ -8,6 +8,8 @@ BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, float("inf"))
 
 
 class Timing:
+    """A histogram over `BUCKETS`."""
+
     def __init__(self) -> None:
         self.counts = [0] * len(BUCKETS)
         self.total = 0.0

@@ -113,6 +113,8 @@ class Labels(Settings):
 
 
 class EntitySettings(Labels):
+    """The table `[entities."ID"]`: labels, and what only the owner may say."""
+
     kind: Kind | None = Field(None, description="Replaces its kind in search and selections. Its fields stay.")
     role: Role | None = Field(None, description="What it is within its kind, such as `garage` or `heater`.")
     hidden: bool | None = Field(None, description="Keep it from every interface.")
@@ -125,11 +127,15 @@ class EntitySettings(Labels):
 
 
 class AreaSettings(Settings):
+    """The table `[areas."NAME"]`."""
+
     floor: str | None = Field(None, description="The floor that it is on.")
     aliases: Words | None = Field(None, description="Other names. An area of such a name is merged into this one.")
 
 
 class HubSettings(Settings):
+    """The table `[hub]`."""
+
     listen: Address = Field("127.0.0.1:8750", description="Where MCP, the page and `/health` are served.")
     data_dir: ConfigPath | None = Field(None, description="Default: the system's folder for user data.")
     temperature_unit: TemperatureUnit = Field("C", description="The unit of every temperature read or written.")

@@ -32,7 +32,7 @@ class Signal(Generic[T]):
 
 
 class Bulletins:
-    """The latest word on a few subjects that are no entity, such as `alerts`, for the doors to pass on."""
+    """The latest word on a few subjects that are no entity, such as `alerts`, for the interfaces to pass on."""
 
     def __init__(self) -> None:
         self.latest: dict[str, object] = {}

@@ -14,7 +14,7 @@ from hub.secrets import blank_text
 
 log = logging.getLogger(__name__)
 
-FIRST_WAIT, LONGEST_WAIT = 0.25, 3.0
+FIRST_WAIT, MAX_WAIT = 0.25, 3.0
 REFUSED_KEY_WAIT = 30.0  # Retried at all because switching a controller's API back on cures it.
 STEADY_AFTER = 10.0
 CONNECTING = "connecting"
@@ -30,7 +30,7 @@ class Controller:
 
 
 async def supervise(adapter: Adapter[Any], registry: Registry, metrics: Metrics) -> None:
-    link, waits, told = adapter.link, backoff(FIRST_WAIT, LONGEST_WAIT), None
+    link, waits, told = adapter.link, backoff(FIRST_WAIT, MAX_WAIT), None
     loop = asyncio.get_running_loop()
     while True:
         started = loop.time()
@@ -44,7 +44,7 @@ async def supervise(adapter: Adapter[Any], registry: Registry, metrics: Metrics)
         reason = blank_text(_reason(error))
         if registry.controllers[link.name].online:
             told = None
-            waits = backoff(FIRST_WAIT, LONGEST_WAIT) if loop.time() - started > STEADY_AFTER else waits
+            waits = backoff(FIRST_WAIT, MAX_WAIT) if loop.time() - started > STEADY_AFTER else waits
         if reason != told:
             expected = error is None or isinstance(error, LintelError | OSError)
             log.warning("%s is offline: %s", link.name, reason, exc_info=None if expected else error)

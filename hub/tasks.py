@@ -26,10 +26,10 @@ class Tasks:
         task.add_done_callback(self._reap)
         return task
 
-    async def finish(self, patience: float) -> None:
+    async def finish(self, timeout: float) -> None:
         """Let the tasks run on for a while, then end those that are left."""
         if self._running:
-            await asyncio.wait(self._running, timeout=patience)
+            await asyncio.wait(self._running, timeout=timeout)
         await self.close()
 
     async def close(self) -> None:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[[MQTTMessage], object]
 Shortcut = Callable[[str, bytes, bool], None]
 """Hands a topic, a payload and its retain flag to a broker in this process."""
-PATIENCE = 5.0
+BROKER_TIMEOUT = 5.0
 PER_TURN = 100
 """Messages read or written before the loop serves others."""
 MAX_WAITING = 10_000
@@ -31,6 +31,8 @@ _SEND_BUFFER = 128 * 1024  # What the kernel holds can no longer collapse, and d
 
 
 class Connection:
+    """Sends in order, with a bounded queue, and hands each message that arrives to its subscription."""
+
     def __init__(self, client: Client, qos: int) -> None:
         self._client = client
         self._qos = qos
@@ -123,7 +125,7 @@ class Connection:
 
     async def greeting(self) -> ReasonCode | None:
         """Return the broker's answer to connecting, or None if it hangs up or says nothing."""
-        await asyncio.wait([self._greeting], timeout=PATIENCE)
+        await asyncio.wait([self._greeting], timeout=BROKER_TIMEOUT)
         return self._greeting.result() if self._greeting.done() else None
 
     def close(self, with_will: bool = False) -> None:

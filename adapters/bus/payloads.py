@@ -12,7 +12,7 @@ from hub.units import TemperatureUnit
 
 MOUNT = "mount"
 """The platform whose entities belong to another hub."""
-LARGEST_COMMAND = 32 * 1024
+MAX_COMMAND_SIZE = 32 * 1024
 EntityId = Annotated[str, Meta(pattern=r"^[a-z0-9_-]+\.[a-z0-9_-]+$(?!\n)", max_length=500)]
 RequestId = Annotated[str, Meta(max_length=200)] | int
 Span = Annotated[float | str, Meta(description="Seconds, or a form such as `10m`.")]

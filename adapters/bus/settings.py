@@ -15,6 +15,8 @@ _OTHER_SPELLINGS = {"tcp": "mqtt", "ssl": "mqtts", "tls": "mqtts"}
 
 
 class Endpoint(NamedTuple):
+    """The parts of a broker's URL."""
+
     scheme: str
     host: str
     port: int
@@ -66,6 +68,8 @@ Protocol = Annotated[Literal["5", "3.1.1"], BeforeValidator(lambda given: str(gi
 
 
 class BrokerSettings(Settings):
+    """How to reach a broker, for the bridge and for a mount."""
+
     url: BrokerUrl | None = Field(None, description="The broker: `mqtt://`, `mqtts://`, `ws://` or `wss://`.")
     username: str | None = Field(None, description="The user name on the broker.")
     password: Secret | None = Field(None, description="That user's password.")

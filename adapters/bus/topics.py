@@ -10,6 +10,8 @@ Leaf = Literal["info", "state", "event", "set", "result"]
 
 
 class Topics:
+    """The topics under one prefix."""
+
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         self.status = f"{prefix}/status"

@@ -1,4 +1,4 @@
-"""Commands go to the other hub's road, so its `writes` and guards hold, and its outcome is the outcome."""
+"""Commands go to the other hub, so its `writes` and guards hold, and its outcome is the outcome."""
 
 import asyncio
 import secrets
@@ -36,6 +36,8 @@ class _Session(NamedTuple):
 
 
 class MountAdapter(Adapter[MountSettings]):
+    """Another Lintel, reached through its MQTT topics."""
+
     settings_model = MountSettings
     docs = files(__package__) / "docs"
     fades_itself = True

@@ -11,7 +11,7 @@ from typing import NoReturn
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.connection import PATIENCE, Connection, Handler
+from adapters.bus.connection import BROKER_TIMEOUT, Connection, Handler
 from adapters.bus.payloads import Happening, Info, Site
 from adapters.bus.topics import ONLINE, Leaf, Topics
 from adapters.mount.translation import Translation, local_key
@@ -20,9 +20,9 @@ from hub.errors import KeyRefused, Offline
 from hub.model import Device, Report, Value
 
 MAX_ENTITIES = 100_000
-LARGEST_PAYLOAD = 256 * 1024
+MAX_PAYLOAD_SIZE = 256 * 1024
 BURST, BURST_WITHIN = 1000, 2.0  # Mosquitto queues this many for a client.
-LONGEST_DOUBT = 60.0
+MAX_BURST_SECONDS = 60.0
 _PAGE = 200
 _QUIET = 0.1
 _RETAINED: tuple[Leaf, ...] = ("info", "state")
@@ -30,6 +30,8 @@ _decode_state = msgspec.json.Decoder(dict[str, Value]).decode
 
 
 class Mirror:
+    """The other hub's entities, for as long as one connection lasts."""
+
     def __init__(self, link: Link, topics: Topics, connection: Connection) -> None:
         self._link = link
         self._topics = topics
@@ -48,7 +50,7 @@ class Mirror:
         await self._listen(self._topics.status, self._status)
         await self._listen(self._topics.site, self._site)
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(BROKER_TIMEOUT):
                 await self._online.wait()
                 await self._site_known.wait()
         except TimeoutError:
@@ -67,13 +69,13 @@ class Mirror:
             self._snapshot()
 
     async def _until_after_a_burst(self) -> None:
-        doubted = 0.0
-        while doubted < LONGEST_DOUBT:
+        bursting = 0.0
+        while bursting < MAX_BURST_SECONDS:
             self._heard = 0
             await asyncio.sleep(BURST_WITHIN)
             if self._heard >= BURST:
-                doubted += BURST_WITHIN
-            elif doubted:
+                bursting += BURST_WITHIN
+            elif bursting:
                 return
 
     async def _read_again(self) -> None:
@@ -103,7 +105,10 @@ class Mirror:
         def careful(message: MQTTMessage) -> None:
             self._heard += message.retain or self._live
             try:
-                if len(message.payload) > LARGEST_PAYLOAD or len(self.described) + len(self._states) > 2 * MAX_ENTITIES:
+                if (
+                    len(message.payload) > MAX_PAYLOAD_SIZE
+                    or len(self.described) + len(self._states) > 2 * MAX_ENTITIES
+                ):
                     raise ValueError("past a limit")
                 handler(self._topics.entity_id(message.topic), message)
             except (ValueError, RecursionError):  # One undecodable entity loses no other.
@@ -156,8 +161,14 @@ class Mirror:
 
     def _state(self, entity_id: str, message: MQTTMessage) -> None:
         if message.payload:
-            self._states[entity_id] = _decode_state(message.payload)
-            self._pass_on(entity_id, message)
+            before, state = self._states.get(entity_id), _decode_state(message.payload)
+            self._states[entity_id] = state
+            steady = self._live and not message.retain and before and before.get("available") == state.get("available")
+            if steady and entity_id in self.described and state != before:  # The usual case needs no new description.
+                report = self._report(entity_id)
+                self._link.update(report.device.key, report.state, report.available)
+            else:
+                self._pass_on(entity_id, message)
         else:
             self._states.pop(entity_id, None)
 

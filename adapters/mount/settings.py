@@ -7,6 +7,8 @@ from hub.settings import ControllerSettings
 
 
 class MountSettings(BrokerSettings, ControllerSettings):
+    """The table `[mount.NAME]`."""
+
     is_own_site = True
 
     url: BrokerUrl = Field(description="The broker that the other hub is on: `mqtt://`, `mqtts://`, `ws://`, `wss://`.")

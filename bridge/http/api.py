@@ -18,6 +18,8 @@ from hub.errors import Forbidden, Refused
 
 
 class Api(Part):
+    """The routes under `/api`, and `/health`."""
+
     def __init__(self, wiring: Wiring, config: Config) -> None:
         super().__init__(wiring, config)
         self.routes = (

@@ -13,6 +13,8 @@ UNAUTHORISED = "Send a valid token as `Authorization: Bearer …`. The owner mak
 
 
 class Authenticator:
+    """Turns a secret into a caller: a stored token, or the owner's for this run."""
+
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
         self.owner_token = new_secret()

@@ -8,6 +8,8 @@ ARRIVE_WITHIN = 30.0
 
 
 class ImpatientProtocol(HttpToolsProtocol):
+    """Uvicorn's HTTP, which closes a connection whose request stalls."""
+
     _deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]

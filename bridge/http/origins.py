@@ -15,6 +15,8 @@ from hub.settings import HubSettings
 
 
 class OriginCheck:
+    """Refuses a request whose `Host` or `Origin` is not the hub's."""
+
     def __init__(self, app: ASGIApp, home: Callable[[], HubSettings]) -> None:
         self._app = app
         self._home = home

@@ -11,7 +11,7 @@ from hub.secrets import blank_text
 
 KEY = "confirm"
 MAX_LINES = 15
-LONGEST_LINE = 2000
+MAX_LINE_LENGTH = 2000
 # Some clients accept a form with no fields without showing it.
 _FORM = {
     "type": "object",
@@ -50,5 +50,5 @@ def _describe(step: Mapping[str, Any]) -> str:
 def _listed(items: list[str]) -> list[str]:
     """One line each, so that a name with a line break in it cannot pose as another item."""
     texts = (" ".join(blank_text(item).split()) for item in items[:MAX_LINES])
-    lines = [f"- {text[:LONGEST_LINE]}{'…' if len(text) > LONGEST_LINE else ''}" for text in texts]
+    lines = [f"- {text[:MAX_LINE_LENGTH]}{'…' if len(text) > MAX_LINE_LENGTH else ''}" for text in texts]
     return lines + ([f"- and {len(items) - MAX_LINES} more"] if len(items) > MAX_LINES else [])

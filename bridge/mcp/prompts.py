@@ -70,6 +70,8 @@ shows apart from what you infer, and change nothing.""",
 
 
 class Prompts:
+    """The prompts that a caller's tools allow, and the instructions."""
+
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
 

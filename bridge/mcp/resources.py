@@ -15,6 +15,8 @@ _JSON, _MARKDOWN = "application/json", "text/markdown"
 
 
 class Resources:
+    """Read through the tools, with the caller's rights and rate."""
+
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
 

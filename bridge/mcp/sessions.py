@@ -43,6 +43,8 @@ class _Session:
 
 
 class Sessions:
+    """A bounded cache of the SDK's transports, by session id."""
+
     def __init__(self, server: Server[Any], toolbox: Toolbox) -> None:
         self._server = server
         self._toolbox = toolbox

@@ -32,6 +32,8 @@ def caller_of(context: Context) -> Caller:
 
 
 class Tools:
+    """Lists and calls tools, and puts a confirmation to the person where the client can."""
+
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
 
@@ -64,8 +66,8 @@ class Tools:
         response, on_this_call = None, ServerMessageMetadata(related_request_id=context.request_id)
         try:
             # A moment early, so that the confirmation is still there to be declined.
-            patience = 0.95 * (pending.expires - time.monotonic())
-            response = await context.session.send_request(request, types.ElicitResult, patience, on_this_call)
+            timeout = 0.95 * (pending.expires - time.monotonic())
+            response = await context.session.send_request(request, types.ElicitResult, timeout, on_this_call)
         except (MCPError, ValidationError) as error:
             log.warning("%s did not bring the person's answer: %s", pending.caller.label, error)
         finally:

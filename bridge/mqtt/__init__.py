@@ -1,1 +1,1 @@
-"""The MQTT door: state out, commands in, and discovery for Home Assistant."""
+"""MQTT: state out, commands in, and discovery for Home Assistant."""

@@ -25,11 +25,13 @@ from hub.secrets import blank_text
 
 log = logging.getLogger(__name__)
 
-FIRST_WAIT, LONGEST_WAIT = 0.1, 1.0
+FIRST_WAIT, MAX_WAIT = 0.1, 1.0
 REFUSED_WAIT = 5.0
 
 
 class MqttClient:
+    """Connects again whenever the connection ends, and starts a `Session` on each."""
+
     def __init__(self, hub: Hub, settings: MqttSettings, shortcut: Shortcut | None) -> None:
         self._hub = hub
         self._settings = settings
@@ -39,7 +41,7 @@ class MqttClient:
         self._session: Session | None = None
         self._unanswered: deque[tuple[MQTTMessage, Answer]] = deque()
         self._scheduler = Scheduler()
-        self._waits = backoff(FIRST_WAIT, LONGEST_WAIT)
+        self._waits = backoff(FIRST_WAIT, MAX_WAIT)
         self.commands = Commands(hub, self._topics, settings.caller, self._reply)
         hub.metrics.gauges["mqtt_queue"] = lambda: self._session.backlog if self._session else 0
 
@@ -72,7 +74,7 @@ class MqttClient:
             finally:
                 self._session = None
                 if asyncio.get_running_loop().time() - began > REFUSED_WAIT:
-                    self._waits = backoff(FIRST_WAIT, LONGEST_WAIT)
+                    self._waits = backoff(FIRST_WAIT, MAX_WAIT)
                 await prefix_lock.leave()
 
     def _begin(self, session: Session) -> None:

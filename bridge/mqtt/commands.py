@@ -1,4 +1,4 @@
-"""Takes what arrives on `set` topics to the road, and answers each on `result`."""
+"""Takes what arrives on `set` topics to the command service, and answers each on `result`."""
 
 import asyncio
 import logging

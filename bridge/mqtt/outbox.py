@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NoReturn
 
 from adapters.bus.connection import PER_TURN, Connection
@@ -13,9 +13,11 @@ Job = Callable[[str], object]
 
 
 class Outbox:
+    """Jobs in order, each at most once, run at the broker's pace."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._due: OrderedDict[tuple[Job, str], None] = OrderedDict()
+        self._due: OrderedDict[tuple[Job, str | None], Iterator[str] | None] = OrderedDict()
         self._filled = asyncio.Event()
 
     def __len__(self) -> int:
@@ -29,6 +31,11 @@ class Outbox:
             self._due.move_to_end((job, subject))
         self._filled.set()
         return was_due
+
+    def add_all(self, job: Job, subjects: Iterable[str]) -> None:
+        """Run a job for many subjects, a few in each turn of the loop. It replaces an earlier run that is not over."""
+        self._due[job, None] = iter(list(subjects))
+        self._filled.set()
 
     def hurry(self, job: Job, subject: str) -> None:
         if (job, subject) in self._due:
@@ -45,10 +52,15 @@ class Outbox:
         while True:
             await self._filled.wait()
             await self._connection.drain()
-            for _ in range(min(PER_TURN, len(self._due))):
-                (job, subject), _ = self._due.popitem(last=False)
+            for _ in range(PER_TURN):
+                if not self._due:
+                    break
+                (job, subject), many = next(iter(self._due.items()))
+                if many is None or (subject := next(many, None)) is None:
+                    self._due.popitem(last=False)
                 try:
-                    job(subject)
+                    if subject is not None:
+                        job(subject)
                 except Exception:
                     log.exception("Publishing %s failed; the others go on", subject)
             if not self._due:

@@ -1,4 +1,4 @@
-"""Opens the MQTT door, with its broker if that is embedded, and opens it anew when its settings change."""
+"""Starts the MQTT client, with its broker if that is embedded, and starts it anew when its settings change."""
 
 from contextlib import AsyncExitStack
 
@@ -13,6 +13,8 @@ from hub.tasks import Tasks
 
 
 class MqttBridge(Part):
+    """The MQTT client and the embedded broker, as a part of the application."""
+
     def __init__(self, wiring: Wiring, config: Config) -> None:
         super().__init__(wiring, config)
         self._client: MqttClient | None = None

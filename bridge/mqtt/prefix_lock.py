@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.connection import PATIENCE, Connection
+from adapters.bus.connection import BROKER_TIMEOUT, Connection
 from adapters.bus.payloads import Claim, to_json
 from adapters.bus.topics import OFFLINE, ONLINE, Topics
 from hub.errors import Offline
@@ -17,10 +17,12 @@ ANSWER_WITHIN = 1.5
 
 
 class PrefixTaken(Offline):
-    pass
+    """An older hub has this prefix."""
 
 
 class PrefixLock:
+    """Takes the prefix, defends it, and keeps its `status` topic true."""
+
     def __init__(self, own: Claim, topics: Topics, connection: Connection, on_rival: Callable[[Claim], None]) -> None:
         self._own = own
         self._topics = topics
@@ -39,7 +41,7 @@ class PrefixLock:
         await self._connection.subscribe([self._topics.status], self._status_seen)
         await self._connection.subscribe([self._topics.claim], self._claim_seen)
         self._connection.publish(self._topics.claim, to_json(self._own))
-        if not await self._echo(PATIENCE):
+        if not await self._echo(BROKER_TIMEOUT):
             raise Offline(f"the broker passes nothing on. Let this user read and write {self._topics.prefix}/#")
         if self._left_by_elder and self._status == ONLINE:
             # A broker that was killed can come back with both topics stale, so only an answer counts.

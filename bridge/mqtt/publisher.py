@@ -15,6 +15,8 @@ COLLAPSE_FROM = MAX_WAITING // 2
 
 
 class Publisher:
+    """Sends each change at once, or only the latest state while the broker is behind."""
+
     def __init__(self, hub: Hub, topics: Topics, connection: Connection, outbox: Outbox) -> None:
         self._hub = hub
         self._registry = hub.registry
@@ -22,6 +24,7 @@ class Publisher:
         self._connection = connection
         self._outbox = outbox
         self._sent: dict[str, int] = {}
+        self._listed: set[str] | None = None
 
     def follow(self) -> Iterator[Callable[[], None]]:
         """Subscribe to the hub, and yield the calls that undo it."""
@@ -33,15 +36,14 @@ class Publisher:
 
     def publish_all(self) -> None:
         self._sent.clear()
-        for entity_id in self._registry.entities:
-            self._outbox.add(self._state, entity_id)
+        self._listed = None
+        self._outbox.add_all(self._state, self._registry.entities)
         for subject in self._hub.bulletins.latest:
             self._outbox.add(self._bulletin, subject)
         self.describe_all()
 
     def describe_all(self) -> None:
-        for entity in self._registry.entities.values():
-            self.describe(entity)
+        self._outbox.add_all(self._info, self._registry.entities)
         self._outbox.add(self._site, "", last=True)
         for name in self._registry.controllers:
             self._outbox.add(self._controller, name, last=True)
@@ -62,7 +64,8 @@ class Publisher:
     def _described(self, entity: Entity) -> None:
         self.describe(entity)
         self._outbox.add(self._state, entity.id)
-        self._outbox.add(self._site, "", last=True)
+        if self._listed is None or (entity.id in self._listed) != (entity.id in self._registry.entities):
+            self._outbox.add(self._site, "", last=True)
 
     def _connected(self, status: Status) -> None:
         # Bad news goes ahead of the queue; `online` follows the states that it vouches for.
@@ -90,8 +93,11 @@ class Publisher:
         self._connection.publish(self._topics.subject(subject), to_json(self._hub.bulletins.latest[subject]), True)
 
     def _site(self, _: str) -> None:
+        if self._listed == self._registry.entities.keys():
+            return
+        self._listed = set(self._registry.entities)
         mounts = {name for name, controller in self._hub.controllers.items() if controller.platform == MOUNT}
-        own = sorted(entity.id for entity in self._registry.entities.values() if entity.controller not in mounts)
+        own = sorted(each for each in self._registry.entities if not mounts or each.partition(".")[0] not in mounts)
         self._publish_if_new(
             self._topics.site, to_json(Site(self._registry.hub_id, self._hub.home.temperature_unit, own))
         )

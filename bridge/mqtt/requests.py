@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from pydantic import ValidationError
 
-from adapters.bus.payloads import LARGEST_COMMAND, Command, RequestId
+from adapters.bus.payloads import MAX_COMMAND_SIZE, Command, RequestId
 from hub.arguments import check_size, describe_invalid
 from hub.commands.orders import Order
 from hub.errors import Refused
@@ -27,8 +27,8 @@ _HOW = f'Send a JSON object, such as {{"on": true}}, or one of {", ".join(WORDS)
 
 
 def read_payload(payload: bytes | bytearray) -> dict[str, Any]:
-    if len(payload) > LARGEST_COMMAND:
-        raise Refused(f"The payload has {len(payload)} bytes; the limit is {LARGEST_COMMAND}.")
+    if len(payload) > MAX_COMMAND_SIZE:
+        raise Refused(f"The payload has {len(payload)} bytes; the limit is {MAX_COMMAND_SIZE}.")
     if (word := payload.decode(errors="replace").strip().strip('"').upper()) in WORDS:
         return {"state": word}
     try:

@@ -1,33 +1,36 @@
-"""Clears retained topics that nothing stands behind.
+"""Clears the retained topics of entities that are gone.
 
-Two witnesses are heard. The broker knows what it kept, but may drop part of a long answer. The hub's own ledger of
-what it published is whole, unless the data folder is new or the broker has gone back to an older save.
+It has two sources. The broker knows what it kept, but may drop part of a long answer. The hub's own list of what it
+published is whole, unless the data folder is new or the broker has gone back to an older save.
 """
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from paho.mqtt.client import MQTTMessage
 
 from adapters.bus.connecting import connected
-from adapters.bus.connection import Connection
+from adapters.bus.connection import PER_TURN, Connection
 from adapters.bus.topics import Topics
 from bridge.mqtt.discovery.announcer import Announcer
 from bridge.mqtt.outbox import Outbox
 from bridge.mqtt.settings import MqttSettings
 from hub.core import Hub
 from hub.entities.registry import Status
-from hub.errors import Offline, StoreError
+from hub.errors import Offline
 
 QUIET = 0.2
 """MQTT does not mark the last retained message, so a silence this long stands for it."""
-LEDGER_WITHIN = 2.0
+SAVED_WITHIN = 2.0
 
 
 class RetainedCleanup:
+    """Never clears a topic that an offline controller may yet turn out to have."""
+
     def __init__(
         self, hub: Hub, settings: MqttSettings, connection: Connection, outbox: Outbox, announcer: Announcer
     ) -> None:
@@ -38,8 +41,8 @@ class RetainedCleanup:
         self._connection = connection
         self._outbox = outbox
         self._announcer = announcer
-        self._ledgers = hub.store.documents("mqtt_topics", set[str])
-        self._ledger_is_behind = asyncio.Event()
+        self._published = hub.store.documents("mqtt_topics", set[str])
+        self._list_is_behind = asyncio.Event()
         self._heard = 0
         self._suspects: set[str] = set()
         self._undecided: defaultdict[str, set[str]] = defaultdict(set)
@@ -52,30 +55,32 @@ class RetainedCleanup:
             yield signal.subscribe(lambda _: self.note_change())
 
     def note_change(self) -> None:
-        self._ledger_is_behind.set()
+        self._list_is_behind.set()
 
     async def run(self) -> NoReturn:
-        """Sweep, and then keep the ledger. All that is current must have been published."""
-        recorded = self._ledgers.get(self._settings.prefix, set())
-        self._judge(recorded)
-        self._judge(f"{topic.removesuffix('info')}state" for topic in recorded if topic.endswith("/info"))
-        await self._write_ledger()
+        """Clear what is stale, and then keep the list. All that is current must have been published."""
+        recorded = self._published.get(self._settings.prefix, set())
+        self._clear_stale(recorded)
+        self._outbox.add_all(self._clear_state, recorded)
+        await self._save_list()
         await self._announcer.listen()
         with suppress(Offline):
             await self._ask_broker()
         while True:
-            await self._ledger_is_behind.wait()
-            await asyncio.sleep(LEDGER_WITHIN)
-            await self._write_ledger()
+            await self._list_is_behind.wait()
+            await asyncio.sleep(SAVED_WITHIN)
+            await self._save_list()
 
-    async def _write_ledger(self) -> None:
-        self._ledger_is_behind.clear()
+    async def _save_list(self) -> None:
+        self._list_is_behind.clear()
         await self._outbox.reached()
-        current = {self._topics.entity(entity_id, "info") for entity_id in self._registry.entities}
+        current, entity_ids = set[str](), list(self._registry.entities)
+        for start in range(0, len(entity_ids), 20 * PER_TURN):
+            current.update(self._topics.entity(each, "info") for each in entity_ids[start : start + 20 * PER_TURN])
+            await asyncio.sleep(0)
         current.update(self._announcer.topics(), *self._undecided.values())
-        if current != self._ledgers.get(self._settings.prefix):
-            with suppress(StoreError):  # The store reports its own faults.
-                await self._ledgers.put(self._settings.prefix, current)
+        if current != self._published.get(self._settings.prefix):
+            self._published[self._settings.prefix] = current
 
     async def _ask_broker(self) -> None:
         topics = self._topics
@@ -91,31 +96,35 @@ class RetainedCleanup:
             # A hub at `<prefix>/barn` has a status topic just like that of a controller called barn.
             nested = {topic.removesuffix("/hub/claim") for topic in self._suspects if topic.endswith("/hub/claim")}
             spared = {topic for each in map(Topics, nested) for topic in (each.claim, each.status)}
-            self._judge(self._suspects - spared)
+            self._clear_stale(self._suspects - spared)
             self._suspects.clear()
 
     def _retained(self, message: MQTTMessage) -> None:
         if message.retain:
             self._heard += 1
-            if message.topic.endswith("/hub/claim") or self._is_ghost(message.topic):
+            if message.topic.endswith("/hub/claim") or self._is_stale(message.topic):
                 self._suspects.add(message.topic)
 
     def _reconsider(self, status: Status) -> None:
-        self._judge(self._undecided.pop(status.controller, ()))
+        self._clear_stale(self._undecided.pop(status.controller, ()))
 
-    def _judge(self, topics: Iterable[str]) -> None:
-        for topic in filter(self._is_ghost, topics):
-            self._outbox.add(self._clear, topic)
+    def _clear_stale(self, topics: Iterable[str]) -> None:
+        # A job of its own each time, so that it replaces no earlier run.
+        self._outbox.add_all(partial(self._clear), topics)
 
     def _clear(self, topic: str) -> None:
-        if not self._is_ghost(topic):  # It has come back meanwhile.
+        if not self._is_stale(topic):
             return
         if topic.endswith("/config"):
             self._announcer.withdraw(topic)
         else:
             self._connection.publish(topic, "", True)
 
-    def _is_ghost(self, topic: str) -> bool:
+    def _clear_state(self, topic: str) -> None:
+        if topic.endswith("/info"):
+            self._clear(f"{topic.removesuffix('info')}state")
+
+    def _is_stale(self, topic: str) -> bool:
         parent, _, leaf = topic.rpartition("/")
         if leaf == "config":
             return not self._announcer.announced(topic) and self._is_gone(self._announcer.entity_id(topic), topic)

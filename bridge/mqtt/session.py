@@ -23,12 +23,14 @@ from hub.errors import Offline
 from hub.model import Event, Kind, Role
 from hub.tasks import Tasks, end
 
-_LONGEST_RESPONSE_TOPIC = 200  # Mosquitto disconnects whoever publishes on more levels than this.
+_MAX_RESPONSE_TOPIC = 200  # Mosquitto disconnects whoever publishes on more levels than this.
 _BELIEVED = ("set", "state", "info", "event", "status", "config")
 """Last levels of topics that others act on. A response topic must not make the hub write there."""
 
 
 class Session:
+    """Publishing, discovery and commands on one connection."""
+
     def __init__(self, hub: Hub, settings: MqttSettings, connection: Connection) -> None:
         self._registry = hub.registry
         self._settings = settings
@@ -37,16 +39,18 @@ class Session:
         self._outbox = outbox = Outbox(connection)
         self._publisher = Publisher(hub, topics, connection, outbox)
         self._announcer = Announcer(hub, settings, connection, outbox)
-        self._sweeper = RetainedCleanup(hub, settings, connection, outbox, self._announcer)
+        self._cleanup = RetainedCleanup(hub, settings, connection, outbox, self._announcer)
 
     async def run(self, prefix_lock: PrefixLock, on_command: Handler, on_ready: Callable[[], object]) -> NoReturn:
         every_set, tasks = self._topics.every("set"), Tasks()
         try:
             with ExitStack() as following:
-                for undo in (*self._publisher.follow(), *self._announcer.follow(), *self._sweeper.follow()):
+                for undo in (*self._publisher.follow(), *self._announcer.follow(), *self._cleanup.follow()):
                     following.callback(undo)
                 for signal in (self._registry.described, self._registry.removed, self._registry.connections):
-                    following.callback(signal.subscribe(lambda _: self._outbox.add(self._rejudge, "", last=True)))
+                    following.callback(
+                        signal.subscribe(lambda _: self._outbox.add(self._recheck_guards, "", last=True))
+                    )
                 tasks.spawn(self._outbox.run())
                 on_ready()
                 if not await self._connection.subscribe([every_set], on_command, self._settings.qos, mark=True):
@@ -54,9 +58,9 @@ class Session:
                 await self._announcer.listen()
                 while True:
                     await self._publish_everything(prefix_lock)
-                    sweeping = tasks.spawn(self._sweeper.run())
+                    cleaning = tasks.spawn(self._cleanup.run())
                     await prefix_lock.overwritten.wait()
-                    await end(sweeping)
+                    await end(cleaning)
                     await asyncio.sleep(ANSWER_WITHIN)
                     prefix_lock.overwritten.clear()
         finally:
@@ -70,7 +74,7 @@ class Session:
         """Publish again what may depend on the config."""
         self._publisher.describe_all()
         self._announcer.announce_all()
-        self._sweeper.note_change()
+        self._cleanup.note_change()
 
     def tell(self, event: Event) -> bool:
         payload = to_json(Happening(event.name, event.at, event.data))
@@ -94,14 +98,17 @@ class Session:
         self._announcer.announce_all(again=True)
         await self._outbox.reached()
 
-    def _rejudge(self, _: str) -> None:
+    def _recheck_guards(self, _: str) -> None:
         """Whether a scene or the like is guarded goes by what it reaches, and by which controllers are online."""
-        for entity in self._registry.entities.values():
-            if entity.kind is Kind.GROUP or entity.role is Role.SCRIPT or "activate" in entity.device.actions:
-                self._publisher.describe(entity)
-                self._announcer.announce(entity)
+        self._outbox.add_all(self._recheck_guard, self._registry.entities)
+
+    def _recheck_guard(self, entity_id: str) -> None:
+        entity = self._registry.entities.get(entity_id)
+        if entity and (entity.kind is Kind.GROUP or entity.role is Role.SCRIPT or "activate" in entity.device.actions):
+            self._publisher.describe(entity)
+            self._announcer.announce(entity)
 
     def _may_answer_on(self, topic: str) -> bool:
-        valid = 0 < len(topic) <= _LONGEST_RESPONSE_TOPIC and topic.isprintable() and not {"+", "#"} & set(topic)
+        valid = 0 < len(topic) <= _MAX_RESPONSE_TOPIC and topic.isprintable() and not {"+", "#"} & set(topic)
         reserved = topic.startswith(("$", self._topics.subject(""))) or topic.rpartition("/")[2] in _BELIEVED
         return valid and not reserved

@@ -11,6 +11,8 @@ from hub.settings import Address, split_address
 
 
 class MqttSettings(BrokerSettings):
+    """Where the broker is, and what MQTT may do."""
+
     enabled: bool = Field(True, description="`false` turns MQTT off, the embedded broker included.")
     listen: Address = Field(
         "127.0.0.1:1883",

@@ -12,12 +12,16 @@ ADMIN_FACTOR = 10
 
 
 class TooOften(Refused):
+    """A token has used its calls."""
+
     def __init__(self, reason: str, retry_after: int) -> None:
         super().__init__(f"{reason} Try again in {retry_after} s.")
         self.retry_after = retry_after
 
 
 class Rates:
+    """Counts each caller's calls by the minute and by the day."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._windows: dict[tuple[str, str], tuple[float, int]] = {}

@@ -7,8 +7,8 @@ from tests.support.mqtt import Embedded, Mosquitto, subscriber
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("hub.supervisor.LONGEST_WAIT", 0.25)
-    monkeypatch.setattr("bridge.mqtt.client.LONGEST_WAIT", 0.2)
+    monkeypatch.setattr("hub.supervisor.MAX_WAIT", 0.25)
+    monkeypatch.setattr("bridge.mqtt.client.MAX_WAIT", 0.2)
 
 
 @pytest.fixture

@@ -242,7 +242,7 @@ async def test_a_late_will_does_not_leave_a_running_hub_offline(tmp_path, sim, b
 
 
 async def test_stale_topics_go_even_if_the_broker_will_not_list_them(tmp_path, sim, mosquitto, monkeypatch):
-    monkeypatch.setattr("bridge.mqtt.retained_cleanup.LEDGER_WITHIN", 0)
+    monkeypatch.setattr("bridge.mqtt.retained_cleanup.SAVED_WITHIN", 0)
     monkeypatch.setattr("bridge.mqtt.retained_cleanup.RetainedCleanup._retained", lambda *_: None)
     config = tables(sim, mosquitto, discovery=True)
     async with subscriber(mosquitto.port) as bus:
