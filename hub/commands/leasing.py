@@ -87,9 +87,11 @@ class LeaseChange:
         if not stack.is_relock(lease):
             return True
         # After "close" or "lock" a relock stays until the entity is seen to be so: a gate can be stopped half-way.
-        return not is_safe(entity, part.intent) and (
-            stack.may_end(self._caller, lease) or lease.owner == self._caller.label
-        )
+        if is_safe(entity, part.intent):
+            return False
+        if not (may := stack.may_end(self._caller, lease)):
+            result.note(f"Timer {lease.id} will still put it back: only an admin can end a relock.")
+        return may
 
 
 def _is_on_an_action(part: Plan, lease: Timer) -> bool:

@@ -16,9 +16,8 @@ from hub.audit import Audit
 from hub.commands.activities import Activities
 from hub.commands.confirmations import Confirmations, Prepared, Request, what_became_of
 from hub.commands.cues import Cues
-from hub.commands.dispatch import Dispatcher, refuse_unapproved
+from hub.commands.dispatch import Dispatcher, prepare_operation, refuse_unapproved
 from hub.commands.execution import Executor, Ignored
-from hub.commands.operations import prepare_operation
 from hub.commands.orders import Order
 from hub.commands.plan import Terms
 from hub.commands.planning import Planner, PlanningContext

@@ -76,7 +76,8 @@ class Stack:
                 continue
             rest = {name: value for name, value in ending.intent.state.items() if name not in covered}
             if not self.is_relock(upper):
-                leases[index] = replace(upper, intent=_continued(_only(ending.intent, covered), upper.intent))
+                back = _continued(_only(ending.intent, covered), upper.intent)
+                leases[index] = replace(upper, intent=back, holds=self._still_held(ending, upper, covered))
             if not rest:
                 return self._with(lease for lease in leases if lease.id != lease_id)
             holds = {name: value for name, value in (ending.holds or {}).items() if name not in covered}
@@ -135,6 +136,15 @@ class Stack:
             if not self.is_relock(lease) or shows(self.entity, lease.intent.state)
         ]
 
+    def _still_held(self, ending: Timer, upper: Timer, covered: Collection[str]) -> State:
+        """A colour for a while, over a level for a while, goes on to hold that level too."""
+        state, fields = self.entity.state, self.entity.device.fields
+        held = (ending.holds or {}).items()
+        shown = {
+            name: value for name, value in held if name in covered and is_near(fields.get(name), value, state.get(name))
+        }
+        return _continued(Intent(upper.holds or {}), Intent(shown)).state
+
     def _with(self, leases: Iterable[Timer]) -> Self:
         return type(self)(self.entity, self.guards, tuple(leases))
 
@@ -148,7 +158,7 @@ def readings(names: Iterable[str], state: State) -> State:
 def leads_elsewhere(entity: Entity, lease: Timer) -> bool:
     """Say whether the way back leads anywhere but to what the lease holds."""
     back, holds = lease.intent, lease.holds or {}
-    if back.action or not holds:
+    if back.action or holds.keys().isdisjoint(back.state):
         return bool(back.action or back.state)
     if back.state.get("on") is holds.get("on") is False and back.state.keys() <= together(entity, ["on"]):
         return False

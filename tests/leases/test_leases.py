@@ -259,3 +259,12 @@ async def test_timers_of_the_released_format_carry_over(world):
     await sleep(60)
 
     assert sorted(written(world), key=str) == [{"locked": True}, {"on": False}, {"on": True}]
+
+
+@virtual
+async def test_asking_again_for_only_a_part_of_a_lease_still_puts_all_of_it_back(world):
+    await world.order(ADMIN, "dimmer", {"brightness": 100}, duration=60)
+    await world.order(ADMIN, "dimmer", {"on": True}, duration=120)
+    await sleep(130)
+
+    assert world.states["dimmer"] == {"on": True, "brightness": 30}
