@@ -84,7 +84,7 @@ async def test_a_damaged_database_is_left_alone_and_the_house_goes_on(rig, intac
 
 @asynccontextmanager
 async def damaged_hub(rig):
-    """With the tokens gone, only the doors that need none can be tried."""
+    """With the tokens gone, only the interfaces that need none can be tried."""
     with (log := rig.folder / "log").open("w") as output:
         process = await asyncio.create_subprocess_exec(
             *LINTEL, "serve", "--config", write_config(rig.folder, rig.config()), stderr=output
@@ -122,11 +122,12 @@ async def test_a_clock_that_jumps_starts_nothing_and_stops_nothing(rig):
         await house.call("set_state", targets=[CEILING], state={"on": True}, duration="1h")
         async with rig.load(house):
             await jump(house, 400)
-            await eventually(lambda: rig.villa.status("1:1")["state"] == "off", within=30)
+            await house.call("set_state", targets=[SOCKET], state={"on": True}, duration=4)
             await jump(house, -400)
+            await eventually(lambda: rig.villa.status("1:5")["state"] == "off", within=30)
             await rig.leak_is_reported()
         await eventually(lambda: rig.agrees(house), RECOVERS_WITHIN)
-    assert STRIP not in written(rig.villa)
+    assert (STRIP in written(rig.villa), written(rig.villa).count(CEILING)) == (False, 1)
 
 
 async def test_damage_that_is_met_later_stops_all_writing_to_the_file(rig):

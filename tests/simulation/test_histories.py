@@ -194,6 +194,7 @@ class Household(RuleBasedStateMachine):
         for promise in self.promises:
             promise.known &= not (world.store_locked and promise.delays)
             due = [each for each in (*promise.leases, *promise.delays) if each.end < back + 40]
+            promise.may_be_problem |= bool(due and hand) and promise.is_guarded(False)  # The hub cannot see the hand.
             promise.known &= len(due) < 2 and not (due and hand and len(promise.leases) > 1)
             if promise.key == "lamp" and self.motion_since < inf:  # A rule gives up on a sensor that is away or silent.
                 promise.known &= seconds < 600 and world.now() - self.motion_since < 7200
