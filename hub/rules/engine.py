@@ -167,21 +167,25 @@ class RuleEngine:
                     started = time.thread_time()
                     bound.bind()
                     self._attach(bound)
-                    await self._sweep_gradually(bound)
                     spent += time.thread_time() - started
+                    spent += await self._sweep_gradually(bound)
             self.alerts.publish()
             # However often devices are described anew, this takes a small share of the time.
             await asyncio.sleep(min(spent * 4, 1))
 
-    async def _sweep_gradually(self, bound: BoundRule, live: bool = False) -> None:
-        """A rule may test the whole house, and events must not wait for that."""
+    async def _sweep_gradually(self, bound: BoundRule, live: bool = False) -> float:
+        """A rule may test the whole house, and events must not wait for that. Return the seconds of work."""
+        spent, started = 0.0, time.thread_time()
         subjects = bound.to_sweep()
         for first in range(0, len(subjects) + 1, _TESTS_AT_ONCE):
             if self.in_force.get(bound.rule.name) is bound and (
                 not bound.rule.silences or self._evaluator.clock_is_steady()
             ):
                 self._evaluator.sweep(bound, live, subjects[first : first + _TESTS_AT_ONCE])
+            spent += time.thread_time() - started
             await asyncio.sleep(0)
+            started = time.thread_time()
+        return spent
 
     def _attach(self, bound: BoundRule) -> None:
         """Take up what a rule's names and selection mean now."""
