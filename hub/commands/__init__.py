@@ -1,1 +1,1 @@
-"""The one road for commands: resolve, authorise, validate, plan, confirm, execute, observe, record."""
+"""The command pipeline: resolve, authorise, validate, plan, confirm, execute, observe, record."""

@@ -2,6 +2,8 @@ import asyncio
 
 import pytest
 
+from hub.access import Caller, Scope, Source
+from hub.commands.orders import Order
 from tests.support.house import ToolError, running_house, spawned_house
 from tests.support.programs import eventually
 from tests.support.villa import (
@@ -60,7 +62,7 @@ async def test_a_second_duration_extends_the_first_and_ends_where_that_began(hom
     assert timer["does"]["state"] == {"on": True, "brightness": 20}
 
 
-async def test_a_revert_is_dropped_when_someone_changes_the_device(home, villa):
+async def test_a_lease_is_dropped_when_someone_changes_the_device(home, villa):
     await home.call("set_state", targets=[CEILING], state={"on": True}, duration="1h")
     villa.push("1:1", {"state": "off"})
     villa.push("1:1", {"state": "on"})
@@ -123,7 +125,7 @@ async def test_a_kill_loses_nothing_and_overdue_timers_only_turn_off(villa, tmp_
     assert written(villa) == [CEILING, CEILING]
 
 
-async def test_a_revert_is_dropped_if_the_device_changed_while_the_hub_was_down(villa, tmp_path):
+async def test_a_lease_is_dropped_if_the_device_changed_while_the_hub_was_down(villa, tmp_path):
     async with running_house(tmp_path, tables(villa)) as home:
         await home.call("set_state", targets=[SPOTS], state={"brightness": 100}, duration=2)
     villa.push("1:2", {"level": 10})
@@ -245,7 +247,7 @@ async def test_what_is_on_for_a_while_goes_off_though_writes_now_need_a_confirma
     await eventually(lambda: villa.status("1:5")["state"] == "off")
 
 
-async def test_a_kill_in_the_middle_of_a_fade_keeps_its_revert(villa, tmp_path):
+async def test_a_kill_in_the_middle_of_a_fade_keeps_its_lease(villa, tmp_path):
     async with spawned_house(tmp_path, tables(villa)) as home:
         await home.call("set_state", targets=[SPOTS], state={"brightness": 100}, transition="1m", duration="1h")
         await eventually(lambda: len(villa.writes) > 1)
@@ -253,3 +255,27 @@ async def test_a_kill_in_the_middle_of_a_fade_keeps_its_revert(villa, tmp_path):
 
     async with running_house(tmp_path, tables(villa)) as home:
         assert [timer["does"]["state"] for timer in await timers(home)] == [{"on": False}]
+
+
+async def test_a_delay_is_stored_with_its_checked_value_and_survives_a_restart(villa, tmp_path):
+    async with running_house(tmp_path, tables(villa)) as home:
+        await home.call("save_variable", name="Note", value="none")
+        await home.call("set_state", targets=["Note"], state={"value": ["a"]}, delay="1h")
+        await home.call("set_state", targets=[SPOTS], state={"brightness": "+10", "on": "yes"}, delay="2h")
+
+    async with running_house(tmp_path, tables(villa)) as home:
+        stored = [timer["does"]["state"] for timer in await timers(home)]
+    assert stored == [{"value": '["a"]'}, {"on": True, "brightness": "+10"}]
+
+
+async def test_mqtt_that_may_unlock_can_neither_end_nor_postpone_the_relock_of_an_admin(home, villa):
+    await home.reconfigure(tables(villa, entities={LOCK: {"unattended": ["mqtt"]}}))
+    await home.confirmed("set_state", targets=[LOCK], state={"locked": False}, duration="1h")
+    [relock] = await timers(home)
+    mqtt = Caller(name="mqtt", source=Source.MQTT, scope=Scope.WRITE)
+
+    for duration in (None, "52w"):
+        await home.hub.commands.command(mqtt, [Order(targets=[LOCK], state={"locked": False}, duration=duration)])
+
+    assert {timer["due"] for timer in await timers(home)} == {relock["due"]}
+    assert relock in await timers(home)
