@@ -3,6 +3,7 @@
 Only the page's own routes lead here. There is no tool for it, so no assistant can let anyone in.
 """
 
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -46,17 +47,15 @@ class Members:
 
     async def add(self, owner: Caller, name: str, scope: Scope, areas: list[str], days: float | None) -> None:
         async with self._recorded(owner, "add_member", {"name": name, "scope": scope, "areas": areas, "days": days}):
-            current, tokens = self._current(), {each["name"]: each for each in self._tokens.all()}
-            if len(current) >= MAX_MEMBERS:
+            await self._forget_ended()
+            ends = self._ends()
+            if len(self._members) >= MAX_MEMBERS:
                 raise Refused(f"There are {MAX_MEMBERS} members, which is the limit. Revoke one first.")
-            if name in self._members and name not in current and _has_expired(tokens.get(name)):
-                await self._tokens.revoke(name)
-            elif name in tokens:
+            if name in ends:
                 raise Refused(f"The name '{name}' is taken. Choose another, or make a new link for it under Health.")
             # An admin for a week must not be able to make itself one for good.
-            own_end = tokens[owner.name]["expires"]
-            lifetime = min(filter(None, (days and days * 86400, own_end and own_end - time.time())), default=None)
-            secret = await self._tokens.add(name, scope, lifetime=lifetime, areas=areas)
+            seconds = min((days or math.inf) * 86400, ends[owner.name] - time.time() - 1)
+            secret = await self._tokens.add(name, scope, lifetime=seconds if seconds < math.inf else None, areas=areas)
             if member := self._tokens.authenticate(secret, Source.WEB):
                 await self._members.put(name, member)
 
@@ -64,6 +63,8 @@ class Members:
         """Return the link's secret and its end. It replaces the member's earlier link."""
         async with self._recorded(owner, "add_sign_in_link", {"name": name}):
             look_up(self._current(), name, "member")
+            if (ends := self._ends())[name] > ends[owner.name]:
+                raise Refused(f"{name}'s sign-in lasts longer than yours. Ask an admin whose own does not end sooner.")
             secret = new_secret()
             self._links[name] = link = Link(digest(secret), time.time() + LINK_LIFETIME, owner)
         return secret, link.expires
@@ -89,15 +90,26 @@ class Members:
         """A token can also expire, or be revoked at the terminal."""
         return {name: member for name, member in self._members.items() if self._tokens.renew(member)}
 
+    def _ends(self) -> dict[str, float]:
+        return {token["name"]: token["expires"] or math.inf for token in self._tokens.all()}
+
+    async def _forget_ended(self) -> None:
+        """Free their names. An expired token still holds its own."""
+        ends = self._ends()
+        for name in self._members.keys() - self._current().keys():
+            del self._members[name]
+            if ends.get(name, math.inf) <= time.time():
+                await self._tokens.revoke(name)
+
     def _link(self, name: str) -> Link | None:
         link = self._links.get(name)
         return link if link and link.expires > time.time() and self._tokens.renew(link.made_by) else None
 
     @asynccontextmanager
     async def _recorded(self, owner: Caller, what: str, arguments: dict[str, Any]) -> AsyncIterator[None]:
+        _require_owner(owner)
         command = self._audit.begin(owner, what, arguments)
         try:
-            _require_owner(owner)
             yield
         except LintelError as error:
             self._audit.append(command, "refused" if isinstance(error, Refused) else "failed", {"reason": str(error)})
@@ -108,7 +120,3 @@ class Members:
 def _require_owner(caller: Caller) -> None:
     caller.require(Scope.ADMIN, "Letting people in")
     caller.require_whole_house("Letting people in")
-
-
-def _has_expired(token: dict[str, Any] | None) -> bool:
-    return bool(token and token["expires"] and token["expires"] <= time.time())

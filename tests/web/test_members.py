@@ -82,9 +82,12 @@ async def test_a_link_ends_with_its_time_its_successor_its_member_and_its_maker(
 
 
 async def test_only_an_admin_of_the_whole_house_lets_people_in_and_for_no_longer_than_itself(home):
+    async with signed_in(home) as http:
+        await link_secret(http, **ANNA | {"name": "Ben"})
     async with signed_in(home, await new_token(home.folder, "sitter", lifetime=3600)) as http:
         await link_secret(http, **ANNA)
-        [anna] = (await http.get("/web/members")).json()["members"]
+        assert (await http.post("/web/members/Ben", json={"address": home.url})).status_code == 400
+        [anna, _] = (await http.get("/web/members")).json()["members"]
     assert anna["expires"] < time.time() + 3601
 
     for token in (
@@ -99,6 +102,15 @@ async def test_only_an_admin_of_the_whole_house_lets_people_in_and_for_no_longer
                 await http.delete("/web/members/Anna"),
             ]
         assert [each.status_code for each in replies] == [403] * 4
+
+
+async def test_a_guest_whose_time_is_over_can_be_let_in_again(home):
+    async with signed_in(home) as http:
+        await link_secret(http, **ANNA, days=1)
+        await home.hub.store.execute("UPDATE tokens SET expires = 1 WHERE name = 'Anna'", ())
+
+        assert (await http.get("/web/members")).json()["members"] == []
+        assert await admits(home, await link_secret(http, **ANNA))
 
 
 async def test_bad_requests_make_no_token_and_other_tokens_are_out_of_reach(home):

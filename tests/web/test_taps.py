@@ -7,15 +7,23 @@ from adapters.larnitech.simulator.homes import record
 from tests.support.house import new_token, running_house
 from tests.support.programs import eventually
 from tests.support.villa import BLIND, CEILING, GATE, LOCK, RECORDS, SPOTS, tables, written
-from tests.web.browser import button, in_an_instant, notice, open_sheet, row, slow_network, tap_now, tile, turn_to
-
-
-async def waiting(home):
-    return home.hub.commands.confirmations.waiting_for(home.hub.tokens.authenticate(home.token, "web"))
+from tests.web.browser import (
+    button,
+    in_an_instant,
+    notice,
+    open_sheet,
+    row,
+    signed_in,
+    slow_network,
+    tap_now,
+    tile,
+    turn_to,
+)
 
 
 async def test_a_question_that_has_just_appeared_takes_no_tap(page, home, villa):
     question = page.get_by_role("alertdialog")
+    await tile(page, LOCK).evaluate("(tile) => tile.scrollIntoView({ block: 'center' })")  # Clear of the banner.
     async with slow_network(page, "set_state") as calls:
         await button(page, "Unlock Front Door").tap()
         await tap_now(button(page, "Unlock Front Door"))
@@ -26,7 +34,8 @@ async def test_a_question_that_has_just_appeared_takes_no_tap(page, home, villa)
     await page.evaluate("startClock()")
 
     await expect(question).to_be_visible()
-    assert (len(calls), len(await waiting(home)), villa.writes) == (1, 1, [])
+    waiting = (await home.query("hub", "list_confirmations"))["confirmations"]
+    assert (len(calls), len(waiting), villa.writes) == (1, 1, [])
     await button(question, "Confirm").tap()
     await expect(tile(page, LOCK)).to_contain_text("Unlocked")
 
@@ -105,10 +114,11 @@ async def test_the_question_follows_what_another_browser_answered(page, home, vi
 
 async def test_a_cancel_that_is_lost_or_too_late_does_not_say_that_nothing_was_done(page, home):
     async def approve_first(route):
-        await home.call("confirm", token=route.request.post_data_json["token"])
+        async with signed_in(home, await new_token(home.folder, "ben")) as ben:
+            await ben.post("/web/tools/confirm", json={"token": route.request.post_data_json["token"]})
         await route.continue_()
 
-    for interfere, said in ((lambda route: route.abort(), "may not have got"), (approve_first, "approved by admin")):
+    for interfere, said in ((lambda route: route.abort(), "may not have got"), (approve_first, "approved by ben")):
         await page.route("**/tools/confirm", interfere, times=1)
         await button(page, "Unlock Front Door").tap()
         await button(page, "Cancel").tap()

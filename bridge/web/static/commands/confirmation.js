@@ -37,8 +37,10 @@ export async function askToConfirm({ confirm_token: token, preview, reasons }) {
 export async function answer(token, yes) {
   try {
     const reply = await call("confirm", { token, decline: !yes });
+    if (reply.approved_by && !yes) sayEnded({ status: "approved", by: reply.approved_by });
     if (!reply.declined) return reply;
-    notify("plain", "Nothing was done.");
+    if (reply.declined_by) sayEnded({ status: "declined", by: reply.declined_by });
+    else notify("plain", "Nothing was done.");
   } catch (error) {
     if (!(error instanceof HubError)) throw error;
     const found = await statusOf(token).catch(() => null);
@@ -51,6 +53,6 @@ export async function answer(token, yes) {
 function sayEnded({ status, by, reason }) {
   if (status === "approved") notify("warn", `It was approved by ${who(by)}. Activity shows how it went.`);
   else if (status === "declined") notify("plain", `It was declined by ${who(by)}. Nothing was done.`);
-  else if (status === "expired") notify("warn", "The request expired. Nothing was done.");
+  else if (status === "expired") notify("warn", "A request expired before anyone answered it.");
   else notify("warn", forPeople(reason) || "The request no longer stands.");
 }

@@ -4,6 +4,8 @@ import { say, title } from "../ui/format.js";
 import { nameOf } from "./house.js";
 
 const REWORDINGS = [
+  // An id, unless it is part of a command to type.
+  [/`[^`]{1,200}`|\b[\w-]{1,64}\.[\w-]{1,64}/g, (id) => nameOf(id)],
   // "aliases.0: give 1 to 100 characters."
   [/(^|\. )([a-z_]+)(?:\.\w+)*: /g, (_, start, name) => `${start}${title(name)}: `],
   [/Set `on` to (true|false)/g, (_, on) => `Switch it ${on === "true" ? "on" : "off"}`],
@@ -16,7 +18,6 @@ const REWORDINGS = [
   [/`(\w+)`/g, (_, name) => `“${title(name)}”`],
   [/`([^`]{1,200})`/g, "“$1”"],
   [/\btoken:/g, ""],
-  [/(?<![\w“.-])[\w-]{1,64}\.[\w-]{1,64}(?![\w-]| (?:on|off)”)/g, nameOf],
 ];
 
 export const forPeople = (text) => REWORDINGS.reduce((result, [from, to]) => result.replace(from, to), text ?? "");

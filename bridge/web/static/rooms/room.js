@@ -26,8 +26,7 @@ export function roomSection(name, isRoom) {
 
   function fill(all, tiles) {
     members = all;
-    const has = (...kinds) =>
-      isRoom && mayWrite() && members[0].area && members.some((each) => kinds.includes(each.kind));
+    const has = (...kinds) => isRoom && mayWrite() && members.some((each) => kinds.includes(each.kind));
     show(
       header,
       heading,

@@ -42,9 +42,12 @@ export function roomsView({ signal }) {
   const mode = houseMode(signal);
   const choices = keyed((name) => h("option", { value: name }, name || "All rooms"));
   const sections = keyed(
-    ({ name, isRoom }) => ({
-      element: roomSection(name, isRoom),
-      tilesOf: keyed((id) => tile(house.entities.get(id), !isRoom), String),
+    ({ name, isRoom, members }) => ({
+      element: roomSection(name, isRoom && Boolean(members[0].area)),
+      tilesOf: keyed(
+        (entity) => tile(entity, !isRoom),
+        (entity) => entity,
+      ),
     }),
     ({ name, isRoom }) => `${isRoom} ${name}`,
   );
@@ -103,8 +106,7 @@ export function roomsView({ signal }) {
   }
 
   function fill({ element, tilesOf }, { members, isRoom, quota }) {
-    const ids = (isRoom ? members.sort(byKindAndName) : members).slice(0, quota).map((each) => each.id);
-    const tiles = tilesOf(ids);
+    const tiles = tilesOf((isRoom ? members.sort(byKindAndName) : members).slice(0, quota));
     element.fill(members, tiles);
     for (const [index, { id }] of members.entries())
       painters.set(id, [...(painters.get(id) ?? []), tiles[index], element]);

@@ -111,8 +111,8 @@ function slider(name, field, edit) {
     else edit.send(value);
   });
   function slide() {
+    if (edit.local) return edit.send(input.valueAsNumber);
     chosen = input.valueAsNumber;
-    if (edit.local) return edit.send(chosen);
     edit.hold(chosen);
     sendSoon();
   }
@@ -124,6 +124,7 @@ function slider(name, field, edit) {
   const listeners = {
     oninput: slide,
     onpointerdown: () => (dragging = true),
+    onchange: lift,
     onpointerup: lift,
     ontouchend: lift,
     ontouchcancel: lift,
