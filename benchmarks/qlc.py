@@ -1,4 +1,7 @@
-"""From a command to the DMX that the real QLC+ sends: latency, the frame rate of fades, and the cost of polling."""
+"""From a command to the DMX that the real QLC+ sends: latency, the frame rate of fades, and the cost of polling.
+
+`LINTEL_QLCPLUS` names another QLC+ to run. `benchmarks.cues` times a GO on one of the hub's own sequences.
+"""
 
 import asyncio
 import json
@@ -12,8 +15,9 @@ from pathlib import Path
 import psutil
 import uvloop
 
+from tests.qlc.rigs import act, cue_list
 from tests.support.house import spawned_house
-from tests.support.qlc import dimmer, rgb, running_qlc, scene
+from tests.support.qlc import FOREVER, chaser, dimmer, rgb, running_qlc, scene
 
 COMMANDS = 100
 FADE = 3
@@ -34,10 +38,10 @@ def spread(milliseconds):
 
 
 @asynccontextmanager
-async def rig(engine, universes=1):
+async def rig(engine, universes=1, console=""):
     with tempfile.TemporaryDirectory() as folder:
         async with (
-            running_qlc(Path(folder), engine + SCENES, universes=universes) as qlc,
+            running_qlc(Path(folder), engine + SCENES, console, universes) as qlc,
             spawned_house(Path(folder), {"qlc": {"stage": qlc.table(writes="on")}}) as house,
         ):
             yield qlc, house
@@ -80,6 +84,13 @@ async def latency_and_idle(universe):
         say(f"idle with 170 lights and 100 scenes, universe {universe}", cpu_percent=hub.cpu_percent())
 
 
+async def go():
+    engine = dimmer(0, "Lamp", 1) + scene(100, "Up", {0: [255]}) + scene(101, "Down", {0: [0]})
+    async with rig(engine + chaser(102, "Act", [100, 101], FOREVER), console=cue_list(0, "Cues", 102)) as (qlc, house):
+        measured = await delays(qlc, lambda _: act(house, "stage.widget-0", "next"), universe=1)
+        say("GO on a QLC+ cue list to DMX", **spread(measured))
+
+
 async def fade(name, engine):
     async with rig(engine) as (qlc, house):
         await house.call("set_state", kind="light", state={"brightness": 100}, transition=FADE)
@@ -94,8 +105,10 @@ async def fade(name, engine):
 async def main():
     await latency_and_idle(universe=1)
     await latency_and_idle(universe=2)
+    await go()
     await fade("170 RGB lights", "".join(rgb(id, f"Par {id}", 1 + id * 3) for id in range(170)))
     await fade("512 dimmers", dimmer(0, "Pack", 1, 512))
 
 
-uvloop.run(main())
+if __name__ == "__main__":
+    uvloop.run(main())

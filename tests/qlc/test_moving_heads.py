@@ -2,7 +2,6 @@ import pytest
 
 from tests.qlc.rigs import act, own, reads, staged
 from tests.support.house import ToolError
-from tests.support.programs import eventually
 from tests.support.qlc import chaser, scene, version
 
 HEAD = own(0, "Head", 1)
@@ -57,20 +56,21 @@ async def test_a_fade_moves_a_dark_head_in_the_dark(tmp_path):
 
 async def test_speed_dials_and_xy_pads_appear_where_the_api_has_them(tmp_path):
     console = (
-        '<XYPad Caption="Pad" ID="0"><Fixture ID="0" Head="0"/></XYPad><SpeedDial Caption="Pace" ID="1">'
+        '<XYPad Caption="Pad" ID="7"><Fixture ID="0" Head="0"/></XYPad><SpeedDial Caption="Pace" ID="0">'
         '<Time>60000</Time><Function FadeIn="0" FadeOut="0" Duration="6">2</Function></SpeedDial>'
     )
-    engine = HEAD + scene(0, "Low", {0: {3: 9}}) + scene(1, "High", {0: {3: 99}}) + chaser(2, "Pulse", [0, 1], 60_000)
+    engine = own(0, "Spot", 1, "Head") + scene(0, "Low", {0: {3: 9}}) + scene(1, "High", {0: {3: 99}})
+    engine += chaser(2, "Pulse", [0, 1], 60_000)
     async with staged(tmp_path, engine, console) as (qlc, house):
         if version() < (5,):
             assert (await house.query("stage", "get_workspace"))["widgets"] == []
             return
         await house.set("Head", pan=10)
         assert (await house.set("Pad", pan=50, tilt=100))["outcome"] == "confirmed"
-        await eventually(lambda: qlc.dmx(1) in ([127], [128]) and qlc.dmx(3) == [255])
+        await qlc.shows(1, [127, 255])
         await house.set("Head", pan=10)
-        await qlc.tell("0|XYPAD|0|0")
-        await qlc.shows(1, [0, 0, 0])
+        await qlc.tell("7|XYPAD|0|0")
+        await qlc.shows(1, [0, 0])
         await reads(house, "Pad", pan=0, tilt=0)
 
         assert await house.state("Pace") == {"value": 60_000}

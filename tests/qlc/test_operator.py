@@ -122,12 +122,14 @@ async def test_widgets_without_an_id_are_known_and_guarded_by_what_they_drive(tm
         return button(0, name, function).replace(' ID="0">', ">", 1)
 
     engine = rgb(0, "Wash", 1) + smoke(1, "Fog", 4) + scene(0, "Red", {0: [255]}) + scene(1, "Puff", {1: [99]})
-    console = f'<Frame Caption="Left">{unnumbered("Same", 1)}</Frame>' + unnumbered("Go", 0) + unnumbered("Same", 0)
+    console = f'<Frame Caption="Left">{unnumbered("Same", 1)}</Frame>' + unnumbered("", 0) + unnumbered("Same", 0)
     async with staged(tmp_path, engine, console) as (qlc, house), house.assistant("guest") as guest:
-        assert (await guest.set("Go", on=True))["outcome"] == "confirmed"
+        widgets = (await house.query("stage", "get_workspace"))["widgets"]
+        [blank] = (each["id"] for each in widgets if each["name"] != "Same")
+        assert (await guest.set(blank, on=True))["outcome"] == "confirmed"
         await qlc.shows(1, [255])
         allowed = 0
-        for each in (await house.query("stage", "get_workspace"))["widgets"]:
+        for each in widgets:
             try:
                 allowed += bool(await guest.set(each["id"], on=True))
             except ToolError as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from adapters.qlc.commands import frames
 from adapters.qlc.commands.output import Output
@@ -12,7 +13,7 @@ from adapters.qlc.live.controls import GRAND_MASTER, PAD_SIZE
 from adapters.qlc.live.reach import Reaches
 from adapters.qlc.live.session import TICK, Session
 from adapters.qlc.protocol.websocket import API
-from hub.errors import Rejected
+from hub.errors import Offline, Rejected
 from hub.model import State
 
 _PAUSE_AND_STOP_SWAPPED = "1"
@@ -103,17 +104,25 @@ class Sender:
             case frames.Push():
                 await self._push(control, frame.state)
             case frames.Slide() if control.type == "SpeedDial":
-                await self._desk.send({}, [f"{control.id}|SPEED_TIME|{frame.value}"])
+                await self._send_unpolled(control, f"SPEED_TIME|{frame.value}")
             case frames.Slide():
                 return await self._slide(control, frame.value)
             case frames.Point():
                 x, y = (percent / 100 * PAD_SIZE for percent in (frame.pan, frame.tilt))
-                await self._drive(control, [f"{control.id}|XYPAD|{x:.4f}|{y:.4f}"], True)
+                await self._send_unpolled(control, f"XYPAD|{x:.4f}|{y:.4f}")
             case frames.Advance():
                 await self._drive(control, [f"{control.id}|{'NEXT' if frame.forward else 'PREV'}"], True)
             case frames.GoTo():
                 await self._go_to(control, frame.step)
         return None
+
+    async def _send_unpolled(self, widget: Widget, message: str) -> None:
+        """QLC+ 5 pushes nothing for a widget that has the same id as a page, so then the console is read again."""
+        before = self._session.reporter.states[widget.key]
+        await self._drive(widget, [f"{widget.id}|{message}"], True)
+        if self._session.reporter.states.get(widget.key) == before:
+            with suppress(Offline):
+                await self._session.read_console()
 
     async def _slide(self, slider: Widget, value: int) -> str | None:
         """In design mode QLC+ 4 moves a slider and drives nothing. No message tells the mode, so watch the output."""

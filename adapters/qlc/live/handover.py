@@ -39,8 +39,7 @@ class Handover:
         self._written_at, self._due = time.monotonic(), True
 
     def playing(self) -> list[Footprint]:
-        """Return the footprints of the running functions, and of the sliders and flash buttons that are up."""
-        return [self._reporter.rig.footprint(control) for control in self._active()]
+        return [self._reporter.rig.footprint(control) for control in self._reporter.active]
 
     def to_release(self, moved: Sequence[Moved], just_set: set[int]) -> set[int]:
         """Take in what a poll saw. `just_set` is newer than anything that it shows."""
@@ -52,7 +51,7 @@ class Handover:
         for control, before, state in moved:
             if not any(state.values()) and (fade_out := rig.footprint(control).fade_out):
                 self._fading_out[control.key] = now + fade_out + _SHOWS_WITHIN
-            if (any(state.values()) or control.type == "Slider") and not self._asked.pop(control.key, None):
+            if (any(state.values()) or control.type in ("Slider", "XYPad")) and not self._asked.pop(control.key, None):
                 used.append((control, before, state))
         if not self._memory.held:
             return set()
@@ -61,13 +60,6 @@ class Handover:
         wanted = {at for each in used for at in self._wanted_by(*each, steps)}
         idle, self._due = set(self._idle()) if self._due else set(), False
         return wanted - just_set | idle
-
-    def _active(self) -> Iterator[Function | Widget]:
-        rig, states = self._reporter.rig, self._reporter.states
-        yield from (rig.functions[id] for id in self._reporter.running)
-        for widget in rig.widgets.values():
-            if (widget.type == "Slider" or widget.action == "Flash") and any(states[widget.key].values()):
-                yield widget
 
     def _wanted_by(self, control: Function | Widget, before: State, state: State, steps: set[int]) -> set[int]:
         rig, held = self._reporter.rig, self._memory.held
@@ -99,7 +91,10 @@ class Handover:
     def _lighting(self) -> list[Function | Widget]:
         """Return what plays, with what is about to and what is still fading out."""
         controls = self._reporter.rig.controls
-        return [*self._active(), *(controls[key] for key in (*self._asked, *self._fading_out) if key in controls)]
+        return [
+            *self._reporter.active,
+            *(controls[key] for key in (*self._asked, *self._fading_out) if key in controls),
+        ]
 
     def _idle(self) -> Iterator[int]:
         rig, desk, held = self._reporter.rig, self._desk, self._memory.held

@@ -24,6 +24,8 @@ class Reporter:
     def __init__(self, link: Link, desk: SimpleDesk, memory: HeldChannels) -> None:
         self._link, self._desk, self._memory = link, desk, memory
         self.running: set[int] = set()
+        self.active: list[Function | Widget] = []
+        """The running functions, and the sliders and flash buttons that are up."""
         self.grand_master: int | None = None
         self.blackout_reason: str | None = None
         """Why the output is darker than the channels read, where that can be seen."""
@@ -38,7 +40,8 @@ class Reporter:
     def everything(self, rig: Rig, statuses: Sequence[str], has_grand_master: bool) -> None:
         self.rig, self._statuses = rig, statuses
         self.states = {control.key: self._control_state(control, status) for control, status in self._pairs()}
-        self.running, self.blackout_reason = self._running(), self._blackout_reason()
+        self._note_active()
+        self.blackout_reason = self._blackout_reason()
         grand_master = [Report(GRAND_MASTER, self._grand_master_state())] if has_grand_master else []
         self._link.snapshot([*self._reports(), *grand_master])
         self._has_news = True  # Only now can cues be named after their functions' entities.
@@ -60,7 +63,8 @@ class Reporter:
                 self._link.update(control.key, state)
                 moved.append((control, before, state))
         self._link.update(GRAND_MASTER.key, self._grand_master_state())
-        self._has_news, self.running = False, self._running()
+        self._has_news = False
+        self._note_active()
         if (reason := self._blackout_reason()) != self.blackout_reason:
             self.blackout_reason = reason
             self.channels(self.rig.units_at)
@@ -106,8 +110,14 @@ class Reporter:
             "next_cue": following and self._cue_name(chaser, following),
         }
 
-    def _running(self) -> set[int]:
-        return {id for id, status in zip(self.rig.functions, self._statuses, strict=False) if status == "Running"}
+    def _note_active(self) -> None:
+        self.active = [
+            each
+            for key, each in self.rig.controls.items()
+            if (isinstance(each, Function) or each.type == "Slider" or each.action == "Flash")
+            and any(self.states[key].values())
+        ]
+        self.running = {each.id for each in self.active if isinstance(each, Function)}
 
     def _blackout_reason(self) -> str | None:
         for widget in self.rig.widgets.values():

@@ -81,8 +81,7 @@ class Session:
         source = await self._read_source()
         inventory = await take_inventory(self._socket, source.workspace, self.program)
         if reloaded or inventory.lists != self._lists:
-            for message in await self.pages.console(self.program):
-                self.reporter.pushed(message)
+            await self.read_console()
         self.program = await self.pages.program()
         self._patched = _ends(source.fixtures)
         self._watch()
@@ -106,6 +105,10 @@ class Session:
         self._patched, self._resynced_at = _ends(agreed), time.monotonic()
         self._watch()
         self.reporter.everything(rig, statuses, self.program.has_grand_master)
+
+    async def read_console(self) -> None:
+        for message in await self.pages.console(self.program):
+            self.reporter.pushed(message)
 
     async def reload(self, workspace: bytes) -> None:
         """Have QLC+ run this workspace, and wait until it does. The caller holds `lock`."""

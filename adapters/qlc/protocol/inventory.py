@@ -1,5 +1,6 @@
 """Asks the running QLC+ for its functions and widgets, and keeps of the workspace file only what agrees."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -40,8 +41,8 @@ async def take_inventory(socket: WebSocket, workspace: Workspace, program: Progr
     widgets = {}
     for id, name in split_names(lists[1], list(types), workspace.widgets).items():
         known, type = workspace.widgets.get(id), _WIDGET_TYPES.get(types[id])
-        if known and known.name == name and type in (known.type, None):
-            widgets[id] = known
+        if known and known.name in (name, _saved_name(name)) and type in (known.type, None):
+            widgets[id] = replace(known, name=name)
         elif type:
             widgets[id] = Widget(id=id, name=name, type=type, in_file=False)
     widgets |= {each.id: each for each in _numbered(workspace.unnumbered, widgets.values(), not program.is_qml)}
@@ -51,14 +52,19 @@ async def take_inventory(socket: WebSocket, workspace: Workspace, program: Progr
 
 def _numbered(unnumbered: Iterable[Widget], live: Iterable[Widget], in_order: bool) -> Iterator[Widget]:
     """Find the ids that QLC+ gave to widgets without one. QLC+ 4 numbers namesakes in the file's order."""
-    ids, namesakes = defaultdict[object, list[int]](list), defaultdict[object, list[Widget]](list)
-    for each in live:
-        ids[each.type, each.name] += [] if each.in_file else [each.id]
+    unknown, namesakes = defaultdict[object, list[Widget]](list), defaultdict[object, list[Widget]](list)
     for each in unnumbered:
         namesakes[each.type, each.name].append(each)
+    for each in sorted((each for each in live if not each.in_file), key=lambda each: each.id):
+        unknown[each.type, each.name if (each.type, each.name) in namesakes else _saved_name(each.name)].append(each)
     for key, some in namesakes.items():
-        if len(some) == len(ids[key]) and (in_order or len(some) == 1):
-            yield from (replace(each, id=id) for each, id in zip(some, sorted(ids[key]), strict=True))
+        if len(some) == len(unknown[key]) and (in_order or len(some) == 1):
+            yield from (replace(each, id=its.id, name=its.name) for each, its in zip(some, unknown[key], strict=True))
+
+
+def _saved_name(name: str) -> str:
+    """A widget without a caption is given one such as "Button 7"."""
+    return "" if re.fullmatch(r"(Button|Slider|Knob|Cue List|XY Pad|Speed) \d+", name) else name
 
 
 async def _types(socket: WebSocket, question: str, listed: str, unknown: str) -> dict[int, str]:
