@@ -24,7 +24,10 @@ async def test_a_light_that_is_switched_off_is_handed_back_to_the_flash_button_a
     async with staged(tmp_path, LAMP, button(0, "Bump", 0, "Flash") + slider(1, "Fader", 0)) as (qlc, house):
         await house.set("Lamp", brightness=20)
         await house.set("Lamp", on=False)
+        changes = []
+        house.hub.registry.changed.subscribe(changes.append)
         await holds(house, [])
+        assert changes == [], "it must not read as lit while it is handed back"
         for message, value in (("0|255", 255), ("0|0", 0), ("1|200", 200), ("1|0", 0)):
             await qlc.tell(message)
             await qlc.shows(1, [value])

@@ -15,6 +15,8 @@ from hub.model import State
 
 _SHOWS_WITHIN = 1.0
 """How long QLC+ may take to show what the hub asked of it."""
+_DARK_FOR = 0.15
+"""A channel that is released before its zero has gone out would read as lit again until the next tick."""
 
 
 class Handover:
@@ -29,13 +31,16 @@ class Handover:
         self._asked: dict[str, float] = {}
         """Until when a control's next move is the hub's own doing."""
         self._fading_out: dict[str, float] = {}
+        self._idle_since: dict[int, float] = {}
         self._written_at = 0.0
         self._due = True
 
     def note_asked(self, keys: Iterable[str]) -> None:
         self._asked |= dict.fromkeys(keys, time.monotonic() + _SHOWS_WITHIN)
 
-    def note_written(self) -> None:
+    def note_written(self, addresses: Iterable[int]) -> None:
+        for address in self._idle_since.keys() & addresses if self._idle_since else ():
+            del self._idle_since[address]
         self._written_at, self._due = time.monotonic(), True
 
     def playing(self) -> list[Footprint]:
@@ -44,7 +49,7 @@ class Handover:
     def to_release(self, moved: Sequence[Moved], just_set: set[int]) -> set[int]:
         """Take in what a poll saw. `just_set` is newer than anything that it shows."""
         now, rig = time.monotonic(), self._reporter.rig
-        self._due |= bool(moved or self._asked or self._fading_out)
+        self._due |= bool(moved or self._asked or self._fading_out or self._idle_since)
         self._asked = {key: until for key, until in self._asked.items() if until > now}
         self._fading_out = {key: until for key, until in self._fading_out.items() if until > now}
         used = []
@@ -53,13 +58,14 @@ class Handover:
                 self._fading_out[control.key] = now + fade_out + _SHOWS_WITHIN
             if (any(state.values()) or control.type in ("Slider", "XYPad")) and not self._asked.pop(control.key, None):
                 used.append((control, before, state))
+        if self._due:
+            self._idle_since, self._due = {at: self._idle_since.get(at, now) for at in self._idle()}, False
         if not self._memory.held:
             return set()
         # A chaser's next step is no new start.
         steps = {id for each in self.playing() for id in each.functions} if used else set()
         wanted = {at for each in used for at in self._wanted_by(*each, steps)}
-        idle, self._due = set(self._idle()) if self._due else set(), False
-        return wanted - just_set | idle
+        return (wanted - just_set) | {at for at, since in self._idle_since.items() if now - since >= _DARK_FOR}
 
     def _wanted_by(self, control: Function | Widget, before: State, state: State, steps: set[int]) -> set[int]:
         rig, held = self._reporter.rig, self._memory.held

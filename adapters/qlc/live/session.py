@@ -167,7 +167,7 @@ class Session:
         thorough = not fading or time.monotonic() > self._polled_at + POLL / 2
         if changes:
             self.memory.hold(changes)
-            self.handover.note_written()
+            self.handover.note_written(changes)
             self._watch()
         await self._probe([job for job in jobs if job.probe is not None])
         spans = [*self._spans, *(job.read for job in jobs if job.read)]
