@@ -8,11 +8,13 @@ from graphlib import TopologicalSorter
 from msgspec.structs import replace
 
 from hub.adapter import Link
+from hub.conditions.binding import AVAILABLE
 from hub.entities.registry import Registry, Watch
 from hub.entities.selection import Selection
 from hub.errors import Refused
 from hub.model import Cause, Change, Report, Value
 from hub.supervisor import CONNECTING
+from hub.variables.backlog import Backlog
 from hub.variables.definition import VALUE, find_cycle
 from hub.variables.formula import Formula
 from hub.variables.repository import VariableRepository
@@ -35,7 +37,7 @@ async def take_turns(steps: Iterator[None]) -> float:
 class Calculator:
     """A change is only noted, however many formulas read it. Each is worked out later, after those that it reads.
 
-    After each round it rests forty times as long as it worked, so that changes which come close together share a round.
+    After each round it rests forty times as long as it worked, so that changes which come close together share one.
     """
 
     def __init__(self, link: Link, registry: Registry, selection: Selection, repository: VariableRepository) -> None:
@@ -47,9 +49,7 @@ class Calculator:
         """By their variable's id, in the order in which they are worked out."""
         self._readers: dict[str, list[Formula]] = {}
         self._fields_read: dict[str, set[str]] = {}
-        self._noted: dict[str, Cause | None] = {}
-        """The entities that have changed, each with its last cause."""
-        self._resynced: set[str] = set()
+        self._backlog = Backlog(registry)
         self._due = asyncio.Event()
         self._working = asyncio.Lock()
         self._outdated = True
@@ -85,38 +85,43 @@ class Calculator:
 
     def _changed(self, change: Change) -> None:
         if (fields := self._fields_read.get(entity_id := change.entity.id)) and not fields.isdisjoint(change.changed):
-            if not self._noted:
+            if not self._backlog.batches:
                 self._due.set()
-            self._noted[entity_id] = change.cause
-            if change.resync:
-                self._resynced.add(entity_id)
+            if entity_id in self.formulas:  # Its readers come later in the same pass.
+                self._mark_readers(change, change.resync)
+            else:
+                self._backlog.add(change)
 
-    def _mark_readers(self) -> Iterator[None]:
-        noted, resynced, self._noted, self._resynced = self._noted, self._resynced, {}, set()
-        for entity_id, cause in noted.items():
-            for formula in self._readers.get(entity_id, ()):
-                formula.changed.add(entity_id)
-                formula.cause = cause
-                formula.resync |= entity_id in resynced
-            yield
+    def _mark_readers(self, change: Change, resync: bool) -> None:
+        for formula in self._readers.get(change.entity.id, ()):
+            formula.changed.add(change.entity.id)
+            formula.cause = change.cause
+            formula.resync |= resync
 
     def _steps(self) -> Iterator[None]:
         if self._outdated:
             self._outdated = False
             yield from self._rebuild()
-        yield from self._mark_readers()
+        yield from self._work_out()
+        batches = self._backlog.batches
+        for _ in range(len(batches)):
+            batch = batches.popleft()
+            for change in batch.last.values():
+                self._mark_readers(change, batch.resync)
+                yield
+            yield from self._work_out()
+        if batches:
+            self._due.set()
+
+    def _work_out(self) -> Iterator[None]:
         for entity_id, formula in self.formulas.items():
-            if self._noted:  # Also by the formulas before this one.
-                yield from self._mark_readers()
             if formula.changed:
                 changed, formula.changed = formula.changed, set()
-                yield from formula.take_in(changed)
+                yield from formula.take_in(changed, self._backlog.read)
                 if self._is_current(entity_id, formula):
-                    self.show(entity_id, formula.value(), formula.cause, formula.resync)
+                    self.show(entity_id, formula.value(self._backlog.read), formula.cause, formula.resync)
                 formula.resync = False
                 yield
-        if self._noted or any(formula.changed for formula in self.formulas.values()):
-            self._due.set()
 
     def _rebuild(self) -> Iterator[None]:
         # A name is not bound while the entity that it means may be about to appear.
@@ -136,6 +141,9 @@ class Calculator:
         while cycle := find_cycle(inputs := {each: formulas.keys() & formulas[each].ids.values() for each in formulas}):
             for entity_id in cycle[1:]:
                 self._give_up(entity_id, formulas.pop(entity_id), "Its formula depends on itself.")
+        yield from self._install({each: formulas[each] for each in TopologicalSorter(inputs).static_order()})
+
+    def _install(self, formulas: dict[str, Formula]) -> Iterator[None]:
         readers: dict[str, list[Formula]] = {}
         fields_read: dict[str, set[str]] = {}
         for entity_id, formula in formulas.items():
@@ -144,11 +152,21 @@ class Calculator:
                 readers.setdefault(read, []).append(formula)
                 fields_read.setdefault(read, set()).update(formula.fields)
                 yield
+        discrete: dict[str, list[str]] = {}
+        for read, fields in fields_read.items():
+            state = entity.state if (entity := self._registry.entities.get(read)) else {}
+            if names := [name for name in fields - {AVAILABLE} if type(state.get(name)) not in (int, float)]:
+                discrete[read] = names
+            yield
         for entity_id, formula in formulas.items():
             if formula is not self.formulas.get(entity_id):
                 formula.changed = {entity_id, *formula.inputs}
-        self.formulas = {each: formulas[each] for each in TopologicalSorter(inputs).static_order()}
-        self._readers, self._fields_read = readers, fields_read
+        self.formulas, self._readers, self._fields_read, self._backlog.discrete = (
+            formulas,
+            readers,
+            fields_read,
+            discrete,
+        )
 
     def _bind(self, key: str, formula: Formula) -> None:
         formula.bind(self._selection)

@@ -1,10 +1,10 @@
 """One derived variable: the entities that it reads, and its value."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from hub.access import Caller, Scope, Source
 from hub.conditions import Expression, Reference
-from hub.conditions.binding import AVAILABLE, bind, has_field, read_field, reader
+from hub.conditions.binding import AVAILABLE, bind, has_field
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
 from hub.errors import Refused
@@ -12,6 +12,9 @@ from hub.model import OWN, Cause, Entity, Field, Kind, Value
 from hub.search import Resolution
 from hub.units import tidy
 from hub.variables.definition import VariableSettings
+
+ReadField = Callable[[str, str], Value]
+"""Gives the reading of an entity id and a field."""
 
 _PLACES = 4
 _READER = Caller(name=OWN, source=Source.CLI, scope=Scope.READ)
@@ -30,7 +33,6 @@ class Formula:
         self.ids = {name: entity_id for name, entity_id in ids.items() if name in definition.names}
         self._registry = registry
         self._expression = expression
-        self._read_named = reader(registry, self.ids)
         self._shares: dict[Reference, dict[str, Value]] = {key: {} for key in expression.aggregates}
         self._member_fields = {field for each in expression.aggregates.values() for field in each.fields}
         self._shared: set[str] = set()
@@ -80,24 +82,22 @@ class Formula:
         passed_on = types.pop() if types in ({"bool"}, {"number"}) else "text"
         return Field(self._expression.result or passed_on, unit=self.definition.unit or shared_unit)
 
-    def take_in(self, changed: Collection[str]) -> Iterator[None]:
+    def take_in(self, changed: Collection[str], read_field: ReadField) -> Iterator[None]:
         """Work out the shares of these entities again."""
-        entity = None
 
         def read(reference: Reference) -> Value:
-            return self._read_named(reference) if reference.entity else read_field(entity, reference.field)
+            return read_field(self.ids.get(reference.entity, "") if reference.entity else member, reference.field)
 
-        for entity_id in changed if self._shared.isdisjoint(changed) else self.inputs:
-            entity = self._registry.entities.get(entity_id)
+        for member in (changed if self._shared.isdisjoint(changed) else self.inputs) if self._shares else ():
             for key, shares in self._shares.items():
-                if entity_id in shares:
-                    shares[entity_id] = self._expression.aggregates[key].each(read)
+                if member in shares:
+                    shares[member] = self._expression.aggregates[key].each(read)
             yield
 
-    def value(self) -> Value:
+    def value(self, read_field: ReadField) -> Value:
         def read(reference: Reference) -> Value:
             if reference.entity:
-                return self._read_named(reference)
+                return read_field(self.ids.get(reference.entity, ""), reference.field)
             return self._expression.aggregates[reference].combine(self._shares[reference].values())
 
         value = self._expression.evaluate(read)

@@ -174,6 +174,42 @@ async def test_a_rule_fires_on_a_derived_variable(home, villa):
     await eventually(lambda: villa.status("1:1")["state"] == "on")
 
 
+async def test_a_rule_on_a_formula_sees_each_brief_pulse_and_none_that_never_was(home, villa):
+    for name, formula in (("Some", "any(on)"), ("Both", "all(on)")):
+        await home.call("save_variable", name=name, formula=formula, targets=[CEILING, SPOTS])
+    await home.call("save_variable", name="Dark", formula='not "Some".value')
+    await home.call(
+        "save_rule", name="Up", when='"Some".value', then=[{"targets": [BED_CEILING], "state": {"on": True}}]
+    )
+    registry = home.hub.registry
+
+    for lamp, on in ((CEILING, True), (CEILING, False), (SPOTS, True), (SPOTS, False)):
+        registry.update(lamp, {**registry.entities[lamp].state, "on": on})
+    await home.hub.variables.calculator.catch_up()
+
+    async def seen(name):
+        return [each["to"] for each in (await home.call("get_history", target=name))["changes"]]
+
+    assert (await seen("Some"), await seen("Dark")) == ([False, True, False], [True, False, True])
+    assert await seen("Both") == [False]
+    await eventually(lambda: registry.entities[BED_CEILING].state["on"])
+
+
+async def test_a_change_is_not_taken_for_something_found_on_connecting_just_before(home):
+    await home.call("save_variable", name="Some", formula="any(on)", targets=[CEILING, SPOTS])
+    registry = home.hub.registry
+
+    registry.update(SPOTS, registry.entities[SPOTS].state, available=False, resync=True)
+    registry.update(CEILING, {**registry.entities[CEILING].state, "on": True})
+    await becomes(home, "Some", True)
+
+    changes = (await home.call("get_history", target="Some"))["changes"]
+    assert [(each["to"], each["cause"]) for each in changes[1:]] == [
+        (None, "found on connecting"),
+        (True, "outside the hub"),
+    ]
+
+
 async def test_only_its_author_or_an_admin_redefines_a_variable(home):
     await home.call("save_variable", name="Guests", value=False, area="Bedroom")
     async with home.assistant("helper") as helper, home.assistant("guest", areas=["bedroom"]) as guest:
