@@ -48,7 +48,7 @@ class Scenes(OwnPart):
     async def run(self) -> None:
         registry = self._registry
         self._index()
-        self.playback.report_unfinished()
+        self.playback.finish_interrupted()
         subscriptions = [registry.changed.subscribe(self._member_changed)]
         subscriptions += [signal.subscribe(self._renew_groups) for signal in (registry.described, registry.removed)]
         try:

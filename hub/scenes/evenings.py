@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hub.history.reading import Row
+from hub.history.recorder import FOUND_ON_CONNECTING
 from hub.model import State, Value
 
 FIELDS = ("on", "brightness", "open", "position")
@@ -38,7 +39,9 @@ def periods(rows: Sequence[Row], since: float, until: float, writable: Sequence[
         if start is not None and level:
             held[state.get(level)] = held.get(state.get(level), 0) + row.at - last
         state[row.field], last = row.value, row.at
-        if was is False and is_in_use(state) and since <= row.at < until:
+        if row.command == FOUND_ON_CONNECTING and is_in_use(state) != was:
+            start = None  # It was switched in a gap, and nothing says when.
+        elif was is False and is_in_use(state) and since <= row.at < until:
             start, held = row.at, {}
         elif start is not None and not is_in_use(state):
             if row.at - start >= SHORTEST:

@@ -12,7 +12,8 @@ from hub.adapter import Link
 from hub.audit import Audit
 from hub.commands.service import CommandService
 from hub.errors import Refused, Rejected, suggest
-from hub.model import Action, Field, Intent, Move, State, Value
+from hub.model import Action, Field, Intent, Move, Result, State, Value
+from hub.scenes.closings import Closings
 from hub.scenes.player import Player
 from hub.scenes.repository import SceneRepository
 from hub.scenes.saved import Sequence
@@ -62,21 +63,16 @@ class Playback:
         self.players: dict[str, Player] = {}
         self._started: dict[str, list[str]] = {}
         """The functions that each sequence has left running, in this run or the last."""
-        self._unfinished = link.documents("guarded_runs", str)
-        """The names of the protected sequences that have fired some of their cues and not all."""
-        self._closing = False
+        self._closings = Closings(link, repository, commands.timers)
+        self._shutting_down = False
         self._tasks = Tasks()
 
-    def report_unfinished(self) -> None:
-        for key in [key for key in self._unfinished if key not in self.players]:
-            self._link.problem(
-                key,
-                f"The hub stopped while {self._unfinished.pop(key)} was playing, so its last cues were not fired. "
-                "Check that what it opens or unlocks is shut.",
-            )
+    def finish_interrupted(self) -> None:
+        for key in self._closings.runs.keys() - self.players.keys():
+            self._closings.cut_short(key, "The hub stopped")
 
     async def close(self) -> None:
-        self._closing = True
+        self._shutting_down = True
         for player in self.players.values():
             player.stop()
         await self._tasks.finish(3)
@@ -134,6 +130,7 @@ class Playback:
             raise Rejected(f"{sequence.name} has no cue {where} this one. `activate` or `go_to` starts it again.")
         else:
             (player if player and not player.ended else self._start(key, sequence, caller)).go_to(int(number))
+        self._note_closings(key)
         self._show(key)
 
     def check_control(self, key: str, caller: Caller) -> None:
@@ -144,7 +141,7 @@ class Playback:
         """Stop it, and the sequences that it has started."""
         if player := self.players.pop(key, None):
             player.stop()
-            self._unfinished.pop(key, None)
+            self._closings.forget(key)
             for inner, other in list(self.players.items()):
                 if other.caller.command == player.caller.command and player.has_cued(self._link.entity_id(inner)):
                     self.stop(inner)
@@ -169,6 +166,7 @@ class Playback:
             protected=protected,
             moves_of=partial(self._moves, key, sequence),
             changed=partial(self._cued, key),
+            fired=partial(self._fired, key),
         )
         self._tasks.spawn(self._play(key, player))
         return player
@@ -179,8 +177,10 @@ class Playback:
         finally:
             if self.players.get(key) is player:
                 del self.players[key]
-                if not self._closing:
-                    self._unfinished.pop(key, None)
+                if player.refusal:
+                    self._closings.cut_short(key, "A cue was refused")
+                elif not self._shutting_down:
+                    self._closings.forget(key)
                 self._show(key)
 
     def _moves(self, key: str, sequence: Sequence, index: int, jumped: bool) -> list[Move]:
@@ -212,13 +212,18 @@ class Playback:
                 yield from self._replace(self._started.pop(key, []), spared)
 
     def _cued(self, key: str) -> None:
-        player = self.players[key]
-        if player.upcoming is None:
-            self._unfinished.pop(key, None)
-        elif player.protected and key not in self._unfinished:
-            self._unfinished[key] = player.sequence.name
-        if player.sequence.has_cue_sheet:
+        self._note_closings(key)
+        if self.players[key].sequence.has_cue_sheet:
             self._show(key)
+
+    def _fired(self, key: str, player: Player, index: int, results: list[Result]) -> None:
+        if self.players.get(key) is player and not self._shutting_down:
+            self._closings.retry(key, player, index, results)
+            self._note_closings(key)
+
+    def _note_closings(self, key: str) -> None:
+        if (player := self.players.get(key)) and player.protected and player.current is not None:
+            self._closings.note(key, player)
 
     def _show(self, key: str) -> None:
         if isinstance(sequence := self._repository.saved.get(key), Sequence):

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -25,7 +26,7 @@ STALLED_AFTER = 5.0
 class Player:
     """Keeps a position in the sequence's own time, which runs at its tempo, so that lateness never adds up.
 
-    It asks `moves_of(index, jumped)` what a cue does when it is due, and calls `changed` after each.
+    It asks `moves_of(index, jumped)` what a cue does, calls `changed` as it fires, and `fired` with its results.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Player:
         protected: bool,
         moves_of: Callable[[int, bool], list[Move]],
         changed: Callable[[], object],
+        fired: Callable[["Player", int, list[Result]], object],
     ) -> None:
         self.sequence = sequence
         self.caller = caller
@@ -45,10 +47,14 @@ class Player:
         """It holds something guarded, which one of its cues may be about to close or lock."""
         self.paused = False
         self.current: int | None = None
+        self.firing: list[int] = []
+        """The cues whose writes are under way."""
+        self.refusal: str | None = None
         self._commands = commands
         self._audit = audit
         self._moves_of = moves_of
         self._changed = changed
+        self._fired = fired
         self._cues = Cues(gives_way=sequence.repeat != "once" and not (protected or sequence.waits))
         self._timetable = timetable(sequence)
         self._upcoming = next(self._timetable, None)
@@ -57,9 +63,8 @@ class Player:
         self._scheduler = Scheduler()
         self._outcomes: Counter[str] = Counter()
         self._problems: dict[str, Result] = {}
-        self._refusal: str | None = None
         self._ended = asyncio.Event()
-        self._firing = Tasks()
+        self._tasks = Tasks()
         self._schedule()
 
     @property
@@ -78,6 +83,16 @@ class Player:
     def taken_over(self) -> set[str]:
         """The entities that a chase has let go of, since another command set them."""
         return self._cues.taken_over
+
+    def coming(self) -> Iterator[tuple[float, int]]:
+        """Yield the seconds until each cue, and its index: those under way, then a round of those that need no one."""
+        yield from ((0, index) for index in self.firing)
+        if self._upcoming and not self.paused:
+            (due, first), cues = self._upcoming, self.sequence.cues
+            for at, index in islice(timetable(self.sequence, first), 2 * len(cues)):
+                if cues[index].go:
+                    return
+                yield max(0, due + at - cues[first].at - self.elapsed) / self._rate, index
 
     def has_cued(self, entity_id: str) -> bool:
         return entity_id in self._cues.newest
@@ -107,10 +122,10 @@ class Player:
         try:
             with self._commands.playing(self._cues):
                 await self._ended.wait()
-                await self._firing.finish(60)
+                await self._tasks.finish(60)
         finally:
             self._scheduler.close()
-            await self._firing.close()
+            await self._tasks.close()
             self._record()
 
     @property
@@ -120,9 +135,8 @@ class Player:
     def _schedule(self) -> None:
         sequence = self.sequence
         if self.paused or self.waiting or (not self._upcoming and sequence.waits):
-            self._scheduler.cancel(
-                self
-            )  # After its last cue, a list on GO stays, so that one GO too many does nothing.
+            # After its last cue, a list on GO stays, so that one GO too many does nothing.
+            self._scheduler.cancel(self)
         elif self._upcoming:
             self._scheduler.after(self, (self._upcoming[0] - self.elapsed) / self._rate, self._advance)
         else:
@@ -139,21 +153,24 @@ class Player:
         # After the machine has slept, a chase skips what it missed; catching up would strobe.
         if self.sequence.repeat == "once" or self.elapsed - due < STALLED_AFTER:
             # Its own task, so that a slow controller delays no other cue.
-            self._firing.spawn(self._fire(self._moves_of(self.current, jumped)))
+            self._tasks.spawn(self._fire(self.current, self._moves_of(self.current, jumped)))
+            self.firing.append(self.current)
         self._schedule()
         self._changed()
 
-    async def _fire(self, moves: list[Move]) -> None:
+    async def _fire(self, index: int, moves: list[Move]) -> None:
         try:
             results = await self._commands.follow(self.caller, [self._at_tempo(move) for move in moves], self._cues)
         except LintelError as refusal:
-            self._refusal = str(refusal)
+            self.refusal = str(refusal)
             self.stop()
             return
         for result in results:
             self._outcomes[result.outcome] += 1
             if result.went_wrong and len(self._problems) < MAX_PROBLEMS:
                 self._problems[result.id] = result
+        self.firing.remove(index)
+        self._fired(self, index, results)
 
     def _at_tempo(self, move: Move) -> Move:
         if move.intent and move.intent.transition:
@@ -161,6 +178,6 @@ class Player:
         return move
 
     def _record(self) -> None:
-        outcome = Outcome.FAILED if self._refusal or self._problems else "stopped" if self._cues.stopped else "done"
-        details = {"moves": self._outcomes, "results": list(self._problems.values()), "reason": self._refusal}
+        outcome = Outcome.FAILED if self.refusal or self._problems else "stopped" if self._cues.stopped else "done"
+        details = {"moves": self._outcomes, "results": list(self._problems.values()), "reason": self.refusal}
         self._audit.append(self.caller.command, outcome, {name: each for name, each in details.items() if each})

@@ -90,7 +90,7 @@ class Presence:
         self._plans = store.documents("presence", Plan)
         self._replayed = store.documents("presence_days", bool)
         """The evenings that were no real ones, and so are never a source."""
-        self._taken_over: dict[str, date] = {}
+        self._taken_over = store.documents("presence_taken_over", date)
         """The evening for which an entity is left alone, since someone else switched it."""
         self._replan = asyncio.Event()
         self._tasks = Tasks()

@@ -65,17 +65,21 @@ class SceneRepository:
         """Leave out the moves whose `where` does not hold."""
         return [move for move in moves if not move.where or self._meets(move.entity_id, move.where)]
 
+    def expanded(self, moves: Iterable[Move]) -> Iterator[tuple[Entity, Intent]]:
+        """Yield what these moves come to, with groups and scenes opened."""
+        for move in moves:
+            if move.intent and (entity := self._registry.everything.get(move.entity_id)):
+                with suppress(Refused):  # Planning the move reports it.
+                    inner = self.expand(entity, intent := translate(entity, move.intent))
+                    yield from [(entity, intent)] if inner is None else self.expanded(inner)
+
     def functions(self, moves: Iterable[Move]) -> Iterator[tuple[str, str]]:
         """Yield the id and the action of each move on what runs until it is stopped, as a desk's scene does."""
-        for move in moves:
-            entity = self._registry.entities.get(move.entity_id)
-            if entity and move.intent and entity.device.kind in (Kind.GROUP, Kind.SCENE, Kind.SEQUENCE):
-                with suppress(Refused):  # Planning the move reports it.
-                    intent = translate(entity, move.intent)
-                    if (inner := self.expand(entity, intent)) is not None:
-                        yield from self.functions(inner)
-                    elif intent.action and "stop" in entity.device.actions:
-                        yield entity.id, intent.action
+        entities, kinds = self._registry.entities, (Kind.GROUP, Kind.SCENE, Kind.SEQUENCE)
+        holders = (move for move in moves if (each := entities.get(move.entity_id)) and each.device.kind in kinds)
+        for entity, intent in self.expanded(holders):
+            if intent.action and entity.device.kind in kinds and "stop" in entity.device.actions and not entity.hidden:
+                yield entity.id, intent.action
 
     def may_be_replaced(self, entity_id: str) -> bool:
         """A sequence with a lock in it may be about to lock it, be it this hub's or another's."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 
@@ -188,16 +189,53 @@ async def test_its_author_cannot_delete_a_locking_sequence_that_an_admin_is_play
             await helper.manage("hub", "delete_saved", target="Soon")
 
 
-async def test_a_restart_between_unlock_and_lock_is_a_problem(villa, tmp_path):
-    steps = [{"at": at, "targets": LOCK, "state": {"locked": at != "0s"}} for at in ("0s", "1h")]
+async def visit(home, villa, locks_at):
+    await home.call("save_scene", name="Shut", steps=[{"targets": LOCK, "state": {"locked": True}}])
+    steps = [
+        {"targets": LOCK, "state": {"locked": False}},
+        {"at": locks_at, "targets": ["Shut"]},
+        {"targets": CEILING, "state": {"on": True}},
+    ]
+    await home.call("save_sequence", name="Visit", steps=steps)
+    await home.confirmed("run_action", targets=["Visit"])
+    await eventually(lambda: home.hub.registry.entities[LOCK].state["locked"] is False)
+
+
+@pytest.mark.parametrize(("locks_at", "then", "owed"), [("1h", "", 1), ("1h", "pause", 0), ("go", "", 0)])
+async def test_a_restart_between_unlock_and_lock_is_a_problem_and_keeps_the_time(villa, tmp_path, locks_at, then, owed):
     async with running_house(tmp_path, tables(villa)) as home:
-        await home.call("save_sequence", name="Visit", steps=steps)
-        await home.confirmed("run_action", targets=["Visit"])
-        await eventually(lambda: written(villa))
+        await visit(home, villa, locks_at)
+        if then:
+            await press(home, then, "Visit")
 
     async with running_house(tmp_path, tables(villa)) as home:
         assert "stopped while Visit was playing" in json.dumps(await home.call("get_overview"))
+        timers = home.hub.commands.timers.all()
+        assert [(each.entity_id, round((each.due - time.time()) / 600)) for each in timers] == [(LOCK, 6)] * owed
     assert written(villa) == [LOCK]
+
+
+async def test_a_lock_that_fell_due_during_a_restart_is_made_and_no_other_cue(villa, tmp_path, monkeypatch):
+    async with running_house(tmp_path, tables(villa)) as home:
+        await visit(home, villa, "1h")
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 7200)
+
+    async with running_house(tmp_path, tables(villa)) as home:
+        await eventually(lambda: home.hub.registry.entities[LOCK].state["locked"])
+    assert written(villa) == [LOCK, LOCK]
+
+
+async def test_a_cue_that_cannot_lock_is_tried_until_it_does(home, villa):
+    await visit(home, villa, "go")
+    await eventually(lambda: not home.hub.scenes.playback.players.copy().popitem()[1].firing)
+    home.hub.registry.disconnect("villa", "unplugged")
+    await press(home, "next", "Visit")
+    await eventually(home.hub.commands.timers.all)
+
+    villa.drop_clients()
+
+    await eventually(lambda: home.hub.registry.entities[LOCK].state["locked"])
+    assert written(villa) == [LOCK, LOCK]
 
 
 async def test_a_cue_replaces_the_functions_of_the_last_unless_it_adds(tmp_path):

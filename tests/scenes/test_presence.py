@@ -204,3 +204,31 @@ async def test_a_plan_that_could_not_work_is_refused(house):
             with pytest.raises(Refused, match=cause):
                 await house.call(**given)
         assert await house.call("describe_presence") == {"planned": False}
+
+
+@on_a_virtual_clock
+async def test_a_restart_does_not_forget_that_someone_switched_a_light(house):
+    async with house.running():
+        await house.live_an_evening()
+        await house.wait_until(-3, day=7)
+        await house.call(area="Den", until=str(NEXT_SATURDAY), jitter=0)
+        await house.wait_until(-2)
+        house.touch("lamp", on=True)
+        house.touch("lamp", on=False)
+    async with house.running():
+        await house.wait_until(2)
+
+    assert (house.switched("lamp"), house.switched("blind")) == ([], [(0, False)])
+
+
+@on_a_virtual_clock
+async def test_a_light_that_went_off_while_the_hub_was_away_is_not_replayed_for_all_that_time(house):
+    async with house.running():
+        await house.wait_until(0, day=0)
+        house.touch("lamp", on=True)
+    house.states["lamp"] = {"on": False, "brightness": 40}
+    await house.wait_until(0, day=1)
+    async with house.running():
+        await house.wait_until(-3, day=7)
+        with pytest.raises(Refused, match="shows no evening"):
+            await house.call(area="Den", until=str(NEXT_SATURDAY))
