@@ -20,7 +20,7 @@ Record = tuple[Sequence[Reading], Sequence[Span]]
 METER = "energy"
 WATT_SECONDS_PER_KWH = 3.6e6
 MAX_ROLLOVER_KWH = 10
-MAX_PLAUSIBLE_KW = 100
+MAX_PLAUSIBLE_KW, MAX_POSSIBLE_KW = 100, 1000
 _NUMBER = int, float
 
 
@@ -178,7 +178,11 @@ def _used(earlier: float | None, before: float, value: float, seconds: float) ->
     if 0 <= value < before / 2:
         full = 10.0 ** math.ceil(math.log10(before))
         return value + (full - before if value and full - before <= min(full / 1000, MAX_ROLLOVER_KWH) else 0)
-    if earlier and 0 <= before < earlier / 2 <= value and (value - before) * 3600 > MAX_PLAUSIBLE_KW * seconds:
-        # It was no reset: a meter that restarts may read 0 once and then go on where it was.
-        return value - earlier - _used(None, earlier, before, 0)
-    return value - before
+    rise = value - before
+    if earlier and 0 <= before < earlier / 2 <= value:
+        goes_on = not before and MAX_ROLLOVER_KWH <= earlier <= value
+        if goes_on or rise * 3600 > MAX_PLAUSIBLE_KW * seconds:
+            # It was no reset: a meter that restarts may read 0 for a while and then go on where it was.
+            return value - earlier - _used(None, earlier, before, 0)
+    # A meter that was replaced, or first read 0, shows a total that was not used in this time.
+    return 0 if abs(rise) > MAX_POSSIBLE_KW * max(1, seconds / 3600) else rise

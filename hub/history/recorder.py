@@ -1,5 +1,6 @@
 """Writes the stream of changes to the store, in batches, with the times at which it could not see them."""
 
+import asyncio
 import sqlite3
 import time
 from collections import defaultdict
@@ -19,6 +20,7 @@ FOUND_ON_CONNECTING = 0
 ONLINE = "online"
 """The series of a controller, under its name: true, or else why nothing is known of its entities."""
 HUB_AWAY, CONTROLLER_AWAY = "the hub was not running", "the controller was offline"
+NOT_STORED = "the store could not take the changes"
 ALERT = "alert"
 WHOLE_HOUSE = ""
 """Stands in for the entity of an alert that is about none."""
@@ -61,12 +63,15 @@ class Recorder:
         self._rows: list[_Row] = []
         self._last_at = 0
         self._online: dict[str, Value] = {}
+        self._limit = MAX_WAITING
+        self._dropped: set[str] = set()
+        """The entities that lost changes in the gap that is open. Until it is closed, the limit is 0."""
         self._writer = DelayedWriter(self._write_all, WRITTEN_WITHIN)
         self._scheduler = Scheduler()
         registry.changed.subscribe(self._changed)
         registry.events.subscribe(self._happened)
         registry.connections.subscribe(self._connected)
-        registry.removed.subscribe(self._note_absent)
+        registry.removed.subscribe(lambda entity: self._note_absent(entity.id))
         registry.described.subscribe(self._described)
         metrics.gauges["history_queue"] = lambda: len(self._rows)
 
@@ -112,6 +117,8 @@ class Recorder:
             await self._write(self._rows[:BATCH], self._rows[BATCH][1] / 1e6)
             waiting -= BATCH
         await self._write(self._rows[:waiting], now)
+        if not self._limit:
+            await self._close_gap()
         if self._rows:
             self._writer.note(0 if len(self._rows) >= BATCH else None)
 
@@ -138,7 +145,7 @@ class Recorder:
         elif entity.available:
             self._note_found(entity, {**change.changed, **entity.state}, change.at)
         elif self._online.get(entity.controller) is True:  # Losing a controller is one gap, not one for each device.
-            self._note_absent(entity)
+            self._note_absent(entity.id)
 
     def _happened(self, event: Event) -> None:
         self._add(event.entity.id, "event", event.at, event.name, event.cause.command if event.cause else None)
@@ -154,7 +161,7 @@ class Recorder:
             self._note_online(name, True, status.since)
             for entity in self._registry.of(name):
                 if entity.hidden or not entity.available:
-                    self._note_absent(entity)
+                    self._note_absent(entity.id)
         elif name in self._online and (self._online[name] is True or status.reason != CONNECTING):
             self._note_online(name, CONTROLLER_AWAY, self._registry.clock())
 
@@ -169,7 +176,29 @@ class Recorder:
     def _note_online(self, controller: str, value: Value, at: float) -> None:
         if self._online.get(controller) != value:
             self._online[controller] = value
-            self._add(controller, ONLINE, at, value, None, always=True)
+            self._add(controller, ONLINE, at, value, None)
+
+    def _drop(self, entity_id: str, at: float) -> None:
+        if self._limit:
+            self._limit = len(self._rows) + len(self._online)
+            for controller in self._online:
+                self._add(controller, ONLINE, at, NOT_STORED, None)
+            self._limit = 0
+        self._dropped.add(entity_id)
+        self._metrics.counters["history_dropped_total"] += 1
+
+    async def _close_gap(self) -> None:
+        """Record how things stand now, wherever a change was lost."""
+        dropped, self._dropped, self._limit = self._dropped, set(), MAX_WAITING
+        for controller, online in self._online.items():
+            self._add(controller, ONLINE, self._registry.clock(), online, None)
+        for count, entity_id in enumerate(dropped, 1):
+            if (entity := self._registry.entities.get(entity_id)) and entity.available:
+                self._note_found(entity, {**entity.state, "available": True}, self._registry.clock())
+            elif "." in entity_id:
+                self._note_absent(entity_id)
+            if not count % 200:
+                await asyncio.sleep(0)
 
     def _note_found(self, entity: Entity, found: dict[str, Value], at: float) -> None:
         if "available" not in self.series_of(entity.id):
@@ -177,16 +206,13 @@ class Recorder:
         for name, value in found.items():
             self._add(entity.id, name, at, value, FOUND_ON_CONNECTING)
 
-    def _note_absent(self, entity: Entity) -> None:
-        if self.series_of(entity.id):
-            self._add(entity.id, "available", self._registry.clock(), False, FOUND_ON_CONNECTING)
+    def _note_absent(self, entity_id: str) -> None:
+        if self.series_of(entity_id):
+            self._add(entity_id, "available", self._registry.clock(), False, FOUND_ON_CONNECTING)
 
-    def _add(
-        self, entity_id: str, name: str, at: float, value: Value, command: int | None, always: bool = False
-    ) -> None:
-        waiting = len(self._rows)
-        if waiting >= MAX_WAITING and not (always and waiting < 2 * MAX_WAITING):
-            self._metrics.counters["history_dropped_total"] += 1
+    def _add(self, entity_id: str, name: str, at: float, value: Value, command: int | None) -> None:
+        if (waiting := len(self._rows)) >= self._limit:
+            self._drop(entity_id, at)
             return
         series = self.series[entity_id]
         if name not in series:

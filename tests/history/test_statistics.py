@@ -62,6 +62,9 @@ async def test_energy_comes_from_the_meter_or_else_from_power(home, ask):
         pytest.param((500, 502, 0, 1.5), 3.5, id="reset"),
         pytest.param((99_997, 99_999, 1, 2), 5, id="rollover"),
         pytest.param((500, 502, 0, 502.5, 503), 3, id="one false zero"),
+        pytest.param((50, 52, 0, 0, 0, 52.5, 53), 3, id="a false zero that lasts for hours"),
+        pytest.param((0, 12_345, 12_346), 1, id="a false zero at first"),
+        pytest.param((500, 502, 31_000, 31_001, 20_000, 20_001), 4, id="another meter"),
         pytest.param((500, None, 502, 501.9), 1.9, id="unknown, and a correction"),
     ],
 )

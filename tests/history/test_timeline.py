@@ -5,7 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from tests.history.records import come_back, go_offline, replay
+from hub.history import recorder
+from tests.history.records import at, clock_at, come_back, go_offline, replay
 from tests.support.house import ToolError, running_house, spawned_house
 from tests.support.programs import eventually
 from tests.support.villa import BED_CEILING, CEILING, LEAK, SPOTS, THERMOMETER, WINDOW, tables
@@ -110,6 +111,22 @@ async def test_the_time_that_the_hub_was_away_is_a_gap(villa, tmp_path, killed):
 
     start, end = (datetime.fromisoformat(gap[edge]).timestamp() for edge in ("from", "until"))
     assert (gap["reason"], int(alive) <= start <= away, int(away) <= end) == ("the hub was not running", True, True)
+
+
+async def test_changes_that_could_not_be_kept_are_a_gap(villa, tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "MAX_WAITING", 300)
+    async with running_house(tmp_path, tables(villa)) as home:
+        await home.hub.recorder.flush()
+        replay(home, CEILING, "on", [(at("2025-05-01") + 72 * turn, turn % 2 == 0) for turn in range(401)])
+        with clock_at(home, "2025-05-01T18:00"):
+            await home.hub.recorder.flush()
+
+        reply = await home.call("get_history", target=CEILING, field="on", bucket="6h", **MAY_1)
+
+    [gap] = reply["gaps"]
+    assert (gap["from"][11:16], gap["until"][11:16], gap["reason"]) == ("06:00", "18:00", recorder.NOT_STORED)
+    seconds = [{"true": 3 * 3600, "false": 3 * 3600}, {}, {}, {"true": 6 * 3600}]
+    assert [each.get("seconds") for each in reply["buckets"]] == seconds
 
 
 async def test_the_time_that_an_entity_was_hidden_is_a_gap(home, villa):
