@@ -106,7 +106,7 @@ class IndigoAdapter(Server):
                         await read_one(self.web, self.mirror, thing.key)
 
     async def _watch_companion(self) -> None:
-        """Indigo can log each request, so they grow rarer until an automation is added."""
+        """Indigo can log each request, so they grow rarer until an automation is added. A write asks for itself."""
         pace, polls, checks = self.settings.pace, 1, 0
         while self.companion.configured:
             added = self.mirror.automations_added
@@ -167,6 +167,10 @@ class IndigoAdapter(Server):
                 await self.automations.load()
             if _digest(self.automations.reach(thing)) != frame["proof"]:
                 raise Rejected("What it runs has changed, or can no longer be seen. Send the command again.")
+        elif self.companion.configured and await self.automations.gained_guarded_trigger(
+            thing, self.settings.pace.poll
+        ):
+            raise Rejected("A trigger that it sets off has changed, and makes a guarded move. Send the command again.")
         parameters = {"parameters": frame["parameters"]} if frame["parameters"] else {}
         await self.web.command(frame["message"], objectId=thing.raw["id"], **parameters)
 

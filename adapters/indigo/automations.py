@@ -1,7 +1,11 @@
 """What automations contain, as the companion reads it: for guards, for references, and for likely causes."""
 
+import asyncio
+import math
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.catalogue import VIRTUAL_DEVICES
@@ -16,6 +20,7 @@ from hub.writes import Reach
 
 CAUSE_BEFORE, CAUSE_AFTER = 5.0, 1.0
 """How long before a change its cause is sought in the log, and after it, as two clocks are involved."""
+RELOAD_TIMEOUT = 2.0
 LOG_SOURCES = {"Action Group": ACTION_GROUP, "Trigger": TRIGGER, "Schedule": SCHEDULE}
 _MEANS: dict[str, tuple[State, ...]] = {
     "turn_on": ({"on": True},),
@@ -57,8 +62,11 @@ class Automations:
         """The ids of those that may have been edited since Indigo last saved its database."""
         self._unsaved_trigger = False
         self._users: dict[str, list[tuple[str, str]]] = {}
+        self._asked_at = -math.inf
+        self._reloading = asyncio.Lock()
 
     async def load(self) -> None:
+        self._asked_at = time.monotonic()
         try:
             found = await self._companion.call("automations", {"known": self._version})
         except ControllerError:
@@ -104,6 +112,17 @@ class Automations:
         ]
         # Only these, or a token for one room could not switch a lamp whose trigger sets a variable.
         return tuple(filter(self._link.is_guarded, self._follow(triggers, certain=False).moves))
+
+    async def gained_guarded_trigger(self, thing: Thing, max_age: float) -> bool:
+        """Reload contents that are too old, and say whether a trigger on this has gained a guarded move."""
+        if time.monotonic() - self._asked_at < max_age and not self._reloading.locked():
+            return False
+        before = self.guarded_by_triggers(thing, Intent())
+        async with self._reloading:
+            if time.monotonic() - self._asked_at >= max_age and any(each.protection for each in self._link.entities()):
+                with suppress(ControllerError, TimeoutError):
+                    await asyncio.wait_for(self.load(), RELOAD_TIMEOUT)
+        return any(move not in before for move in self.guarded_by_triggers(thing, Intent()))
 
     def _follow(self, keys: list[str], certain: bool) -> Reach:
         moves, opaque, queue = [], bool(keys) and not self._triggers_known(), list(keys)

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from adapters.indigo import settings
 from adapters.indigo.companion.history import LOGGER
 from adapters.indigo.devices.catalogue import VIRTUAL_DEVICES
 from adapters.indigo.simulator import family_house
@@ -190,6 +191,17 @@ async def test_a_write_that_sets_off_an_unlocking_trigger_is_guarded(tmp_path):
         assert sim.commands == []
         await house.confirmed("set_state", targets=["Porch Light"], state={"on": True})
         assert (await house.set("Porch Light", on=False))["outcome"] == "confirmed"
+
+
+async def test_a_write_does_not_go_by_old_contents_of_triggers(tmp_path, monkeypatch):
+    async with companion_house(tmp_path, prepare=lambda sim, _: sim.feeds.remove("trigger-feed")) as (sim, mac, house):
+        sim.add(make.trigger(40, "Buzz in", 506, step(501, "unlock")))
+        mac.save_database()
+        monkeypatch.setattr(settings, "LOCAL", settings.LOCAL._replace(poll=0))
+
+        assert (await house.set("Porch Light", on=True))["outcome"] == "failed"
+        assert "confirm_token" in await house.call("set_state", targets=["Porch Light"], state={"on": True})
+        assert sim.commands == []
 
 
 async def test_a_new_trigger_is_noticed_on_an_indigo_without_a_trigger_feed(tmp_path):
