@@ -16,7 +16,8 @@ from adapters.larnitech.simulator.homes import record
 from bridge.config.loading import load_config
 from bridge.config.platforms import platforms
 from docs.generate import FOLDER, pages
-from tests.support.house import LINTEL, running_house, spawned_house
+from tests.mcp.demo import running_demo
+from tests.support.house import LINTEL, connect, running_house, spawned_house
 from tests.support.villa import RECORDS, tables
 
 PROJECT = Path(__file__).parents[2]
@@ -34,9 +35,14 @@ async def test_the_generated_references_are_current():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    def exists(target, anchor):
+        linked = page.parent / target if target else page
+        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else ()
+        slugs = (re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)
+        return linked.exists() and (not anchor or anchor in slugs)
 
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text())
+    assert [link for link in links if not exists(*link)] == []
 
 
 def test_the_example_config_and_every_config_in_the_manual_load(tmp_path, monkeypatch):
@@ -94,3 +100,28 @@ async def test_the_example_adapter_is_a_whole_platform(tmp_path, monkeypatch):
         table = {"host": "127.0.0.1", "port": server.sockets[0].getsockname()[1], "writes": "on"}
         async with running_house(tmp_path, {"doorbell": {"porch": table}}) as home:
             assert (await home.set("chime", on=True))["outcome"] == "confirmed"
+
+
+def holds(reply, shown):
+    """Say whether a reply has all that a shortened one shows."""
+    if isinstance(shown, dict):
+        return all(name in reply and holds(reply[name], value) for name, value in shown.items())
+    if isinstance(shown, list):
+        return len(reply) == len(shown) and all(map(holds, reply, shown))
+    return reply == shown
+
+
+async def test_the_readmes_exchange_is_real():
+    [(_, text)] = blocks(PAGES[0], "text")
+    turns = re.findall(r"^  (\w+) (.*)\n  → (.*)", text, re.MULTILINE)
+    assert len(turns) == text.count("You:")
+    async with running_demo() as (url, token), connect(url, token) as assistant:
+        for tool, arguments, shown in turns:
+            assert holds(reply := await assistant.call(tool, **json.loads(arguments)), json.loads(shown)), reply
+
+
+def test_the_architecture_names_files_that_exist():
+    named = re.findall(r"`((?:hub|bridge|adapters|tests)/[\w/.]*)`", (PROJECT / "docs/architecture.md").read_text())
+
+    assert len(named) > 20
+    assert [path for path in named if not (PROJECT / path).exists()] == []
