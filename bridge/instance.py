@@ -1,22 +1,33 @@
-"""One hub per data folder, and how the command line finds the one that is running."""
+"""One hub per data folder, and how the command line finds the one that is running.
 
-import fcntl
+All of it is said by locks on files in the data folder, which the system frees when their holder is killed. Whoever
+has something to say holds a write lock. To ask is to try a read lock, so those who ask never disturb each other.
+"""
+
 import json
 import os
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from filelock import ReadWriteLock, Timeout
+
 from hub.errors import SetupError
 
-_FILE = "running.json"
-_CLIENTS = "clients.lock"
-_PAUSE = "pause.lock"
+_ADDRESS = "running.json"
+_HUB, _CLIENTS, _PAUSE, _STOP = "hub.lock", "clients.lock", "pause.lock", "stop.lock"
+CLAIM_TIMEOUT = 1.0
+"""Long enough for those who only ask to let go."""
+_until_exit = ExitStack()
 
 
 class Running(NamedTuple):
+    """Where a hub serves, and how its owner is let in."""
+
     url: str
     owner_token: str
     """Good for this run only. Whoever can read it can read the store and the config too."""
@@ -24,77 +35,84 @@ class Running(NamedTuple):
 
 
 class AlreadyRunning(SetupError):
-    pass
+    """Another process has claimed the data folder."""
 
 
 @contextmanager
 def claim(data_dir: Path) -> Iterator[Callable[[Running], None]]:
-    """Hold the folder, and yield the call that says where this hub serves. The system frees it if we are killed."""
+    """Hold the folder, and yield the call that says where this hub serves."""
 
     def announce(running: Running) -> None:
         file.write(json.dumps(running._asdict()).encode())
 
-    with open_private(data_dir, _FILE) as file:
+    with ExitStack() as stack:
+        file = stack.enter_context(open_private(data_dir, _ADDRESS))
         try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
+            stack.enter_context(_holding(data_dir, _HUB, CLAIM_TIMEOUT))
+        except Timeout:
             who = f" (process {other.pid}, at {other.url})" if (other := find_running(data_dir)) else ""
             fix = "Stop it, or set another `data_dir`."
             raise AlreadyRunning(f"Another Lintel{who} is already running on {data_dir}. {fix}") from None
-        file.truncate()
-        try:
-            yield announce
-        finally:
-            file.truncate(0)
+        file.truncate(0)
+        stack.callback(file.truncate, 0)
+        yield announce
 
 
 def find_running(data_dir: Path) -> Running | None:
-    """Return the hub that serves from this folder. Call it from another process: locks do not bind their holder."""
-    text = _read_if_held(data_dir / _FILE)
-    return Running(**json.loads(text)) if text else None
+    """Return the hub that serves from this folder."""
+    with suppress(FileNotFoundError):
+        if is_claimed(data_dir) and (text := (data_dir / _ADDRESS).read_bytes()):
+            return Running(**json.loads(text))
+    return None
 
 
 def is_claimed(data_dir: Path) -> bool:
     """Say whether a hub holds the folder, even one that does not serve yet."""
-    return _read_if_held(data_dir / _FILE) is not None
+    return _is_held(data_dir / _HUB)
 
 
 @contextmanager
 def as_client(data_dir: Path) -> Iterator[None]:
     """Count as a user of a hub that was started on demand. If that one is just leaving, wait until it has."""
-    with open_private(data_dir, _CLIENTS) as file:
-        fcntl.flock(file, fcntl.LOCK_SH)
+    with _lock(data_dir, _CLIENTS) as lock, lock.read_lock():
         yield
 
 
 def shut_out_clients(data_dir: Path) -> bool:
     """Say whether no client is left. If so, none can come until this process ends, so none joins a hub that stops."""
-    with open_private(data_dir, _CLIENTS) as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        os.dup(file.fileno())  # Keeps the lock.
-        return True
+    try:
+        _until_exit.enter_context(_holding(data_dir, _CLIENTS, 0))
+    except Timeout:
+        return False
+    return True
 
 
 @contextmanager
 def pausing_hub(data_dir: Path) -> Iterator[None]:
     """Have the folder to ourselves. A running hub stops for that long, and then starts again."""
-    with open_private(data_dir, _PAUSE) as file:
-        fcntl.lockf(file, fcntl.LOCK_EX)
+    with _holding(data_dir, _PAUSE):
         wait_until(lambda: not is_claimed(data_dir))
         with claim(data_dir):
             yield
 
 
 def is_paused(data_dir: Path) -> bool:
-    return _read_if_held(data_dir / _PAUSE) is not None
+    return _is_held(data_dir / _PAUSE)
 
 
-def wait_until(test: Callable[[], object], patience: float = 30, every: float = 0.02) -> bool:
+def stop_hub(data_dir: Path) -> bool:
+    """Ask the hub to save its state and end, and say whether it has. Windows has no signal for that."""
+    with _holding(data_dir, _STOP):
+        return wait_until(lambda: not is_claimed(data_dir))
+
+
+def is_asked_to_stop(data_dir: Path) -> bool:
+    return _is_held(data_dir / _STOP)
+
+
+def wait_until(test: Callable[[], object], timeout: float = 30, every: float = 0.02) -> bool:
     """Block until the test passes or the time is up, and say which."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while not test():
         if time.monotonic() > deadline:
             return False
@@ -103,23 +121,42 @@ def wait_until(test: Callable[[], object], patience: float = 30, every: float = 
 
 
 def open_private(data_dir: Path, name: str) -> BinaryIO:
-    """Open a file of the data folder as it is, or create it for the owner alone."""
+    """Open a file of the data folder for appending, or create it for the owner alone."""
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return os.fdopen(os.open(data_dir / name, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0)
+        return open(data_dir / name, "a+b", buffering=0, opener=partial(os.open, mode=0o600))
     except OSError as error:
-        raise SetupError(f"Cannot write to {data_dir}: {error.strerror}. Set `data_dir` under [hub].") from None
+        raise _unwritable(data_dir, error.strerror) from None
 
 
-def _read_if_held(path: Path) -> bytes | None:
+def _unwritable(data_dir: Path, cause: object) -> SetupError:
+    return SetupError(f"Cannot write to {data_dir}: {cause}. Set `data_dir` under [hub].")
+
+
+def _lock(data_dir: Path, name: str) -> AbstractContextManager[ReadWriteLock]:
+    if not os.access(data_dir / name, os.W_OK):  # Closing a file drops the locks that this process has on it.
+        open_private(data_dir, name).close()
+    return closing(ReadWriteLock(data_dir / name, is_singleton=False))
+
+
+@contextmanager
+def _holding(data_dir: Path, name: str, timeout: float = -1) -> Iterator[None]:
+    with _lock(data_dir, name) as lock:
+        try:
+            lock.acquire_write(timeout)
+        except sqlite3.Error as error:
+            raise _unwritable(data_dir, error) from None
+        yield
+
+
+def _is_held(path: Path) -> bool:
     try:
-        with path.open("rb") as file:
-            try:
-                os.lockf(file.fileno(), os.F_TEST, 0)
-            except OSError:
-                return file.read()
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    except OSError as error:
-        raise SetupError(f"Cannot read {path}: {error.strerror}. Run this as the user who runs the hub.") from None
-    return None
+        if not path.exists():
+            return False
+        with closing(ReadWriteLock(path, is_singleton=False)) as lock, lock.read_lock(blocking=False):
+            return False
+    except Timeout:
+        return True
+    except (OSError, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", error)
+        raise SetupError(f"Cannot read {path}: {cause}. Run this as the user who runs the hub.") from None

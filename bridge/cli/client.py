@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import quote, urlsplit
 
 import typer
 
 from bridge.cli.exits import Status
-from bridge.cli.output import progress, show_details, show_json, show_table, warn, words
+from bridge.cli.output import progress, say, show_details, show_json, show_table, warn, words
 from bridge.config.in_use import data_dir_in_use
 from bridge.instance import Running, find_running, is_claimed, wait_until
 from hub.errors import ControllerError, Refused, SetupError, Unanswered
@@ -23,6 +23,8 @@ _BAD_OUTCOMES = {"failed": Status.FAILED, "unconfirmed": Status.UNCONFIRMED}
 
 
 class Client:
+    """Calls the tools of a running hub as its owner, and raises the hub's refusals as errors."""
+
     def __init__(self, running: Running) -> None:
         self.running = running
 
@@ -103,7 +105,7 @@ def hub_of(config: Path) -> Client:
     return hub
 
 
-def report(reply: Reply, as_json: bool) -> None:
+def report(reply: Reply, as_json: bool) -> NoReturn:
     """Show how a command went, and exit with the status that says the same."""
     (show_json if as_json else _show_reply)(reply)
     if "confirm_token" in reply or reply.get("declined"):
@@ -122,7 +124,14 @@ def _show_reply(reply: Reply) -> None:
         show_table(reply["results"], ("id", "name", "outcome", "state", "side_effects", "reason"), "Nothing changed.")
     elif "preview" in reply:
         _show_preview(reply["preview"])
-    show_details({name: value for name, value in reply.items() if name not in ("results", "preview", "command")})
+    if len(reply.get("results", ())) > 1:
+        say(", ".join(f"{count} {outcome}" for outcome, count in reply.get("summary", {}).items()))
+    for each in reply.get("left_out", ()):
+        say(
+            words(f"Left out: {each['more']} more" if "more" in each else f"Left out: {each['name']}: {each['reason']}")
+        )
+    shown = "results", "preview", "command", "summary", "left_out"
+    show_details({name: value for name, value in reply.items() if name not in shown})
 
 
 def _show_preview(preview: list[Reply], err: bool = False) -> None:

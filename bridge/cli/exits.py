@@ -6,6 +6,8 @@ from hub.errors import ControllerError, LintelError, Refused, Unanswered
 
 
 class Status(IntEnum):
+    """The exit statuses, which scripts rely on."""
+
     DONE = 0
     ERROR = 1
     USAGE = 2

@@ -16,47 +16,48 @@ from hub.errors import LintelError, Refused
 
 SECTIONS: Mapping[str, Mapping[str, tuple[str, str]]] = {
     "Start": {
-        "demo": ("demo:demo", "Run the whole hub on a simulated house."),
-        "setup": ("setup:setup", "Connect your controllers, phone and assistant, step by step."),
-        "serve": ("serve:serve", "Run the hub."),
-        "open": ("connect:open_page", "Print a link that signs you in to the page."),
-        "connect": ("connect:connect", "Print or install the settings for an assistant."),
-        "stdio": ("stdio:stdio", "Speak MCP on standard input and output."),
+        "demo": ("running.demo:demo", "Run the whole hub on a simulated house."),
+        "setup": ("setup.wizard:setup", "Connect your controllers, phone and assistant, step by step."),
+        "serve": ("running.serve:serve", "Run the hub."),
+        "open": ("configure.assistants:open_page", "Print a link that signs you in to the page."),
+        "connect": ("configure.assistants:connect", "Print or install the settings for an assistant."),
+        "stdio": ("running.stdio:stdio", "Speak MCP on standard input and output."),
     },
     "Look": {
-        "status": ("house:status", "Show controllers, what is on, problems and alerts."),
-        "find": ("house:find", "Search devices, scenes and variables."),
-        "get": ("house:get", "Show one entity in full."),
-        "watch": ("records:watch", "Show changes as they happen."),
-        "history": ("records:history", "Show what happened, and why."),
-        "stats": ("records:stats", "Add up energy, time on, counts or readings."),
-        "alerts": ("rules:alerts", "List, acknowledge and snooze alerts."),
-        "audit": ("records:audit", "Show who asked for what, and how it went."),
+        "status": ("house.status:status", "Show controllers, what is on, problems and alerts."),
+        "find": ("house.entities:find", "Search devices, scenes and variables."),
+        "get": ("house.entities:get", "Show one entity in full."),
+        "watch": ("house.records:watch", "Show changes as they happen."),
+        "history": ("house.records:history", "Show what happened, and why."),
+        "stats": ("house.records:stats", "Add up energy, time on, counts or readings."),
+        "alerts": ("house.rules:alerts", "List, acknowledge and snooze alerts."),
+        "problems": ("house.status:problems", "List or dismiss what is wrong with the hub itself."),
+        "audit": ("house.records:audit", "Show who asked for what, and how it went."),
     },
     "Act": {
-        "set": ("house:set_state", "Change devices."),
-        "run": ("house:run", "Run a scene, a sequence or a device's action."),
-        "undo": ("house:undo", "Put back what a command changed."),
-        "timers": ("records:timers", "List or cancel delayed moves."),
-        "call": ("house:call", "Call any tool of the hub."),
+        "set": ("house.moves:set_state", "Change devices."),
+        "run": ("house.moves:run", "Run a scene, a sequence or a device's action."),
+        "undo": ("house.moves:undo", "Put back what a command changed."),
+        "timers": ("house.moves:timers", "List, end or cancel what is delayed or temporary."),
+        "call": ("house.moves:call", "Call any tool of the hub."),
     },
     "Configure": {
-        "controller": ("controllers:app", "Add, test and remove controllers; keys and writes."),
-        "notify": ("notify:app", "Add, test and remove notification channels."),
-        "rule": ("rules:app", "Make, try and remove rules."),
-        "edit": ("labels:edit", "Give an entity a name, an area, aliases or tags."),
-        "area": ("labels:area", "List areas, put them on floors, and merge them."),
-        "guard": ("controllers:guard", "Put a guard on an entity, or lift it."),
-        "token": ("tokens:app", "Make, list and revoke access tokens."),
-        "reload": ("changes:reload", "Make the running hub read its config and secrets again."),
+        "controller": ("configure.controllers:app", "Add, test and remove controllers; keys and writes."),
+        "notify": ("configure.channels:app", "Add, test and remove notification channels."),
+        "rule": ("house.rules:app", "Make, try and remove rules."),
+        "edit": ("house.labels:edit", "Give an entity a name, an area, aliases or tags."),
+        "area": ("house.labels:area", "List areas, put them on floors, and merge them."),
+        "guard": ("configure.controllers:guard", "Put a guard on an entity, or lift it."),
+        "token": ("configure.tokens:app", "Make, list and revoke access tokens."),
+        "reload": ("configure.changes:reload", "Make the running hub read its config and secrets again."),
     },
     "Maintain": {
-        "doctor": ("doctor:doctor", "Check everything, and say how to fix what fails."),
-        "report": ("reports:report", "Write a printable page about the installation."),
-        "export": ("reports:export", "Write entities, history, statistics or the audit log as CSV."),
-        "backup": ("backup:backup", "Save the store and the config in one file."),
-        "restore": ("backup:restore", "Put a backup back."),
-        "service": ("service:app", "Keep the hub running with systemd or launchd."),
+        "doctor": ("maintenance.doctor:doctor", "Check everything, and say how to fix what fails."),
+        "report": ("house.reports:report", "Write a printable page about the installation."),
+        "export": ("house.reports:export", "Write entities, history, statistics or the audit log as CSV."),
+        "backup": ("maintenance.backup:backup", "Save the store and the config in one file."),
+        "restore": ("maintenance.backup:restore", "Put a backup back."),
+        "service": ("running.service:app", "Keep the hub running in the background, from each login."),
     },
 }
 _BUILT_IN = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
@@ -87,6 +88,8 @@ def _refuse_empty(words: list[str]) -> None:
 
 
 class _Menu(TyperGroup):
+    """Loads a command when it is named, and turns its errors into a message and an exit status."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         # Enough for completion and for "did you mean".

@@ -12,7 +12,7 @@ import typer
 # Control characters but the newline, line separators, the marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNWRAPPED = 10_000
-_UNBROKEN = {"id", "outcome"}
+_UNBROKEN = {"id", "outcome", "timer"}
 _MOMENTS = {"at", "since", "due", "created", "expires", "snoozed_until"}
 
 

@@ -1,6 +1,5 @@
 """Changes to the config: checked whole before any file is touched, and made in the file that holds the table."""
 
-import fcntl
 import os
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -9,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from filelock import FileLock
+
 from bridge.config.files import ConfigFiles, read_text
 from bridge.config.paths import SECRETS
-from bridge.config.saving import save_text
+from bridge.config.saving import create_like_folder, save_text
 from bridge.config.toml_text import holds, with_value
 from hub.errors import SetupError
 
@@ -19,10 +20,13 @@ if TYPE_CHECKING:
     from bridge.config.loading import Config
 
 NEW_FILE = "# Lintel's config. Edit it by hand or with `lintel`; a running hub takes up changes as you save.\n"
+_EDIT_LOCK = ".lintel.lock"
 _UNSEEN_SECRET = "json://unseen"  # Passes for a key, and for an address of apprise.
 
 
 class Draft:
+    """Edits to the config and its secrets, held in memory until `save`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
         self._texts: dict[Path, str] = {} if self.path.exists() else {self.path: NEW_FILE}
@@ -98,12 +102,9 @@ def editing(path: Path, checked: bool = True) -> Iterator[Draft]:
     folder = path.expanduser().parent
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY)
+        turn = FileLock(create_like_folder(folder / _EDIT_LOCK)).acquire()
     except OSError as error:
         raise SetupError(f"Cannot write to {folder}: {error.strerror}. Name another file with --config.") from None
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with turn:
         yield (draft := Draft(path))
         draft.save(checked)
-    finally:
-        os.close(descriptor)

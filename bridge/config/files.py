@@ -18,7 +18,7 @@ from hub.settings import HubSettings
 
 T = TypeVar("T")
 Place = tuple[str | int, ...]
-LARGEST_FILE = 4 * 2**20
+MAX_FILE_SIZE = 4 * 2**20
 _FIXES = {
     "Invalid value": 'Text goes in straight quotes: key = "value".',
     "Cannot": "That key or table is there twice. Keep one.",
@@ -27,6 +27,8 @@ _FIXES = {
 
 
 class ConfigFiles:
+    """The merged tables, unchecked. Every error that it raises names the file, the key and the fix."""
+
     def __init__(self, path: Path, drafts: Mapping[Path, str] | None = None) -> None:
         """`drafts` are texts to take in place of what is in their files."""
         self.path = path = path.expanduser().absolute()
@@ -117,7 +119,7 @@ def data_dir_of(files: ConfigFiles) -> Path:
 
 def read_text(file: Path) -> str:
     try:
-        if file.stat().st_size > LARGEST_FILE:
+        if file.stat().st_size > MAX_FILE_SIZE:
             raise SetupError(f"{file} is larger than 4 MiB, which is the limit for a config file.")
         return file.read_bytes().decode("utf-8-sig")
     except FileNotFoundError:

@@ -12,11 +12,11 @@ SECRETS = "secrets"
 def default_config() -> Path:
     if named := os.environ.get("LINTEL_CONFIG"):
         return Path(named)
-    return platformdirs.user_config_path("lintel") / "config.toml"
+    return platformdirs.user_config_path("lintel", appauthor=False) / "config.toml"
 
 
 def default_data_dir() -> Path:
-    return platformdirs.user_data_path("lintel")
+    return platformdirs.user_data_path("lintel", appauthor=False)
 
 
 def config_files(path: Path) -> list[Path]:

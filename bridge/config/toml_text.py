@@ -10,7 +10,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Table
 
-_DOOMED = "lintel: this line goes"
+_TO_DELETE = "lintel: this line goes"
 
 
 def with_value(text: str, place: Sequence[str], value: Any) -> str:
@@ -37,8 +37,8 @@ def _between_comments(text: str, place: Sequence[str], value: Any) -> str:
     if holds(document, place):
         if not isinstance(table := _at(document, place), Table):
             return _in_place(text, place, value)
-        _doom(table)
-        text = "".join(line for line in document.as_string().splitlines(keepends=True) if _DOOMED not in line)
+        _mark_for_deletion(table)
+        text = "".join(line for line in document.as_string().splitlines(keepends=True) if _TO_DELETE not in line)
     elif value is not None and isinstance(parent, Table) and not isinstance(value, Mapping):
         comments = []
         while parent.value.body and parent.value.body[-1][0] is None:
@@ -57,14 +57,14 @@ def _in_place(text: str, place: Sequence[str], value: Any) -> str:
     return document.as_string()
 
 
-def _doom(table: Table) -> None:
+def _mark_for_deletion(table: Table) -> None:
     for name, item in list(table.items()):
         if isinstance(item, Table | AoT):
             for inner in item if isinstance(item, AoT) else [item]:
-                _doom(inner)
+                _mark_for_deletion(inner)
         else:
             del table[name]
-    table.comment(_DOOMED)
+    table.comment(_TO_DELETE)
 
 
 def _at(tables: Any, place: Sequence[str]) -> Any:

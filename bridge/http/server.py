@@ -23,6 +23,8 @@ MAX_CONNECTIONS = 500
 
 
 class _Server(uvicorn.Server):
+    """A server that shares its loop and its process with the hub."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # The application decides what a signal means.

@@ -18,8 +18,8 @@ from mcp.shared.message import ClientMessageMetadata, SessionMessage
 
 CONNECT_RETRIES = 6
 """The pauses double and add up to 15 s, in which a hub can restart. Nothing that was sent is ever sent again."""
-LAST_REPLIES = 10
-_SILENCE = httpx2.Timeout(600, connect=5)
+LAST_REPLY_TIMEOUT = 10
+_HTTP_TIMEOUT = httpx2.Timeout(600, connect=5)
 
 
 async def relay_stdio(url: str, token: str) -> None:
@@ -27,7 +27,9 @@ async def relay_stdio(url: str, token: str) -> None:
     endpoint = f"{url.rstrip('/').removesuffix('/mcp')}/mcp"
     transport = httpx2.AsyncHTTPTransport(retries=CONNECT_RETRIES)
     async with (
-        httpx2.AsyncClient(transport=transport, headers={"Authorization": f"Bearer {token}"}, timeout=_SILENCE) as http,
+        httpx2.AsyncClient(
+            transport=transport, headers={"Authorization": f"Bearer {token}"}, timeout=_HTTP_TIMEOUT
+        ) as http,
         stdio_server(stdin=cast(Any, _input_lines())) as (from_client, to_client),
         to_client,
         streamable_http_client(endpoint, http_client=http, keep_open_on_network_error=True) as (from_hub, to_hub),
@@ -37,7 +39,7 @@ async def relay_stdio(url: str, token: str) -> None:
         replying = group.create_task(relay.downwards(from_hub, to_client))
         await relay.upwards(from_client, to_hub)
         with suppress(TimeoutError):
-            await asyncio.wait_for(relay.all_answered.wait(), LAST_REPLIES)
+            await asyncio.wait_for(relay.all_answered.wait(), LAST_REPLY_TIMEOUT)
         replying.cancel()
 
 
@@ -55,6 +57,8 @@ async def _input_lines() -> AsyncIterator[str]:
 
 
 class _Relay:
+    """Passes messages both ways, and knows which requests are still unanswered."""
+
     def __init__(self, endpoint: str) -> None:
         self.all_answered = asyncio.Event()
         self.all_answered.set()

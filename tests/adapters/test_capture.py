@@ -18,7 +18,7 @@ from adapters.indigo.simulator import IndigoSimulator, family_house
 from adapters.indigo.simulator import objects as make
 from adapters.larnitech.adapter import LarnitechAdapter
 from adapters.larnitech.simulator import LarnitechSimulator
-from bridge.cli import demo
+from bridge.cli.running import demo
 from hub import capture
 from hub.capture import Anonymiser, read_capture
 from hub.errors import LintelError

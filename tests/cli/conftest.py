@@ -1,6 +1,7 @@
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
+from bridge.config.platforms import adapter_of, platforms
 from tests.cli.terminal import HOME, Terminal
 
 
@@ -13,6 +14,13 @@ def home(tmp_path, monkeypatch):
     for name in ("LINTEL_CONFIG", "LINTEL_TOKEN", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def nothing_to_discover(monkeypatch):
+    """No test may try the real ports of this machine, or listen on its network."""
+    for platform in platforms():
+        monkeypatch.setattr(adapter_of(platform), "discovery", None)
 
 
 @pytest.fixture

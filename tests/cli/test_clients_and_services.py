@@ -9,7 +9,7 @@ import tomllib
 import httpx2
 import pytest
 
-from bridge.cli.connect import ASSISTANTS
+from bridge.cli.configure.assistants import ASSISTANTS
 from bridge.instance import find_running
 from tests.cli.terminal import Terminal
 from tests.support.house import connect, write_config

@@ -138,7 +138,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_the_help_of_controller_does_not_load_the_hub():
-    check = "import sys, bridge.cli.controllers; sys.exit('hub.core' in sys.modules)"
+    check = "import sys, bridge.cli.configure.controllers; sys.exit('hub.core' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

@@ -44,8 +44,9 @@ async def test_one_guided_setup_leads_to_a_command_from_an_assistant_and_an_aler
     write_config(tmp_path, {})
     controller = ["larnitek", "Larnitech", "My Villa", "http://wrong", sim.url, "wrong-key", "on", "key", sim.key, ""]
     mail = ["email", "", "127.0.0.1", str(mailbox.table["port"]), "", "house@example.org"]
-    mail += ["me@example.org, you@example.org", "security", "none", "", "y"]  # The first try fails for want of TLS.
-    shown = (await lintel("setup", typed="\n".join([*controller, *mail, "cursor", "", ""]))).stdout
+    mail += ["me@example.org, you@example.org", "security", "none", ""]  # The first try fails for want of TLS.
+    review = ["", "y", "n", "n"]  # The light scheme stays guarded, and of the alerts only the first is wanted.
+    shown = (await lintel("setup", typed="\n".join([*controller, "skip", *mail, *review, "cursor", "", ""]))).stdout
     for told in ("Did you mean 'larnitech'?", "WebSocket", "my-villa is offline", "my-villa is online", "on its way"):
         assert told in shown
     assert sim.key not in shown + lintel.config.read_text()

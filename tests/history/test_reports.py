@@ -11,9 +11,9 @@ import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
 from adapters.larnitech.simulator.homes import record
-from bridge.cli import records, reports
 from bridge.cli.client import Client
 from bridge.cli.exits import Status
+from bridge.cli.house import records, reports
 from bridge.instance import Running
 from bridge.reports.spreadsheet import to_csv
 from bridge.tools import history

@@ -90,7 +90,7 @@ async def new_token(folder, name, scope="admin", **limits):
 
 
 class House(Assistant):
-    """Calls as the token `admin`. `app` and `hub` are there for what no door shows."""
+    """Calls as the token `admin`. `app` and `hub` are there for what no interface shows."""
 
     def __init__(self, assistant, folder, url, app=None, process=None):
         super().__init__(assistant.client, assistant.token)

@@ -1,21 +1,23 @@
 """Controllers, and the rights that only the config and the terminal can change."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from bridge.cli.capture import capture
-from bridge.cli.changes import changing
-from bridge.cli.client import Reply, hub_if_running
+from bridge.cli.client import hub_if_running
+from bridge.cli.configure.capture import capture
+from bridge.cli.configure.changes import changing
+from bridge.cli.configure.forms import Form, read_secret
+from bridge.cli.configure.probing import probe, verdict
 from bridge.cli.exits import Status
-from bridge.cli.forms import Form, read_secret
 from bridge.cli.options import AsJson, ConfigFile, Pairs, Yes, pairs, require_yes
-from bridge.cli.output import say, show_json, show_table, warn, words
-from bridge.cli.probing import probe
-from bridge.config.editing import editing
+from bridge.cli.output import say, show_json, show_table, warn
+from bridge.config.editing import Draft, editing
 from bridge.config.files import ConfigFiles
 from bridge.config.platforms import adapter_of, controller_platforms, platforms
+from hub.entities.naming import THIS_SITE
 from hub.errors import LintelError, Refused, SetupError, look_up
 
 app = typer.Typer()
@@ -44,6 +46,12 @@ def add(
         form.ask_missing_secrets()
     else:
         form.interview()
+    if may_be_another_home(config, platform, form):
+        if sys.stdin.isatty() or not given.keys() - {"writes"}:
+            ask_site(platform, form)
+        else:
+            fix = f"lintel controller set {name} site={THIS_SITE}"
+            warn(f"There is another {platform} controller. Run `{fix}` if both are in this home, or name its own site.")
     save_controller(config, platform, name, form)
     say(f"Added {name}, with writes {form.values.get('writes', 'off')}.")
     if test:
@@ -55,17 +63,23 @@ def controller_form(config: Path, platform: str, given: dict[str, str]) -> Form:
     return Form(adapter_of(platform).settings_model, config, given)
 
 
+def may_be_another_home(config: Path, platform: str, form: Form) -> bool:
+    """A second controller of one platform is often a second home, whose kitchen is not this one's."""
+    settled = "site" in form.values or adapter_of(platform).settings_model.is_own_site
+    return not settled and bool(Draft(config).files.table(platform))
+
+
+def ask_site(platform: str, form: Form) -> None:
+    say(f"\nThere is another {platform} controller. A command stays in this home unless it names another.")
+    question = f"Which home is this one in ({THIS_SITE} for this home, or a name such as cottage)"
+    form.values["site"] = typer.prompt(question).strip()
+
+
 def save_controller(config: Path, platform: str, name: str, form: Form, replacing: bool = False) -> None:
     with changing(config) as draft:
         if name in controller_platforms(draft.files) and not replacing:
             raise Refused(f"There is a controller named '{name}' already. Choose another name, or remove that one.")
         draft.put((platform, name), form.table(draft, name))
-
-
-def verdict(found: Reply) -> str:
-    if found["online"]:
-        return f"{found['name']} is online, with {found['entities']} entities."
-    return f"{found['name']} is offline: {words(found['reason']).rstrip('.')}."
 
 
 @app.command("list")
@@ -189,7 +203,7 @@ def guard(
     *,
     config: ConfigFile,
 ) -> None:
-    """A guarded move needs the admin scope and a second yes. `on` guards all but off, close and lock; `always`
+    """A guarded move needs the admin scope and a confirmation. `on` guards all but off, close and lock; `always`
     guards those too; `off` lifts a guard that the device has by its nature; `default` takes your mark away.
     """
     hub = hub_if_running(config)

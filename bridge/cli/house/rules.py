@@ -10,6 +10,7 @@ from bridge.cli.output import say, show_details, show_json, show_table, warn, wo
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(help="The rule's name.")]
+Steps = Annotated[list[str] | None, typer.Option(metavar="JSON", help="A command: targets, and a state. Repeatable.")]
 
 
 @app.command("list")
@@ -19,14 +20,22 @@ def list_rules(*, as_json: AsJson = False, config: ConfigFile) -> None:
     if as_json:
         show_json({"rules": rules})
     else:
-        columns = "name", "enabled", "when", "at", "notify", "then", "made_by", "warnings"
+        columns = "name", "enabled", "sentence", "made_by", "warnings"
         show_table(rules, columns, "There are no rules. Make one with `lintel rule add`.")
 
 
 @app.command()
 def show(name: Name, *, as_json: AsJson = False, config: ConfigFile) -> None:
-    """Show a rule, and what it matches now."""
-    (show_json if as_json else show_details)(hub_of(config).call("get_rules", name=name)["rules"][0])
+    """Show a rule, what it matches now, and why it last fired or did not."""
+    [rule] = hub_of(config).call("get_rules", name=name)["rules"]
+    if as_json:
+        show_json(rule)
+        return
+    decisions = rule.pop("decisions")
+    say(f"{words(rule.pop('sentence'))}\n")
+    show_details(rule)
+    say()
+    show_table(decisions, empty="It has decided nothing since the hub started.")
 
 
 @app.command()
@@ -44,23 +53,36 @@ def add(
     kind: Kind = None,
     notify: Annotated[list[str] | None, typer.Option(help="A channel to tell.")] = None,
     message: Annotated[str | None, typer.Option(help="May use {name}, {area} and {value}.")] = None,
-    then: Annotated[list[str] | None, typer.Option(metavar="JSON", help="A command: targets, and a state.")] = None,
+    during: Annotated[str | None, typer.Option(help="Only within, such as dark or 22:00-06:00.")] = None,
+    dates: Annotated[list[str] | None, typer.Option(help="Only on, such as '12-01 to 01-06'.")] = None,
+    jitter: Annotated[str | None, typer.Option(help="Fire up to this much later than --at, at random.")] = None,
+    armed_by: Annotated[str | None, typer.Option(help="A condition that must have held since it last fired.")] = None,
+    then: Steps = None,
+    keep: Steps = None,
+    linger: Annotated[str | None, typer.Option(help="How long --keep goes on after the condition clears.")] = None,
+    on_clear: Steps = None,
     unset: Annotated[list[str] | None, typer.Option(metavar="KEY", help="Remove this key from the rule.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Save nothing; say when it would have fired.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
     config: ConfigFile,
 ) -> None:
-    """Make a rule, or change the given keys of the one with this name."""
-    rule: dict[str, Any] = {"name": name, "when": when, "for": hold, "at": at, "targets": target, "area": area}
-    rule |= {
-        "kind": kind,
-        "notify": notify,
-        "message": message,
-        "then": [json_object(each) for each in then or ()] or None,
-    }
+    """Make a rule, or change the given keys of the one with this name.
+
+    --then runs when it fires, and --on-clear when it ends. --keep holds a state meanwhile, and then puts it back.
+    """
+    rule: dict[str, Any] = {"name": name, "when": when, "for": hold, "armed_by": armed_by, "linger": linger}
+    rule |= {"at": at, "jitter": jitter, "during": during, "dates": dates}
+    rule |= {"targets": target, "area": area, "kind": kind, "notify": notify, "message": message}
+    steps = {"then": then, "keep": keep, "on_clear": on_clear}
+    rule |= {key: [json_object(each) for each in given] for key, given in steps.items() if given}
     rule |= {"unset": unset, "dry_run": dry_run} | pairs(more or ())
-    report(hub_of(config).change("save_rule", rule, yes), as_json)
+    reply = hub_of(config).change("save_rule", rule, yes)
+    if as_json or "saved" not in reply:
+        report(reply, as_json)
+    say(words(f"{reply['saved'].capitalize()} {reply['name']}: {reply['sentence']}"))
+    for warning in reply["warnings"]:
+        warn(words(warning))
 
 
 @app.command("test")
@@ -98,13 +120,14 @@ def alerts(
         str | None, typer.Option("--ack", metavar="ALERT", help="End the reminders of an alert, or of a rule's.")
     ] = None,
     snooze: Annotated[str | None, typer.Option(metavar="ALERT", help="Silence it for a while.")] = None,
+    reopen: Annotated[str | None, typer.Option(metavar="ALERT", help="Take back --ack or --snooze.")] = None,
     duration: Annotated[str | None, typer.Option("--for", help="How long to snooze. Default: 1h.")] = None,
     state: Annotated[str | None, typer.Option(help="Only these, such as firing or cleared.")] = None,
     as_json: AsJson = False,
     config: ConfigFile,
 ) -> None:
     hub = hub_of(config)
-    for action, alert in (("acknowledge", acknowledge), ("snooze", snooze)):
+    for action, alert in (("acknowledge", acknowledge), ("snooze", snooze), ("reopen", reopen)):
         if alert and (
             warning := hub.call("update_alert", alert=alert, action=action, duration=duration).get("warning")
         ):

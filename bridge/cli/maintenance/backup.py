@@ -29,7 +29,14 @@ from hub.store.database import FILE_NAME
 
 MAIN = "config.toml"
 # Only these are ever unpacked, so a name in a doctored file cannot lead out of the config's folder.
-_CONFIG_MEMBER = re.compile(rf"config\.toml|(config\.d|{SECRETS})/[^/.][^/]*")
+_CONFIG_MEMBER = re.compile(rf"config\.toml|(config\.d|{SECRETS})/[^/\\:.][^/\\:]*")
+# What the hub owed or had yet to say when the backup was made. A restore must move nothing and raise no old alarm.
+_OUTDATED = """DELETE FROM documents WHERE
+    collection IN ('timers', 'fade_outs', 'rule_states', 'presence', 'guarded_runs', 'outbox', 'ringing', 'problems')
+    OR json_valid(body) AND (
+        collection = 'reminders' AND body ->> '$.notice.at' <= :now
+        OR collection = 'alerts' AND body ->> 'phase' NOT IN ('acknowledged', 'cleared'))
+    RETURNING collection, iif(json_valid(body), body ->> 'entity_id', NULL)"""
 
 
 def backup(
@@ -87,7 +94,7 @@ def restore(
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with progress("Restoring"), TemporaryDirectory(dir=data_dir, prefix=".restore-") as folder:
             (staged := Path(archive.extract(FILE_NAME, folder))).chmod(0o600)
-            _make_ready(staged)
+            left = _drop_outdated(staged)
             revived = _token_names(staged) - _token_names(data_dir / FILE_NAME)
             with pausing_hub(data_dir):
                 kept = _swap(data_dir, staged, config, contents)
@@ -96,6 +103,8 @@ def restore(
     if not replaces:
         kept.rmdir()
     say(f"Restored. What it replaced is in {kept}." if replaces else f"Restored, with the config at {config}.")
+    if left:
+        warn(f"The backup's timers were dropped, so check these, which stay as they are: {words(left)}.")
     if revived and replaces:
         warn(f"These tokens work again: {words(sorted(revived))}. Revoke those that should not.")
 
@@ -128,12 +137,12 @@ def _require_restartable(config: Path, data_dir: Path) -> None:
         raise SetupError(f"The hub runs on {data_dir}, but the config names {named}. Restart the hub first.")
 
 
-def _make_ready(staged: Path) -> None:
+def _drop_outdated(staged: Path) -> list[str]:
+    """Return the entities that had a timer."""
     with closing(Store(staged.parent)) as store:
         store.write_now(check_store)
-        # These were due long ago, and a restore must neither move anything nor raise an old alarm.
-        stale = "DELETE FROM documents WHERE collection IN ('timers', 'fade_outs', 'outbox', 'ringing')"
-        store.write_now(lambda connection: connection.execute(stale))
+        dropped = store.write_now(lambda connection: connection.execute(_OUTDATED, {"now": time.time()}).fetchall())
+    return sorted({entity_id for collection, entity_id in dropped if collection == "timers" and entity_id})
 
 
 def _token_names(store: Path) -> set[str]:

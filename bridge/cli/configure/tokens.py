@@ -1,7 +1,6 @@
 """Access tokens. These commands work on the store, so they need no running hub, and hold at once in one."""
 
 import asyncio
-import fcntl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from filelock import lock_descriptor
 
 from bridge.cli.client import hub_if_running
 from bridge.cli.options import AsJson, ConfigFile
@@ -16,6 +16,7 @@ from bridge.cli.output import say, show_json, show_table, warn
 from bridge.config.files import ConfigFiles
 from bridge.config.in_use import data_dir_in_use
 from bridge.config.platforms import controller_platforms
+from bridge.config.saving import save_text
 from bridge.instance import open_private
 from hub.access import Scope, Source
 from hub.errors import Refused, look_up
@@ -81,15 +82,14 @@ def stored_tokens(data_dir: Path) -> Iterator[Tokens]:
 def kept_token(data_dir: Path, purpose: str, scope: Scope) -> str:
     """Return the token that a command of this machine uses each time. A revoked one is replaced by a new one."""
     name = f"{purpose}-{scope}"
-    with open_private(data_dir, f"{name}.token") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        with stored_tokens(data_dir) as tokens:
-            if not tokens.authenticate(secret := file.read().decode(errors="replace"), Source.CLI):
-                if any(each["name"] == name for each in tokens.all()):
-                    asyncio.run(tokens.revoke(name))
-                secret = asyncio.run(tokens.add(name, scope))
-                file.seek(0)
-                file.truncate(file.write(secret.encode()))
+    file = data_dir / f"{name}.token"
+    with open_private(data_dir, "tokens.lock") as turn, stored_tokens(data_dir) as tokens:
+        lock_descriptor(turn.fileno())
+        secret = file.read_text(encoding="ascii", errors="replace") if file.exists() else ""
+        if not tokens.authenticate(secret, Source.CLI):
+            if any(each["name"] == name for each in tokens.all()):
+                asyncio.run(tokens.revoke(name))
+            save_text(file, secret := asyncio.run(tokens.add(name, scope)), private=True)
     return secret
 
 

@@ -1,15 +1,14 @@
-"""Looking at the house and moving it, through the running hub's tools."""
+"""Commands that move things, now or later."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
 
-from bridge.cli.client import hub_of, report
-from bridge.cli.options import Area, AsJson, ConfigFile, Controller, Kind, Limit, Yes, json_object, pairs
-from bridge.cli.output import say, show_details, show_json, show_table, warn, words
+from bridge.cli.client import Reply, hub_of, report
+from bridge.cli.options import Area, AsJson, ConfigFile, Controller, Kind, Tag, Where, Yes, json_object, pairs
+from bridge.cli.output import show_json, show_table, warn
 
-ENTITY_COLUMNS = "id", "name", "kind", "area", "state"
 SHORTHANDS: Mapping[str, Mapping[str, Any]] = {
     "on": {"on": True},
     "off": {"on": False},
@@ -19,83 +18,12 @@ SHORTHANDS: Mapping[str, Mapping[str, Any]] = {
     "unlock": {"locked": False},
 }
 
-Tag = Annotated[str | None, typer.Option(help="Only what has this tag.")]
+Exclude = Annotated[list[str] | None, typer.Option(metavar="TARGET", help="A target or an area to leave out.")]
 Also = Annotated[list[str] | None, typer.Option(metavar="TARGET", help="A further target. Repeat for more.")]
 Transition = Annotated[str | None, typer.Option(help="Fade over this long, such as 3s.")]
 Delay = Annotated[str | None, typer.Option(help="Start after this long, such as 10m.")]
 Duration = Annotated[str | None, typer.Option("--for", "--duration", help="Put it back after this long.")]
 Preview = Annotated[bool, typer.Option("--preview", help="Only show the plan.")]
-
-
-def status(*, as_json: AsJson = False, config: ConfigFile) -> None:
-    overview = hub_of(config).call("get_overview")
-    if as_json:
-        show_json(overview)
-        return
-    show_table(overview.pop("controllers"), empty="There are no controllers. Add one with `lintel setup`.")
-    say()
-    show_details({name: overview.pop(name) for name in ("time", "kinds", "areas")})
-    del overview["temperature_unit"]
-    for title, found in (overview.pop("problems") | overview).items():
-        if found:
-            say(f"\n{title.replace('_', ' ').capitalize()}:")
-            for each in found if isinstance(found, list) else [found]:
-                say(f"  {_line(each)}")
-
-
-def _line(item: Any) -> str:
-    if not isinstance(item, dict):
-        return words(item)
-    if "more" in item:
-        return f"and {item['more']} more"
-    rest = {name: value for name, value in item.items() if name != "name" and value is not None}
-    return f"{words(item.get('name'))}  {words(rest)}".strip()
-
-
-def find(
-    query: Annotated[list[str] | None, typer.Argument(help="Words, such as: kitchen lights.")] = None,
-    *,
-    area: Area = None,
-    kind: Kind = None,
-    controller: Controller = None,
-    tag: Tag = None,
-    where: Annotated[str | None, typer.Option(help="A test on the state, such as 'battery < 20'.")] = None,
-    limit: Limit = 50,
-    offset: Annotated[int, typer.Option(min=0, help="How many to skip.")] = 0,
-    as_json: AsJson = False,
-    config: ConfigFile,
-) -> None:
-    filters = {"area": area, "kind": kind, "controller": controller, "tag": tag, "where": where}
-    reply = hub_of(config).call("find_entities", query=" ".join(query or ()), limit=limit, offset=offset, **filters)
-    if as_json:
-        show_json(reply)
-        return
-    _show_entities(reply["entities"])
-    if reply.get("near"):
-        say(f"Nearest: {words([each['name'] for each in reply['near']])}")
-    if "next_offset" in reply:
-        warn(f"{reply['total']} match. For the next ones add --offset {reply['next_offset']}.")
-
-
-def get(
-    target: Annotated[list[str], typer.Argument(help="An id or a name.")],
-    *,
-    as_json: AsJson = False,
-    config: ConfigFile,
-) -> None:
-    reply = hub_of(config).call("get_entity", target=" ".join(target))
-    if as_json:
-        show_json(reply)
-    elif "entities" in reply:
-        _show_entities(reply["entities"])
-        warn(reply["note"])
-    else:
-        show_details(reply)
-
-
-def _show_entities(entities: list[dict[str, Any]]) -> None:
-    rows = [each if each.get("available", True) else each | {"state": "unavailable"} for each in entities]
-    show_table(rows, ENTITY_COLUMNS, "Nothing matches.")
 
 
 def set_state(
@@ -106,6 +34,8 @@ def set_state(
     kind: Kind = None,
     controller: Controller = None,
     tag: Tag = None,
+    exclude: Exclude = None,
+    where: Where = None,
     transition: Transition = None,
     delay: Delay = None,
     duration: Duration = None,
@@ -119,6 +49,7 @@ def set_state(
     \b
     lintel set kitchen lights on brightness=40
     lintel set --area garden --kind light off
+    lintel set all lights off --exclude hall
     """
     phrase, state = _split(what)
     if phrase and phrase[-1].lower() in SHORTHANDS:
@@ -126,6 +57,7 @@ def set_state(
     if not state:
         raise typer.BadParameter(f"Say what to set: {', '.join(SHORTHANDS)}, or FIELD=VALUE.")
     selector = {"targets": _targets(phrase, also), "area": area, "kind": kind, "controller": controller, "tag": tag}
+    selector |= {"exclude": exclude, "where": where}
     timing = {"transition": transition, "delay": delay, "duration": duration, "preview": preview}
     report(hub_of(config).change("set_state", {"state": state, **selector, **timing}, yes), as_json)
 
@@ -135,6 +67,8 @@ def run(
     *,
     action: Annotated[str, typer.Option(help="stop, toggle, or one that `lintel get` lists.")] = "activate",
     also: Also = None,
+    exclude: Exclude = None,
+    where: Where = None,
     transition: Transition = None,
     delay: Delay = None,
     duration: Duration = None,
@@ -145,6 +79,7 @@ def run(
 ) -> None:
     phrase, arguments = _split(what)
     order = {"targets": _targets(phrase, also), "action": action, "arguments": arguments, "preview": preview}
+    order |= {"exclude": exclude, "where": where}
     timing = {"transition": transition, "delay": delay, "duration": duration}
     report(hub_of(config).change("run_action", order | timing, yes), as_json)
 
@@ -166,6 +101,40 @@ def undo(
     config: ConfigFile,
 ) -> None:
     report(hub_of(config).change("undo", {"command": command}, yes), as_json)
+
+
+def timers(
+    *,
+    end: Annotated[str | None, typer.Option(metavar="TIMER", help="End it now, and put its device back.")] = None,
+    cancel: Annotated[str | None, typer.Option(metavar="TIMER", help="Drop it, and leave its device as it is.")] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    config: ConfigFile,
+) -> None:
+    """A delayed move comes from --delay. A lease comes from --for or a rule's `keep`, and puts its device back."""
+    if end and cancel:
+        raise typer.BadParameter("Give --end or --cancel, not both.")
+    hub = hub_of(config)
+    if end:
+        report(hub.change("manage_platform", {"operation": "end_timer", "arguments": {"timer": end}}, yes), as_json)
+    if cancel:
+        hub.manage("cancel_timer", timer=cancel)
+        warn(f"Cancelled {cancel}.")
+    found = hub.every("list_timers", "timers", operation=True)
+    if as_json:
+        show_json({"timers": found})
+    else:
+        columns = "timer", "id", "name", "type", "holds", "due", "does", "by", "command"
+        show_table([_timer_row(each) for each in found], columns, "No timer is waiting.")
+
+
+def _timer_row(timer: Reply) -> Reply:
+    kind = "relock" if timer.get("relock") else "lease" if timer["revert"] else "delayed"
+    return timer | {
+        "type": f"{kind}, overdue" if timer.get("owed") else kind,
+        "due": timer["due"] or "when its rule ends",
+        "does": timer["does"].get("state") or timer["does"],
+    }
 
 
 def call(

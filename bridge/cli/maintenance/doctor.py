@@ -2,25 +2,26 @@
 
 import asyncio
 import os
+import platform
 import shlex
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import typer
 
-from bridge.cli.backup import check_store
 from bridge.cli.client import Client, hub_in
-from bridge.cli.controllers import verdict
+from bridge.cli.configure.channels import NONE_YET, trial
+from bridge.cli.configure.probing import probe, verdict
 from bridge.cli.exits import Status
-from bridge.cli.notify import NONE_YET, trial
+from bridge.cli.maintenance.backup import check_store
+from bridge.cli.maintenance.permissions import Use, how_to_forbid, others_may
 from bridge.cli.options import AsJson, ConfigFile
 from bridge.cli.output import progress, say, show_json, words
-from bridge.cli.ports import is_taken
-from bridge.cli.probing import probe
+from bridge.cli.running.ports import is_taken
 from bridge.config.editing import Draft
 from bridge.config.files import ConfigFiles
 from bridge.config.in_use import data_dir_in_use
@@ -30,11 +31,13 @@ from hub.secrets import blank_text
 from hub.store.database import FILE_NAME
 from hub.store.schema import MIGRATIONS
 
-LEAST_FREE = 100 * 2**20
-BROKER_PATIENCE = 15
+MIN_FREE_SPACE = 100 * 2**20
+BROKER_TIMEOUT = 15
 
 
 class Finding(NamedTuple):
+    """One line of the report."""
+
     check: str
     level: Literal["ok", "note", "fail"]
     text: str
@@ -66,7 +69,8 @@ def _examine(path: Path, send: bool) -> Iterator[Finding]:
     except SetupError as error:
         yield Finding("config", "fail", str(error))
         return
-    checks = {"permissions": _permissions(files, data_dir), "store": _store(data_dir)}
+    config = None
+    checks: dict[str, Check] = {}
     try:
         # A running hub has its secrets, even if this shell does not.
         config = Draft(path).check() if hub else load_config(path)
@@ -74,9 +78,10 @@ def _examine(path: Path, send: bool) -> Iterator[Finding]:
         yield Finding("config", "fail", f"{error}\nControllers, broker and channels are checked once that is mended.")
     else:
         yield Finding("config", "ok", str(config.path))
-        checks |= {"hub": _hub(config, hub), "controller": _controllers(config)}
+        checks |= {"hub": _hub(config, hub), "controller": _controllers(config, hub)}
         checks |= {"broker": _broker(config, hub), "channel": _channels(config, send)}
-    for name, check in checks.items():
+    files_first = {"permissions": _permissions(files, data_dir), "store": _store(data_dir, config, hub)}
+    for name, check in (files_first | checks).items():
         try:
             yield from (Finding(name, level, text) for level, text in check)
         except LintelError as error:
@@ -89,29 +94,23 @@ Check = Iterator[tuple[Literal["ok", "note", "fail"], str]]
 def _permissions(files: ConfigFiles, data_dir: Path) -> Check:
     stored = (path for pattern in (f"{FILE_NAME}*", "*.token", "running.json") for path in data_dir.glob(pattern))
     private = dict.fromkeys((*files.with_secrets(), *stored))
-    exposed = [(path, "read", "go-rwx") for path in private if _mode(path) & 0o044]
-    exposed += [(path, "change", "go-w") for path in (*files.paths, data_dir) if _mode(path) & 0o002]
-    for path, verb, rights in exposed:
+    exposed: list[tuple[Path, Use]] = [(path, "read") for path in private if others_may("read", path)]
+    exposed += [(path, "change") for path in (*files.paths, data_dir) if others_may("change", path)]
+    for path, use in exposed:
         # Editors make files that all can read. That does no harm while nobody can get into the config's folder.
-        sheltered = path in files.paths and not _mode(path.resolve().parent) & 0o011
-        fix = f"Run: chmod {rights} {shlex.quote(str(path))}"
-        yield "note" if sheltered else "fail", f"The permissions of {path} let other users {verb} it. {fix}"
+        sheltered = path in files.paths and not others_may("enter", path.resolve().parent)
+        fix = f"Run: {how_to_forbid(use, path)}"
+        yield "note" if sheltered else "fail", f"The permissions of {path} let other users {use} it. {fix}"
     if not exposed:
         yield "ok", "Only you can read the secrets and the store."
 
 
-def _mode(path: Path) -> int:
-    with suppress(OSError):
-        return path.stat().st_mode
-    return 0
-
-
-def _store(data_dir: Path) -> Check:
-    nearest = next(folder for folder in (data_dir, *data_dir.parents) if _mode(folder))
+def _store(data_dir: Path, config: Config | None, hub: Client | None) -> Check:
+    nearest = next(folder for folder in (data_dir, *data_dir.parents) if os.access(folder, os.F_OK))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         yield "fail", f"Cannot write to {data_dir}. Make it yours, or set another `data_dir` under [hub]."
         return
-    if (free := shutil.disk_usage(nearest).free) < LEAST_FREE:
+    if (free := shutil.disk_usage(nearest).free) < MIN_FREE_SPACE:
         yield "fail", f"Only {free >> 20} MB are free for {data_dir}. Make room, or lower `history_days` under [hub]."
     if not (file := data_dir / FILE_NAME).exists():
         yield "ok", f"It will be made in {data_dir} when the hub first runs."
@@ -125,8 +124,23 @@ def _store(data_dir: Path) -> Check:
         return
     if version > len(list(MIGRATIONS.iterdir())):
         yield "fail", f"{file} was made by a newer Lintel. Upgrade Lintel."
+    elif not (hub or config):
+        yield "note", f"{file} is undamaged. What it holds is checked once the config is mended."
+    elif config and not hub and (problems := _stored_problems(config, file)):
+        yield from (("fail", text) for text in problems)
+        yield "note", "Once the hub runs, `lintel problems` shows which of these still stand, and can dismiss them."
     else:
         yield "ok", f"{file}, {file.stat().st_size / 2**20:.1f} MB."
+
+
+def _stored_problems(config: Config, file: Path) -> list[str]:
+    from bridge.cli.maintenance.stored_problems import stored_problems  # It loads the whole application.
+
+    try:
+        with progress("Reading the store"):
+            return [problem.text for problem in asyncio.run(stored_problems(config, file))]
+    except sqlite3.Error as error:
+        return [f"{file}: {error}. Put a backup back with `lintel restore FILE`."]
 
 
 def _hub(config: Config, hub: Client | None) -> Check:
@@ -136,13 +150,21 @@ def _hub(config: Config, hub: Client | None) -> Check:
         yield "note", "It is not running. Start it with `lintel serve`, or with `lintel service install`."
         return
     yield "ok", f"It runs as process {hub.running.pid}, at {hub.running.url}."
-    problems = hub.call("get_overview")["problems"]
-    yield from (("fail", fault) for part, fault in problems.get("hub", {}).items() if not part.startswith("mqtt"))
-    if unknown := problems.get("config_names_unknown_entities"):
+    yield from _problems(hub, of_broker=False)
+    if unknown := hub.call("get_overview")["problems"].get("config_names_unknown_entities"):
         yield "fail", f"The config names entities that do not exist: {words(unknown)}. `lintel find` shows the ids."
 
 
-def _controllers(config: Config) -> Check:
+def _problems(hub: Client, of_broker: bool) -> Check:
+    for each in hub.every("list_problems", "problems", operation=True):
+        if each["problem"].startswith("mqtt") == of_broker:
+            yield (
+                "fail",
+                f"{each['text']}\nTo stop showing it: lintel problems --dismiss {shlex.quote(each['problem'])}",
+            )
+
+
+def _controllers(config: Config, hub: Client | None) -> Check:
     if not (controllers := config.setup.controllers):
         yield "note", "There are none. Add one with `lintel setup`."
         return
@@ -150,6 +172,9 @@ def _controllers(config: Config) -> Check:
         yield "ok" if found["online"] else "fail", verdict(found)
         if found["online"] and controllers[name := found["name"]].settings.writes == "off":
             yield "note", f"Commands to {name} are refused until you run `lintel controller writes {name} on`."
+    if not hub and platform.system() == "Darwin":
+        why = "macOS may keep a hub that an assistant or launchd starts off the local network"
+        yield "note", f"They were tried from this terminal, but {why}. Run this again while the hub runs."
 
 
 def _broker(config: Config, hub: Client | None) -> Check:
@@ -157,9 +182,8 @@ def _broker(config: Config, hub: Client | None) -> Check:
     if not settings.enabled:
         yield "note", "MQTT is turned off."
     elif hub:
-        faults = hub.call("get_overview")["problems"].get("hub", {})
-        failures: Check = (("fail", fault) for part, fault in faults.items() if part.startswith("mqtt"))
-        yield from list(failures) or [("ok", f"The hub reports no fault with {settings.url or settings.listen}.")]
+        failures = list(_problems(hub, of_broker=True))
+        yield from failures or [("ok", f"The hub reports no fault with {settings.url or settings.listen}.")]
     elif settings.url:
         with progress("Connecting to the broker"):
             asyncio.run(_greet_broker(config))
@@ -175,7 +199,7 @@ async def _greet_broker(config: Config) -> None:
     from adapters.bus.connecting import connected
 
     try:
-        async with asyncio.timeout(BROKER_PATIENCE), connected(config.mqtt):
+        async with asyncio.timeout(BROKER_TIMEOUT), connected(config.mqtt):
             pass
     except TimeoutError:
         raise SetupError(f"{config.mqtt.url} did not answer in time. Check `url` under [mqtt].") from None

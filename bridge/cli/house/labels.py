@@ -20,11 +20,12 @@ def edit(
     alias: Aliases = None,
     tag: Annotated[list[str] | None, typer.Option(help="Repeat for more; they replace the old ones.")] = None,
     notes: Annotated[str | None, typer.Option(help="Free text, found by search.")] = None,
+    sweep: Annotated[bool | None, typer.Option("--sweep/--no-sweep", help='Whether "everything" includes it.')] = None,
     clear: Clear = None,
     as_json: AsJson = False,
     config: ConfigFile,
 ) -> None:
-    labels = {"name": name, "area": area, "aliases": alias, "tags": tag, "notes": notes, "clear": clear}
+    labels = {"name": name, "area": area, "aliases": alias, "tags": tag, "notes": notes, "sweep": sweep, "clear": clear}
     report(hub_of(config).call("edit_entity", target=" ".join(target), **labels), as_json)
 
 

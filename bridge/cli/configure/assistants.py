@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+import platformdirs
 import typer
 
 from bridge.cli.client import hub_if_running, hub_of
-from bridge.cli.launching import own_command, warn_of_variables
+from bridge.cli.configure.tokens import kept_token
 from bridge.cli.options import ConfigFile
 from bridge.cli.output import say, warn
-from bridge.cli.tokens import kept_token
+from bridge.cli.running.launching import own_command, warn_of_variables
 from bridge.config.files import ConfigFiles, read_text
 from bridge.config.in_use import data_dir_in_use
 from bridge.config.saving import save_text
@@ -28,6 +29,8 @@ SERVER = "lintel"
 
 @dataclass(frozen=True)
 class Assistant:
+    """Where an MCP client keeps its servers, and in which form."""
+
     title: str
     file: Callable[[], Path]
     table: str = "mcpServers"
@@ -42,9 +45,7 @@ def _folder(variable: str, default: str) -> Path:
 
 
 def _desktop_settings() -> Path:
-    if sys.platform == "darwin":
-        return Path.home() / "Library/Application Support"
-    return _folder("XDG_CONFIG_HOME", "~/.config")
+    return platformdirs.user_config_path(roaming=True)
 
 
 ASSISTANTS: Mapping[str, Assistant] = {
@@ -120,6 +121,6 @@ def open_page(
     """The link holds a token, so treat it as a key. `lintel token revoke page-admin` voids it."""
     # Not `public_url`: a proxy that is set up for assistants does not pass the page on.
     say(link := f"{hub_of(config).running.url}/#token={kept_token(data_dir_in_use(config), 'page', scope)}")
-    has_screen = sys.platform == "darwin" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
+    has_screen = sys.platform in ("darwin", "win32") or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
     if browser and has_screen and sys.stdout.isatty():
         webbrowser.open(link)

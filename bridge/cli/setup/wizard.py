@@ -2,56 +2,73 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from bridge.cli import service
-from bridge.cli.changes import changing
 from bridge.cli.client import hub_if_running
-from bridge.cli.connect import ASSISTANTS, connect
-from bridge.cli.controllers import controller_form, save_controller, verdict
-from bridge.cli.forms import Form
-from bridge.cli.notify import channel_form, save_channel, trial
+from bridge.cli.configure.assistants import ASSISTANTS, connect
+from bridge.cli.configure.changes import changing
+from bridge.cli.configure.channels import channel_form, save_channel, trial
+from bridge.cli.configure.controllers import ask_site, controller_form, may_be_another_home, save_controller
+from bridge.cli.configure.forms import Form
+from bridge.cli.configure.probing import probe, verdict
 from bridge.cli.options import ConfigFile
-from bridge.cli.output import say, words
-from bridge.cli.ports import available, is_taken
-from bridge.cli.probing import probe
+from bridge.cli.output import progress, say, words
+from bridge.cli.running import service
+from bridge.cli.running.on_demand import using_hub
+from bridge.cli.running.ports import available, is_taken
+from bridge.cli.setup.alerts import offer_alerts
+from bridge.cli.setup.discovery import discover
+from bridge.cli.setup.location import ask_location
+from bridge.cli.setup.prompts import choose, going_on_after_errors
+from bridge.cli.setup.review import review
 from bridge.config.editing import Draft
 from bridge.config.files import ConfigFiles
+from bridge.config.in_use import data_dir_in_use
 from bridge.config.loading import CONTROLLER_NAME, TAKEN_NAMES
 from bridge.config.platforms import controller_platforms, platforms
+from bridge.instance import is_claimed, wait_until
 from bridge.notify.settings import CHANNEL_TYPES
-from hub.errors import LintelError, suggest
 from hub.text import fold
 
-SAFETY_RULES = (
-    {"name": "Leak", "when": "leak = true", "urgent": True, "message": "Water at {name} in {area}"},
-    {"name": "Smoke", "when": "smoke = true", "urgent": True, "message": "Smoke at {name} in {area}"},
-)
+STOP_TIMEOUT = 30
 WRITES = "May Lintel change things on it? With `confirm` it asks you each time; with `off` it only looks"
 
 
-def setup(*, config: ConfigFile) -> None:
+def setup(
+    *,
+    search: Annotated[
+        bool, typer.Option(help="Look for controllers on this machine, and listen for those that announce themselves.")
+    ] = True,
+    config: ConfigFile,
+) -> None:
     """It tries each thing as you add it. Run it again at any time to add more."""
     _begin(config)
     say(f"This sets up {config}. Each step is saved as you go, and Ctrl-C leaves.")
     say("\n1. Controllers")
     _list(controller_platforms(ConfigFiles(config)))
-    while platform := _choose("Add a controller", platforms()):
-        _add_controller(config, platform)
-    say("\n2. Alerts, to your phone (pushover), by e-mail, or to any other service (apprise)")
+    if search:
+        _offer_discovered(config)
+    while platform := choose("Add a controller", platforms()):
+        _add_controller(config, platform, {})
+    say("\n2. The house's place")
+    with going_on_after_errors():
+        ask_location(config)
+    say("\n3. Messages, to your phone (pushover), by e-mail, or to any other service (apprise)")
     _list(ConfigFiles(config).table("notify"))
-    while kind := _choose("Add a channel", CHANNEL_TYPES):
+    while kind := choose("Add a channel", CHANNEL_TYPES):
         _add_channel(config, kind)
-    _offer_rules(config)
-    say("\n3. Your assistant")
-    while client := _choose("Connect", ASSISTANTS):
-        with _told():
+    say("\n4. What is guarded or unclear")
+    with going_on_after_errors():
+        _finish_with_hub(config)
+    say("\n6. Your assistant")
+    while client := choose("Connect", ASSISTANTS):
+        with going_on_after_errors():
             connect(client, install=True, config=config)
-    say("\n4. Running")
+    say("\n7. Running")
     _offer_service(config)
     say("\n`lintel open` shows the house in your browser, and `lintel doctor` checks everything.")
 
@@ -68,7 +85,17 @@ def _begin(config: Path) -> None:
                 say(f"Another program has {address}, so [{table}] listens on {free}.")
 
 
-def _add_controller(config: Path, platform: str) -> None:
+def _offer_discovered(config: Path) -> None:
+    with progress("Looking for controllers"):
+        found = discover()
+    for platform, url in found:
+        if url not in (text.rstrip("/") for _, text in ConfigFiles(config).texts()):
+            question = f"Something answers at {url}, where {platform} would. Add it?"
+            if typer.confirm(question, default=not ConfigFiles(config).table(platform)):
+                _add_controller(config, platform, {"url": url})
+
+
+def _add_controller(config: Path, platform: str, given: dict[str, str]) -> None:
     def fault() -> str | None:
         [found] = probe(config, [name])
         if found["online"]:
@@ -76,9 +103,11 @@ def _add_controller(config: Path, platform: str) -> None:
         return None if found["online"] else verdict(found)
 
     name = _name(platform, controller_platforms(ConfigFiles(config)))
-    form = controller_form(config, platform, {})
+    form = controller_form(config, platform, given)
     form.interview()
-    form.values["writes"] = _choose(f"\n{WRITES}", ("off", "confirm", "on"), default="off")
+    if may_be_another_home(config, platform, form):
+        ask_site(platform, form)
+    form.values["writes"] = choose(f"\n{WRITES}", ("off", "confirm", "on"), default="off")
     _save_and_try(form, lambda replacing: save_controller(config, platform, name, form, replacing), fault)
 
 
@@ -97,7 +126,7 @@ def _add_channel(config: Path, kind: str) -> None:
 def _save_and_try(form: Form, save: Callable[[bool], None], fault: Callable[[], str | None]) -> None:
     saved = False
     while True:
-        with _told():
+        with going_on_after_errors():
             save(saved)
             saved = True
             if not (problem := fault()):
@@ -107,12 +136,24 @@ def _save_and_try(form: Form, save: Callable[[bool], None], fault: Callable[[], 
             return
 
 
-def _offer_rules(config: Path) -> None:
-    files = ConfigFiles(config)
-    channels = list(files.table("notify"))
-    if channels and "rules" not in files.tables and typer.confirm("Tell you of leaks and smoke?", default=True):
-        with _told(), changing(config) as draft:
-            draft.put(("rules",), [rule | {"notify": channels} for rule in SAFETY_RULES])
+def _finish_with_hub(config: Path) -> None:
+    """Only a hub knows what is guarded, and can save rules. One that is started for this is stopped again."""
+    data_dir = data_dir_in_use(config)
+    was_running = is_claimed(data_dir)
+    with using_hub(config, data_dir) as wait_for_hub:
+        with progress("Starting the hub"):
+            hub = wait_for_hub()
+        controllers = list(controller_platforms(ConfigFiles(config)))
+        for each in probe(config, controllers):
+            if not each["online"]:
+                say(f"{verdict(each)} Run the setup again once it answers.")
+        with going_on_after_errors():
+            review(config, hub)
+        probe(config, controllers)  # An answer may have made one connect anew.
+        say("\n5. Alerts")
+        offer_alerts(hub)
+    if not was_running:
+        wait_until(lambda: not is_claimed(data_dir), STOP_TIMEOUT)
 
 
 def _offer_service(config: Path) -> None:
@@ -120,10 +161,10 @@ def _offer_service(config: Path) -> None:
         say("The hub is running, and has taken all this up.")
         return
     say("Your assistant starts the hub when it needs it. Alerts and history need one that always runs.")
-    if shutil.which("launchctl") or shutil.which("systemctl"):
-        with _told():
+    if any(map(shutil.which, ("launchctl", "systemctl", "reg.exe"))):
+        with going_on_after_errors():
             if typer.confirm("Keep it running in the background?", default=True):
-                service.install(config=config)
+                service.start_service(config)
                 return
     say("To run it in a terminal: `lintel serve`.")
 
@@ -131,14 +172,6 @@ def _offer_service(config: Path) -> None:
 def _list(names: Iterable[str]) -> None:
     if names:
         say(f"You have: {', '.join(names)}.")
-
-
-def _choose(question: str, choices: Iterable[str], default: str = "") -> str:
-    choices = list(choices)
-    prompt = f"{question} ({', '.join(choices)}; Enter {f'for {default}' if default else 'to go on'})"
-    while (answer := "-".join(typer.prompt(prompt, default, show_default=False).lower().split())) not in ("", *choices):
-        say(suggest(answer, choices))
-    return answer or default
 
 
 def _name(suggested: str, taken: Iterable[str]) -> str:
@@ -149,12 +182,3 @@ def _name(suggested: str, taken: Iterable[str]) -> str:
         if re.fullmatch(CONTROLLER_NAME, name) and name not in taken:
             return name
         say("Choose one that is not in use, of a-z, 0-9, _ and -.")
-
-
-@contextmanager
-def _told() -> Iterator[None]:
-    """A step that fails says why, and the setup goes on."""
-    try:
-        yield
-    except LintelError as error:
-        say(str(error))

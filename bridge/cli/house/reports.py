@@ -10,10 +10,9 @@ from typing import IO, Annotated, Any
 import typer
 
 from bridge.cli.client import Client, Reply, hub_of
-from bridge.cli.house import Tag
-from bridge.cli.options import Area, ConfigFile, Controller, Kind, Since
+from bridge.cli.house.records import By, Field, Targets, Until, flat_figures, selector_of
+from bridge.cli.options import Area, ConfigFile, Controller, Kind, Since, Tag
 from bridge.cli.output import progress, warn, words
-from bridge.cli.records import By, Field, Targets, Until, flat_figures, selector_of
 from bridge.config.saving import replacing
 from bridge.reports.spreadsheet import BYTE_ORDER_MARK, header, to_csv
 

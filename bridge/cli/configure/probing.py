@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from bridge.cli.client import Client, Reply, hub_if_running
-from bridge.cli.output import progress
+from bridge.cli.output import progress, words
 from bridge.config.files import ConfigFiles
 from bridge.config.platforms import controller_platforms
 from bridge.instance import wait_until
@@ -17,7 +17,7 @@ from hub.supervisor import CONNECTING
 if TYPE_CHECKING:
     from hub.core import Hub
 
-PATIENCE = 25
+CONNECT_TIMEOUT = 25
 NO_ANSWER = "it did not answer in time. Check its address, and that it is switched on"
 
 
@@ -29,6 +29,12 @@ def probe(config: Path, names: Sequence[str]) -> list[Reply]:
     return [each | {"reason": NO_ANSWER} if each.get("reason") == CONNECTING else each for each in found]
 
 
+def verdict(found: Reply) -> str:
+    if found["online"]:
+        return f"{found['name']} is online, with {found['entities']} entities."
+    return f"{found['name']} is offline: {words(found['reason']).rstrip('.')}."
+
+
 def _ask(hub: Client, name: str) -> Reply:
     reply: Reply = {}
 
@@ -37,7 +43,7 @@ def _ask(hub: Client, name: str) -> Reply:
         reply = hub.query("check_connection", controller=name)
         return reply.get("reason") != CONNECTING
 
-    wait_until(settled, PATIENCE, every=0.1)
+    wait_until(settled, CONNECT_TIMEOUT, every=0.1)
     return {"name": name} | reply
 
 
@@ -54,7 +60,7 @@ async def _connect(config: Path, names: Sequence[str]) -> list[Reply]:
         statuses = hub.registry.controllers
         hub.start()
         try:
-            await first_answers(hub, PATIENCE)
+            await first_answers(hub, CONNECT_TIMEOUT)
             return [
                 {"name": name, "online": statuses[name].online, "entities": len(list(hub.registry.of(name)))}
                 | ({} if statuses[name].online else {"reason": statuses[name].reason})
@@ -64,9 +70,9 @@ async def _connect(config: Path, names: Sequence[str]) -> list[Reply]:
             await hub.close()
 
 
-async def first_answers(hub: "Hub", patience: float) -> None:
+async def first_answers(hub: "Hub", timeout: float) -> None:
     """Wait until each controller has either connected or failed to."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             while any(status.reason == CONNECTING for status in hub.registry.controllers.values()):
                 await asyncio.sleep(0.02)

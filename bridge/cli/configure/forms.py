@@ -20,6 +20,8 @@ _REFERENCES = "env:", "file:"
 
 
 class Form:
+    """The values of one table while they are gathered. Secrets among them reach only their own files."""
+
     def __init__(self, model: type[BaseModel], config: Path, given: Mapping[str, str]) -> None:
         self._model = model
         self._folder = config.expanduser().absolute().parent

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from bridge.cli.changes import changing
 from bridge.cli.client import hub_if_running
+from bridge.cli.configure.changes import changing
+from bridge.cli.configure.forms import Form
 from bridge.cli.exits import Status
-from bridge.cli.forms import Form
 from bridge.cli.options import AsJson, ConfigFile, Pairs, Yes, pairs, require_yes
 from bridge.cli.output import progress, say, show_json, show_table, words
 from bridge.config.files import ConfigFiles

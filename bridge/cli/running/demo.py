@@ -13,7 +13,7 @@ import typer
 
 from bridge.cli.options import Verbose
 from bridge.cli.output import say, show_table
-from bridge.cli.serve import run_until_stopped
+from bridge.cli.running.serve import run_until_stopped
 from bridge.config.platforms import adapter_of, platforms
 from bridge.config.saving import save_text
 from bridge.logs import start_logging
@@ -56,7 +56,7 @@ def demo(
     verbose: Verbose = False,
 ) -> None:
     """It needs no config and no other program. If a usual port is taken, it picks a free one."""
-    from bridge.cli.ports import available
+    from bridge.cli.running.ports import available
     from bridge.config.files import ConfigFiles
     from bridge.mqtt.settings import MqttSettings
     from hub.settings import HubSettings
@@ -102,7 +102,7 @@ async def _run(folder: Path, listen: str, broker: str, source: Path | None) -> N
     import tomlkit
 
     from bridge.app import running
-    from bridge.cli.probing import first_answers
+    from bridge.cli.configure.probing import first_answers
     from bridge.config.loading import load_config
     from hub.access import Caller, Scope, Source
     from hub.settings import split_address

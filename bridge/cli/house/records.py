@@ -1,4 +1,4 @@
-"""What has happened, what is happening, and what is waiting to."""
+"""What has happened, and what is happening."""
 
 import time
 from typing import Annotated, Any
@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from bridge.cli.client import hub_of
-from bridge.cli.house import Tag
-from bridge.cli.options import Area, AsJson, ConfigFile, Controller, Kind, Limit, Since
+from bridge.cli.options import Area, AsJson, ConfigFile, Controller, Kind, Limit, Since, Tag
 from bridge.cli.output import say, show_details, show_json, show_table, warn, words
 
 WATCH_EVERY = 0.25
@@ -170,20 +169,3 @@ def audit(
     show_table(reply["entries"], ("command", "at", "by", "tool", "outcome", "arguments", "reason"), "No commands.")
     if "more" in reply and reply["entries"]:
         warn(f"For earlier ones add --before {reply['entries'][-1]['command']}.")
-
-
-def timers(
-    *,
-    cancel: Annotated[str | None, typer.Option(metavar="TIMER", help="Cancel this one first.")] = None,
-    as_json: AsJson = False,
-    config: ConfigFile,
-) -> None:
-    hub = hub_of(config)
-    if cancel:
-        hub.manage("cancel_timer", timer=cancel)
-        warn(f"Cancelled {cancel}.")
-    found = hub.every("list_timers", "timers", operation=True)
-    if as_json:
-        show_json({"timers": found})
-    else:
-        show_table(found, empty="No timer is waiting.")

@@ -4,30 +4,40 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 from collections.abc import Coroutine
 from contextlib import suppress
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-import uvloop
 
 from bridge.cli.options import ConfigFile, Verbose
-from bridge.instance import is_paused, shut_out_clients
+from bridge.instance import is_asked_to_stop, is_paused, open_private, shut_out_clients
 from bridge.logs import start_logging
+
+if sys.platform == "win32":
+    from winloop import run
+else:
+    from uvloop import run
 
 log = logging.getLogger(__name__)
 LOCK_CHECK = 0.5
+_STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 def serve(
     *,
     config: ConfigFile,
     verbose: Verbose = False,
+    log_file: Annotated[Path | None, typer.Option("--log", metavar="FILE", help="Add the log to this file.")] = None,
     while_used: Annotated[bool, typer.Option(hidden=True, help="Stop when the last `lintel stdio` has left.")] = False,
 ) -> None:
     """It follows changes to the config, and stops on Ctrl-C. `lintel service install` keeps it running for good."""
     gc.disable()  # Starting makes many objects and next to no garbage.
+    if log_file:
+        sys.stderr = TextIOWrapper(open_private(log_file.parent, log_file.name), "utf-8", "replace", write_through=True)
     start_logging(verbose)
     run_until_stopped(_serve(config, while_used))
 
@@ -46,7 +56,7 @@ async def _serve(path: Path, while_used: bool) -> None:
             gc.enable()
             with noted(path, config.data_dir):
                 while not is_paused(config.data_dir):
-                    if while_used and shut_out_clients(config.data_dir):
+                    if is_asked_to_stop(config.data_dir) or (while_used and shut_out_clients(config.data_dir)):
                         return
                     await asyncio.sleep(LOCK_CHECK)
         log.info("Stopped for a restore")
@@ -60,12 +70,16 @@ def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:
     """Run it until it ends or a signal asks us to stop, and let it clean up."""
 
     async def supervised() -> None:
-        task = asyncio.create_task(work)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            # Under nohup a hang-up stays ignored. A second signal must not cut short the saving of state.
-            if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
+
+        def stop(*_: object) -> None:
+            if not loop.is_closed():  # A second signal must not cut short the saving of state.
+                loop.call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
+
+        for each in _STOP_SIGNALS:
+            if each.name != "SIGHUP" or signal.getsignal(each) is not signal.SIG_IGN:  # As nohup leaves it.
+                signal.signal(each, stop)
         with suppress(asyncio.CancelledError):
             await task
 
-    uvloop.run(supervised())
+    run(supervised())

@@ -1,0 +1,1 @@
+"""Commands that change the config or the tokens, whether or not the hub runs."""

@@ -1,0 +1,1 @@
+"""Commands that look at the house and act on it, through the running hub."""

@@ -1,0 +1,1 @@
+"""Commands that check an installation, back it up and restore it."""

@@ -1,0 +1,1 @@
+"""Commands that run a hub: in a terminal, for an assistant, as a service or as a demo."""

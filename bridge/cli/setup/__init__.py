@@ -1,0 +1,1 @@
+"""`lintel setup`, with a file for each of its longer steps."""

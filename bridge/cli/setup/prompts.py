@@ -1,0 +1,29 @@
+"""What the steps of the setup share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from bridge.cli.output import say
+from hub.errors import LintelError, suggest
+
+
+def choose(question: str, choices: Iterable[str], default: str = "") -> str:
+    """Ask until one of the choices is typed, in any case. Enter gives the default."""
+    by_answer = {choice.lower(): choice for choice in choices}
+    prompt = f"{question} ({', '.join(by_answer.values())}; Enter {f'for {default}' if default else 'to go on'})"
+    while answer := "-".join(typer.prompt(prompt, "", show_default=False).lower().split()):
+        if answer in by_answer:
+            return by_answer[answer]
+        say(suggest(answer, by_answer))
+    return default
+
+
+@contextmanager
+def going_on_after_errors() -> Iterator[None]:
+    """A step that fails says why, and the setup goes on."""
+    try:
+        yield
+    except LintelError as error:
+        say(str(error))
