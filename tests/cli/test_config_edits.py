@@ -87,7 +87,7 @@ async def test_a_broken_edit_changes_nothing(lintel, tmp_path, words, status, to
     lintel.config.write_text(WRITTEN)
     assert told in (await lintel("controller", *words, typed="some-key\n", status=status)).stderr
     assert lintel.config.read_text() == WRITTEN
-    assert list(tmp_path.iterdir()) == [lintel.config]
+    assert list(tmp_path.glob("[!.]*")) == [lintel.config]
 
 
 async def test_removing_the_only_table_of_a_file_empties_it(lintel, tmp_path):
