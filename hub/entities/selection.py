@@ -14,10 +14,10 @@ from hub.conditions import SILENT, parse_condition
 from hub.entities.naming import THIS_SITE
 from hub.entities.registry import Registry
 from hub.entities.sites import check_one_home, home_of, split_off_site
-from hub.entities.sweeps import can_do, is_worth_telling, reason_to_spare
+from hub.entities.sweeps import can_do, is_spared_by_label, is_worth_telling, reason_to_spare
 from hub.errors import Refused, look_up, suggest
 from hub.model import Entity, Intent, Kind
-from hub.search import Accept, Resolution, Search
+from hub.search import MAX_QUERY_LENGTH, Accept, Resolution, Search
 from hub.settings import Words
 from hub.text import fold
 
@@ -106,23 +106,33 @@ class Selection:
     def choose(self, caller: Caller, selector: Selector, intent: Intent) -> Choice:
         """Return exactly what a command acts on, or refuse."""
         resolutions = list(self.for_write(caller, selector, intent))
+        spared = [
+            {
+                each
+                for each in found.entities
+                if found.breadth != "named" and is_spared_by_label(each, text, selector.tag)
+            }
+            for found, text in zip(resolutions, selector.targets or [""], strict=True)
+        ]
         if selector.exclude or selector.where:
             resolutions = [self._opened(caller, each, bool(selector.exclude)) for each in resolutions]
             keep = self._sieve(caller, selector, {entity for each in resolutions for entity in each.entities})
             resolutions = [each._replace(entities=list(filter(keep, each.entities))) for each in resolutions]
         chosen, left_out = list[tuple[Entity, bool]](), dict[Entity, str]()
-        for entities, breadth in resolutions:
+        for (entities, breadth), marked in zip(resolutions, spared, strict=True):
             if breadth != "named":
                 check_one_home(entities, self._registry.naming)
             for entity in entities:
-                if not (reason := breadth == "everything" and reason_to_spare(entity, intent)):
+                swept = reason_to_spare(entity, intent) if breadth == "everything" else None
+                if not (reason := "marked sweep = false" if entity in marked else swept):
                     chosen.append((entity, breadth == "named"))
                 elif is_worth_telling(entity, intent):
                     left_out[entity] = reason
-        if not chosen and not (selector.exclude or selector.where):
-            spared = [entity.brief() | {"reason": reason} for entity, reason in list(left_out.items())[:10]]
+        able = any(can_do(entity, intent) for entity, _ in chosen) if left_out else chosen
+        if not able and (chosen or not (selector.exclude or selector.where)):
             raise Refused(
-                "Nothing in that selection can do that in a sweep. Name the entities, or their `kind`.", spared
+                "Nothing in that selection can do that in a sweep. Name the entities that are meant.",
+                [entity.brief() | {"reason": reason} for entity, reason in list(left_out.items())[:10]],
             )
         for entity, _ in chosen:
             left_out.pop(entity, None)
@@ -162,6 +172,8 @@ class Selection:
         return meanings.get(fold(name)) or look_up(meanings, name, "controller")
 
     def _scope(self, caller: Caller, selector: Selector) -> _Scope:
+        if max(len(selector.tag or ""), len(selector.controller or "")) > MAX_QUERY_LENGTH:
+            raise Refused(f"A tag or a controller's name is at most {MAX_QUERY_LENGTH} characters long.")
         kind, tag = selector.kind, selector.tag and fold(selector.tag)
         controllers = self.controllers(caller, selector.controller) if selector.controller else None
         site, areas = self._place(caller, selector.area) if selector.area else (None, None)

@@ -8,18 +8,25 @@ from hub.entities.guards import is_guarded
 from hub.errors import Refused
 from hub.intents import fit, settle, translate
 from hub.model import Entity, Intent, Kind, Role
+from hub.search.splitting import wording
 
 MAX_LISTED = 20
-_SWEPT = {Kind.LIGHT, Kind.FAN, Kind.MEDIA, Kind.COVER, Kind.LOCK}
+_SWEPT = {Kind.LIGHT, Kind.FAN, Kind.MEDIA, Kind.COVER, Kind.LOCK, Kind.SWITCH}
+"""A switch only if the owner has made it another kind."""
 _SPARED_ROLES = (Role.PUMP, Role.HEATER, Role.SPRINKLER, Role.SIREN)
 _SETPOINTS = {"target", "target_heat", "target_cool"}
 _NOT_DEVICES = {Kind.SCENE, Kind.SEQUENCE, Kind.AUTOMATION, Kind.GROUP, Kind.VARIABLE}
 
 
+def is_spared_by_label(entity: Entity, phrase: str, tag: str | None) -> bool:
+    """`sweep = false` keeps an entity out of every selection of many, unless that names one of its tags."""
+    if entity.sweep is not False or tag:
+        return False
+    return not any(f" {wording(each)} " in f" {wording(phrase)} " for each in entity.tags if wording(each))
+
+
 def reason_to_spare(entity: Entity, intent: Intent) -> str | None:
     """Return why a sweep passes over an entity. No `sweep` label can bring a guarded move into one."""
-    if entity.sweep is False:
-        return "marked sweep = false"
     if entity.protection and _meets_guard(entity, intent):
         return "guarded"
     if entity.device.kind in _NOT_DEVICES or Role.SCRIPT in (entity.role, entity.device.role):
@@ -32,9 +39,7 @@ def reason_to_spare(entity: Entity, intent: Intent) -> str | None:
         return f"a {role}"
     if entity.kind is Kind.SWITCH:
         return "a switch or socket without sweep = true"
-    return next(
-        (f"of the kind {k}" for k in (entity.kind, entity.device.kind) if k not in _SWEPT | {Kind.SWITCH}), None
-    )
+    return next((f"of the kind {kind}" for kind in (entity.kind, entity.device.kind) if kind not in _SWEPT), None)
 
 
 def can_do(entity: Entity, intent: Intent) -> bool:

@@ -108,10 +108,34 @@ async def test_a_sweep_says_what_it_passed_over_and_follows_the_sweep_label(home
     await home.call("edit_entity", target=STRIP, sweep=False)
     await home.call("edit_entity", target=STRIP, notes="Lights the aquarium")
     assert await moved(home, area="Kitchen") == [CEILING, SPOTS, SOCKET]
-    assert await moved(home, targets="kitchen lights") == [CEILING, SPOTS, STRIP]
 
     await home.call("edit_entity", target=STRIP, clear=["sweep"])
     assert STRIP in await moved(home, area="Kitchen")
+
+
+async def test_sweep_false_spares_an_entity_unless_it_or_its_tag_or_its_group_is_named(home):
+    await home.call("edit_entity", target=STRIP, sweep=False, tags=["fish tank"])
+    await home.call("save_group", name="Glow", members=[SPOTS, STRIP])
+
+    for selector in ({"targets": "all lights"}, {"targets": "kitchen lights"}, {"kind": "light"}):
+        reply = await home.call("set_state", state={"on": True}, **selector)
+        assert STRIP not in outcomes(reply)
+        assert reply["left_out"] == [{"id": STRIP, "name": "Strip", "reason": "marked sweep = false"}]
+    for selector in (
+        {"targets": ["all lights", "Strip"]},
+        {"tag": "Fish Tank"},
+        {"targets": "everything", "tag": "fish tank"},
+        {"targets": "all fish tank lights"},
+        {"targets": "Glow"},
+        {"targets": "Glow", "exclude": SPOTS},
+    ):
+        assert STRIP in await moved(home, **selector), selector
+
+
+async def test_a_sweep_that_passes_over_all_that_could_do_it_says_why(home):
+    with pytest.raises(ToolError, match="in a sweep") as refusal:
+        await home.set("everything", locked=False)
+    assert [(each["id"], each["reason"]) for each in refusal.value.candidates] == [(LOCK, "guarded")]
 
 
 async def test_exclude_takes_out_areas_names_and_a_groups_members(home):
