@@ -1,12 +1,15 @@
+from contextlib import closing
+
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
 from adapters.larnitech.simulator.homes import record
 from hub.entities.guards import is_guarded
-from hub.entities.name_guards import hazard_in
+from hub.entities.name_guards import NameGuards, hazard_in
 from hub.entities.naming import Naming
 from hub.entities.registry import Registry
 from hub.model import Action, Device, Field, Intent, Kind, Report, Role
+from hub.store import Store
 from tests.support.house import ToolError, running_house
 from tests.support.villa import tables, written
 
@@ -17,11 +20,14 @@ HAZARDS = """Garage Door; GarageDoor; garage_door_2; Garage Opener; Gate; Side G
     Portail; Porte de garage; Serrure; Machine à fumée; Portón; Puerta del garaje; Cerradura; Máquina de humo; Láser;
     Cancello; Porta garage; Serratura; Macchina del fumo; Garagedeur; Poort; Rookmachine; Vuurwerk; Brama garażowa;
     Furtka; Zamek; Wytwornica dymu; Ворота; Калитка; Входная дверь; Электрозамок; Дым-машина; Фейерверк; Хвіртка;
-    Двері гаража; Лазер; Генератор диму"""
+    Двері гаража; Лазер; Генератор диму; Garage Door Dry Contact; Gate Automation; Doorbell Unlock; Sidegate; Haupttor;
+    Gartentür; Garage Pulse; Electric Strike; Smoke Machine Fan; Showlaser; Дымовая машина; Kalitka"""
 HARMLESS = """Garage Light; Gate Lamp; Garage; Front Door Lights; Door Spot; Door Bell; Doorbell; Gate Camera; Outdoor;
     Indoor Fountain; Gateway; Clock; Port 1; Monitor; Laser Printer; Smoke Detector; Garage Fan; Garagenlicht; Torlicht;
     Licht Haustür; Türklingel; Lumière portail; Luz puerta; Luce cancello; Lamp voordeur; Światło brama; Свет у ворот;
-    Подсветка ворот; Освещение калитки; Світло біля воріт; Gate LED; Door Floodlight; Door Ceiling; Gate Lt"""
+    Подсветка ворот; Освещение калитки; Світло біля воріт; Gate LED; Door Floodlight; Door Ceiling; Gate Lt;
+    Hall Door Light; Block; Gate Posts; Above Door; Child Lock; Porte-serviettes; Garage Opener Light;
+    Garage Motorhome"""
 
 
 def relay(name):
@@ -100,3 +106,27 @@ def test_only_the_unsafe_direction_is_guarded(description, guarded, free):
     entity = Registry(Naming()).report("home", Report(Device(key="1", name="It", **description)))
 
     assert (is_guarded(entity, guarded), is_guarded(entity, free)) == (True, False)
+
+
+COVER = {"kind": Kind.COVER, "fields": {"open": FLAG}}
+BUTTON = {"kind": Kind.BUTTON, "actions": {"press": Action()}}
+
+
+@pytest.mark.parametrize(
+    ("description", "names", "intent", "guarded"),
+    [
+        (COVER, ["Garage Door", "Garage", "Garagentor", "Side Gate"], Intent({"open": True}), True),
+        (COVER, ["Garage Door", "Side Gate"], Intent({"open": False}), False),
+        (COVER, ["Terrace Door", "Garage Blind", "Garage Window"], Intent({"open": True}), False),
+        (BUTTON, ["Gate", "Open Door"], Intent(action="press"), True),
+        (BUTTON, ["Door Bell", "Garage"], Intent(action="press"), False),
+        ({"kind": Kind.SWITCH, "fields": {"on": FLAG}}, ["Garage Left", "Garage Relay 2"], Intent({"on": False}), True),
+    ],
+)
+async def test_a_name_guards_covers_and_buttons_too(description, names, intent, guarded):
+    with closing(Store(None)) as store:
+        registry = Registry(Naming(name_guard=NameGuards(store)))
+        for key, name in enumerate(names):
+            entity = registry.report("home", Report(Device(key=str(key), name=name, **description)))
+            assert is_guarded(entity, intent) is guarded, name
+        await store.finish()
