@@ -19,6 +19,8 @@ MAX_PROBLEMS = 1000
 MAX_TEXT_LENGTH = 1000
 PASSING, STORE_RECOVERS_WITHIN = 60.0, 10.0
 """Seconds before the owner is told of what often ends by itself, such as a lost connection."""
+FOUND_AGAIN_WITHIN = 900.0
+"""Seconds after a start in which a problem counts as the one that was told before it. Later it is news."""
 
 
 class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -48,6 +50,7 @@ class Problems:
         """It is time to tell the owner."""
         self._scheduler = Scheduler()
         self._stored = store.documents("problems", Problem)
+        self._started = time.monotonic()
         self._before_restart = {
             key: self._stored.pop(key) for key, each in dict(self._stored).items() if not each.lasting
         }
@@ -71,15 +74,16 @@ class Problems:
         if standing and standing.text == text:
             return
         log.warning("%s", text)
+        if time.monotonic() - self._started > FOUND_AGAIN_WITHIN:
+            self._before_restart.clear()
         known = standing or self._before_restart.pop(key, None) or Problem(id=key, text=text, since=time.time())
-        self._keep(
-            problem := replace(
-                known, text=text, entities=tuple(entities), command=command, lasting=lasting, urgent=urgent
-            )
-        )
+        if urgent and not known.urgent:  # It has become worse than what was told or dismissed.
+            known = replace(known, told=False, dismissed=False)
+        problem = replace(known, text=text, entities=tuple(entities), command=command, lasting=lasting, urgent=urgent)
+        self._keep(problem)
         self._tell_later(problem, tell_after)
         if len(self._stored) > MAX_PROBLEMS:
-            self.settle(min(self._stored.values(), key=lambda each: each.since).id)
+            self.settle(min(self._stored.values(), key=lambda each: (each.urgent, each.lasting, each.since)).id)
 
     def settle(self, key: str) -> None:
         """It is over. If it comes back, it is told again."""

@@ -46,13 +46,20 @@ class DocumentTable:
         advice = "It is kept in the store. Make it anew, or restore a backup."
         self.database.problems.emit((f"store:{collection}/{key[:100]}", f"{text.rstrip('.')}. {advice}"))
 
+    def _rows(self, collection: str, items: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+        """One item that is no JSON, such as text with half a character, must not take the others with it."""
+        for key, item in items.items():
+            try:
+                if item is not None:
+                    yield key, _json(item)
+            except (TypeError, ValueError) as error:
+                text = f"The entry '{key[:100]}' of `{collection}` cannot be stored, so a restart loses it: {error}."
+                self.database.problems.emit((f"store:{collection}/{key[:100]}", text))
+
     async def _write(self) -> None:
         batch, self._unsaved = self._unsaved, {}
         displaced = [(collection, key) for collection, key in self._unreadable if key in batch.get(collection, ())]
-        kept = [
-            (collection, _json([(key, _json(item)) for key, item in items.items() if item is not None]))
-            for collection, items in batch.items()
-        ]
+        kept = [(collection, _json(list(self._rows(collection, items)))) for collection, items in batch.items()]
         gone = [(name, _json([key for key, item in items.items() if item is None])) for name, items in batch.items()]
 
         def write(connection: sqlite3.Connection) -> None:
@@ -83,6 +90,8 @@ class Documents(MutableMapping[str, T]):
         self._table = table
         self._collection = collection
         self._items: dict[str, T] = {}
+        self._ways_back: dict[object, dict[str, T | None]] = {}
+        """For each `put_all` that is under way, what it replaced."""
         decode = msgspec.json.Decoder(shape).decode
         for raw_key, body in table.database.read(_SELECT, (collection,)):
             key = raw_key.decode(errors="replace")
@@ -116,13 +125,18 @@ class Documents(MutableMapping[str, T]):
 
     async def put_all(self, items: Mapping[str, T | None]) -> None:
         """Store them, or raise `StoreError` and take them back. Others see them at once. None deletes."""
-        before = {key: self._items.get(key) for key in items}
+        before = self._ways_back[call := object()] = {key: self._items.get(key) for key in items}
         self._apply(items)
         try:
             await self._table.writer.flush()
         except StoreError:
             self._apply({key: old for key, old in before.items() if self._items.get(key) is items[key]})
+            # A later call that fails too must not put back what this one was refused.
+            for later in self._ways_back.values():
+                later.update({key: old for key, old in before.items() if key in later and later[key] is items[key]})
             raise
+        finally:
+            del self._ways_back[call]
 
     def set_aside(self, key: str, reason: str) -> None:
         """Treat a row as unreadable, as when it decodes but its owner finds it invalid."""

@@ -46,3 +46,23 @@ async def test_a_limited_token_sees_only_the_problems_of_its_rooms_and_a_write_t
         assert list(await problems(cook)) == ["kitchen"]
         with pytest.raises(ToolError, match="admin"):
             await cook.manage("hub", "dismiss_problem", problem="kitchen")
+
+
+async def test_a_problem_that_comes_back_long_after_a_restart_is_shown_and_told_again(home, monkeypatch):
+    monkeypatch.setattr("hub.problems.FOUND_AGAIN_WITHIN", 0)
+    for times in (1, 2):
+        async with home.running() as house:
+            house.hub.problems.report("disk", "It is full.")
+            assert await home.told(house) == [TOLD] * times
+            await house.manage("hub", "dismiss_problem", problem="disk")
+
+
+async def test_one_that_becomes_urgent_is_told_again_and_outlasts_a_flood_of_others(home, monkeypatch):
+    monkeypatch.setattr("hub.problems.MAX_PROBLEMS", 2)
+    async with home.running() as house:
+        for times, urgent in enumerate((False, True), 1):
+            house.hub.problems.report("door", f"It is unlocked ({times}).", urgent=urgent)
+            assert await home.told(house) == [TOLD] * times
+        for number in range(3):
+            house.hub.problems.update(f"other {number}", "Wrong.")
+        assert set(await problems(house)) == {"door", "other 2"}

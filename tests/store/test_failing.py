@@ -1,5 +1,6 @@
 """A store that is damaged, locked or read-only stops nothing and misleads nobody."""
 
+import asyncio
 import os
 import sqlite3
 import time
@@ -151,3 +152,29 @@ async def test_a_config_that_is_empty_for_a_moment_removes_nothing(home):
     with pytest.raises(SetupError, match="is empty"):
         await home.app.reload()
     assert (await home.set(CEILING, on=True))["outcome"] == "confirmed"
+
+
+async def test_refused_changes_to_one_document_all_go_back(tmp_path):
+    with closing(Store(tmp_path / "data")) as store:
+        notes = store.documents("notes", str)
+        await notes.put("key", "stored")
+        with locked(tmp_path):
+            changes = notes.put("key", "first"), notes.delete("key"), notes.put("key", "third")
+            errors = await asyncio.gather(*changes, return_exceptions=True)
+        await store.finish()
+
+    assert [type(each) for each in errors] == [StoreError] * 3
+    with closing(Store(tmp_path / "data")) as store:
+        assert notes == store.documents("notes", str) == {"key": "stored"}
+
+
+async def test_a_document_that_cannot_be_encoded_is_reported_and_costs_no_other(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        reported = []
+        store.problems.subscribe(reported.append)
+        store.documents("notes", str).update(broken="\ud800", whole="text")
+        await store.finish()
+
+    assert [key for key, _ in reported] == ["store:notes/broken"]
+    with closing(Store(tmp_path)) as store:
+        assert store.documents("notes", str) == {"whole": "text"}
