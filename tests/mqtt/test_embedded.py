@@ -205,3 +205,42 @@ async def test_random_bytes_cost_a_client_its_connection_and_nobody_else_anythin
                     await reader.read()
         await bus.publish("still/here", "yes")
         await bus.sees("still/here", "yes")
+
+
+async def subscribe(reader, writer, *filters):
+    """Return which of the filters were granted."""
+    writer.write(packet(0x82, b"\x00\x01" + b"".join(text(each) + b"\x00" for each in filters)))
+    return [code == 0 for code in (await reader.readexactly(4 + len(filters)))[4:]]
+
+
+async def test_filters_are_bounded_for_all_clients_together_and_freed_when_one_leaves(monkeypatch):
+    monkeypatch.setattr("bridge.mqtt.broker.MAX_WILDCARDS", 2)
+    monkeypatch.setattr("bridge.mqtt.broker.MAX_FILTERS_SIZE", 5000)
+    async with Embedded() as broker:
+        for _ in range(3):
+            async with raw_client(broker) as (reader, writer):
+                assert await subscribe(reader, writer, "+/a", "+/b", "+/c", "+/a") == [True, True, False, True]
+                assert await subscribe(reader, writer, "a/" * 9, "b/" * 9, "c") == [True, False, True]
+                writer.write(packet(0xE0, b""))
+                await reader.read()
+
+
+@pytest.mark.parametrize(
+    "sent", [packet(0x31, text("a\0b") + b"x"), b"\x82\x80\x80\x40"], ids=["NUL", "1 MiB of filters"]
+)
+async def test_a_packet_that_would_harm_others_costs_a_client_its_connection(sent):
+    async with Embedded() as broker, raw_client(broker) as (reader, writer):
+        writer.write(sent)
+        assert await asyncio.wait_for(reader.read(), 20) == b""
+
+
+async def test_nothing_is_kept_for_a_client_that_leaves_without_reading():
+    async with Embedded() as broker, subscriber(broker.port, "wills/#") as bus, raw_client(broker) as (reader, writer):
+        await subscribe(reader, writer, "bulk")
+        writer.transport.pause_reading()
+        broker.publish("bulk", bytes(30 * 2**20), False)
+        writer.write(packet(0xF0, b""))
+        await bus.sees("wills/raw", "gone")
+        writer.transport.resume_reading()
+        with suppress(ConnectionResetError):
+            assert len(await reader.read()) < 30 * 2**20
