@@ -97,8 +97,8 @@ def flat_schema(model: type[BaseModel]) -> dict[str, Any]:
 def describe_invalid(error: ValidationError) -> str:
     """Say where and what, without echoing the input, which may be secret."""
     return " ".join(
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
-        for problem in error.errors()[:5]
+        f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
+        for each in error.errors()[:5]
     )
 
 

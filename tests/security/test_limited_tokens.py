@@ -81,7 +81,9 @@ def every_call(house):
 
 async def stored(house):
     assert await house.hub.store.saved()
-    return set(house.hub.store.read("SELECT * FROM documents WHERE body LIKE '%zebra%' AND collection != 'outbox'"))
+    rows = house.hub.store.read("SELECT * FROM documents WHERE body LIKE '%zebra%' AND collection != 'outbox'")
+    # A rule's lease on the token's own lamp gives way to its commands.
+    return {row for row in rows if '"entity_id":"villa.1-1"' not in row[2]}
 
 
 async def test_no_tool_or_operation_tells_or_changes_anything_outside_a_tokens_rooms(tmp_path):
