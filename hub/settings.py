@@ -109,7 +109,7 @@ class Labels(Settings):
     aliases: Words | None = Field(None, description="Other names for it.")
     tags: Words | None = Field(None, description="Words to select it by.")
     notes: str | None = Field(None, description="Free text, found by search.")
-    sweep: bool | None = Field(None, description='Whether "everything" includes it. Plain switches: only if true.')
+    sweep: bool | None = Field(None, description='`true` brings a switch into "everything"; `false` always spares it.')
 
 
 class EntitySettings(Labels):
