@@ -55,6 +55,7 @@ class Role(StrEnum):
     HEATER = "heater"
     SPRINKLER = "sprinkler"
     SCRIPT = "script"
+    HEAT_METER = "heat_meter"
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
@@ -104,6 +105,8 @@ class Device(Struct, frozen=True, kw_only=True, omit_defaults=True):
     events: tuple[str, ...] = ()
     model: str = ""
     address: str = ""
+    hardware: str = ""
+    """Alike for the parts of one piece of hardware, where the platform has a device for each of its readings."""
     notes: str = ""
     guarded: bool = False
     """Its controller says that some move on it is guarded, as another hub does."""
