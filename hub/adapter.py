@@ -183,6 +183,9 @@ class Adapter(ABC, Generic[SettingsT]):
     async def send(self, frame: Any, caller: Caller) -> Verdict | None:
         """Deliver one frame, once. Raise `Offline` if it did not leave, `Rejected`, or `Unanswered`."""
 
+    def authorise(self, caller: Caller, entity_id: str) -> None:
+        """Refuse a caller who may not write to this entity, where that takes more than the write scope."""
+
     def expand(self, entity: Entity, intent: Intent) -> Sequence[Move] | None:
         """For a group or a scene that the hub keeps: return the moves to make in place of this unchecked intent."""
         return None
