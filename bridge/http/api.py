@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -13,7 +14,7 @@ from bridge.http.authentication import UNAUTHORISED
 from bridge.part import Part, Wiring
 from bridge.tools.rates import TooOften
 from bridge.tools.toolbox import Answer, Toolbox, failure
-from hub.access import Caller, Source
+from hub.access import Caller, Scope, Source
 from hub.errors import Forbidden, Refused
 
 
@@ -33,6 +34,9 @@ class Api(Part):
 
     async def _tool(self, request: Request) -> Response:
         if caller := self.wiring.authenticator.bearer(request, Source.CLI):
+            # The owner may lower its scope, so that what it saves is open to an assistant and hangs on no token.
+            if caller.token_id is None and request.query_params.get("scope") == Scope.WRITE:
+                caller = replace(caller, scope=Scope.WRITE)
             return await call_tool(self.wiring.toolbox, caller, request)
         return unauthorised()
 
