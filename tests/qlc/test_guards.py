@@ -5,7 +5,7 @@ from tests.support.house import ToolError
 from tests.support.qlc import chaser, collection, function, rgb, scene, smoke
 
 
-async def test_no_road_to_smoke_is_open_to_a_write_token(tmp_path):
+async def test_a_write_token_cannot_start_smoke_by_any_means(tmp_path):
     engine = rgb(0, "Wash", 1) + smoke(1, "Fog", 4) + scene(0, "Puff", {1: [200]})
     engine += scene(1, "Clear", {0: [9, 9, 9], 1: [0]}) + chaser(2, "Loop", [1, 0]) + collection(3, "Nest", [2])
     engine += function(4, "Code", "Script", "<Command>wait%3A10s</Command>")
