@@ -189,8 +189,7 @@ def _explains(entity: Entity, lease: Timer, name: str, now: float) -> bool:
     field, reading, held = entity.device.fields.get(name), entity.state.get(name), (lease.holds or {})[name]
     if reading is None or is_near(field, held, reading):
         return True
-    back = lease.intent.state
-    if lease.is_due(now) and name in back and is_near(field, back[name], reading):
+    if lease.is_due(now) and name in lease.intent.state and _is_on_its_way_back(entity, lease):
         return True
     if lease.before is None:
         return False
@@ -199,6 +198,15 @@ def _explains(entity: Entity, lease: Timer, name: str, now: float) -> bool:
     was = lease.before.get(name)
     gradual = field is not None and field.unit == "%"
     return was is None or name in COLORS or is_near(field, was, reading) or (gradual and _between(was, reading, held))
+
+
+def _is_on_its_way_back(entity: Entity, lease: Timer) -> bool:
+    """Say whether each field is either put back or still held, as after a write of which only a part arrived."""
+    fields, holds = entity.device.fields, lease.holds or {}
+    return all(
+        any(is_near(fields.get(name), value, entity.state.get(name)) for value in (back, holds.get(name, back)))
+        for name, back in lease.intent.state.items()
+    )
 
 
 def _between(one: Value, reading: Value, other: Value) -> bool:

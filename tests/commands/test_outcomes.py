@@ -163,6 +163,7 @@ async def test_a_light_that_was_faded_out_comes_back_as_bright_as_it_was(home, v
     await home.call("set_state", targets=[SPOTS], state={"on": False}, transition=0.8)
     await eventually(lambda: not home.hub.metrics.gauges["entities_busy"]())
 
+    assert villa.status("1:2") == {"state": "off", "level": 80}
     assert (await home.set(SPOTS, on=True))["state"] == {"on": True, "brightness": 80}
 
 

@@ -268,3 +268,15 @@ async def test_asking_again_for_only_a_part_of_a_lease_still_puts_all_of_it_back
     await sleep(130)
 
     assert world.states["dimmer"] == {"on": True, "brightness": 30}
+
+
+@virtual
+async def test_a_light_switched_on_by_hand_during_an_outage_keeps_its_level(world):
+    await world.order(ADMIN, "dimmer", {"on": False}, duration=10)
+    world.set_link("down")
+    world.change("dimmer", on=True, brightness=60)
+    await sleep(30)
+    world.set_link("up")
+    await sleep(30)
+
+    assert world.states["dimmer"] == {"on": True, "brightness": 60}

@@ -27,7 +27,7 @@ from tests.simulation.clock import virtual_time
 from tests.simulation.model import Delay, Promise
 from tests.simulation.world import ADMIN, GUEST, OTHER_ADMIN, World
 
-HISTORIES, SEED = int(os.environ.get("LINTEL_HISTORIES", 150)), int(os.environ.get("LINTEL_SEED", 0))
+HISTORIES, SEED = int(os.environ.get("LINTEL_HISTORIES", 300)), int(os.environ.get("LINTEL_SEED", 0))
 CLOCK_CHECK = 30.0
 """In place of every second, which would be most of the work of an hour."""
 
@@ -195,6 +195,7 @@ class Household(RuleBasedStateMachine):
             promise.known &= not (world.store_locked and promise.delays)
             due = [each for each in (*promise.leases, *promise.delays) if each.end < back + 40]
             promise.may_be_problem |= bool(due and hand) and promise.is_guarded(False)  # The hub cannot see the hand.
+            promise.known &= not (hand and fault == "hung" and promise.delays)  # It is seen as if made afterwards.
             promise.known &= len(due) < 2 and not (due and hand and len(promise.leases) > 1)
             if promise.key == "lamp" and self.motion_since < inf:  # A rule gives up on a sensor that is away or silent.
                 promise.known &= seconds < 600 and world.now() - self.motion_since < 7200
