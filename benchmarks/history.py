@@ -58,6 +58,7 @@ STATISTICS = {
     "time_on_year_by_area": {"field": "on", "since": "365d", "by": "area"},
     "time_on_year_by_day": {"field": "on", "since": "365d", "by": "day"},
     "time_on_fortnight_by_hour": {"field": "on", "since": "14d", "by": "hour"},
+    "time_on_year_by_hour": {"field": "on", "since": "365d", "by": "hour"},
     "time_on_year_by_day_half_the_lamps": {"field": "on", "since": "365d", "by": "day", "area": "Upstairs"},
     "temperature_year_by_day": {"field": "temperature", "since": "365d", "by": "day"},
     "one_room_year_by_day": {"area": "Room 1", "since": "365d", "by": "day"},

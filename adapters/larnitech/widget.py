@@ -37,7 +37,7 @@ class Row:
     fields: Fields | Callable[["Widget"], Fields] = field(default_factory=dict)
     """A function where they depend on the record, or on which keys the status has had."""
     write: Callable[["Widget", Intent], Write] | None = None
-    role: Role | None = None
+    role: Role | Callable[["Widget"], Role | None] | None = None
     actions: Mapping[str, Action] = field(default_factory=dict)
     events: tuple[str, ...] = ()
     hidden: bool = False
@@ -106,7 +106,7 @@ class Widget:
             name=name or f"{self.model} {self.addr}".strip(),
             kind=row.kind,
             area=area or None,
-            role=row.role,
+            role=row.role(self) if callable(row.role) else row.role,
             fields=fields,
             actions=row.actions,
             events=row.events,

@@ -39,9 +39,7 @@ async def get_statistics(
     )
     start, end = (moment.timestamp() for moment in window(hub, since, until))
     visible = None if caller.limited else list(hub.registry.entities.values())
-    question = Question(entities=entities, visible=visible, field=field, span=(start, end), by=by)
-    reply = await hub.history.statistics.answer(question)
-    stop = offset + (limit if by in ("entity", "area") else max(limit, MAX_BUCKETS))
-    more = {"more": len(reply["rows"]) - stop} if reply["rows"][stop:] else {}
+    page = slice(offset, offset + (limit if by in ("entity", "area") else max(limit, MAX_BUCKETS)))
+    question = Question(entities=entities, visible=visible, field=field, span=(start, end), by=by, page=page)
     period = {"since": stamp(start, hub.home.timezone), "until": stamp(end, hub.home.timezone)}
-    return period | reply | {"rows": reply["rows"][offset:stop]} | more
+    return period | await hub.history.statistics.answer(question)

@@ -2,9 +2,11 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from functools import partial
+from itertools import pairwise, repeat
+from operator import itemgetter, sub
 from typing import Any
 
 from msgspec import Struct
@@ -74,31 +76,41 @@ class Figures(Struct, array_like=True, gc=False):
 def summarise(field: str, records: Iterable[Record], bounds: Sequence[float]) -> dict[int, Figures]:
     """Add up the records between each two bounds. Return those of which anything is known, by the first one's index."""
     found: defaultdict[int, Figures] = defaultdict(Figures)
-    # A flag holds through many buckets. Noting only where each run of whole ones begins and ends spares visiting them.
-    runs = {False: [0] * len(bounds), True: [0] * len(bounds)}
+    # Flags turn often and hold through many buckets, so it is quicker to add up all their stretches at once.
+    stretches: dict[bool, list[tuple[float, float, Value]]] = {False: [], True: []}
+    moments: list[float] = []
     for readings, gaps in records:
-        for start, stop, value in held(readings, gaps, bounds):
-            first, last = bisect_right(bounds, start) - 1, bisect_left(bounds, stop) - 1
-            if first == last:
-                found[first].hold(stop - start, None if field == METER else value)
-            elif type(value) is bool:
-                found[first].hold(bounds[first + 1] - start, value)
-                found[last].hold(stop - bounds[last], value)
-                runs[value][first + 1] += 1
-                runs[value][last] -= 1
+        for stretch in held(readings, gaps, bounds):
+            start, stop, value = stretch
+            if type(value) is bool:
+                stretches[value].append(stretch)
+            elif stop <= bounds[index := bisect_right(bounds, start)]:
+                found[index - 1].hold(stop - start, None if field == METER else value)
             else:
                 for index, seconds in overlaps(start, stop, bounds):
                     found[index].hold(seconds, None if field == METER else value)
         for index, kwh in _metered(readings, gaps, bounds) if field == METER else ():
             found[index].total += kwh
-        for at in _occurrences(field, readings):
-            if bounds[0] <= at < bounds[-1]:
-                found[bisect_right(bounds, at) - 1].count += 1
-    for value, steps in runs.items():
-        for index, flags in enumerate(accumulate(steps) if any(steps) else ()):
-            if flags:
-                found[index].hold(flags * (bounds[index + 1] - bounds[index]), value)
+        moments += _occurrences(field, readings)
+    for flag, some in stretches.items():
+        for index, seconds in enumerate(_seconds_in_each(some, bounds) if some else ()):
+            if seconds:
+                found[index].hold(seconds, flag)
+    for after, count in Counter(map(partial(bisect_right, bounds), moments)).items() if moments else ():
+        if 0 < after < len(bounds):
+            found[after - 1].count += count
     return found
+
+
+def _seconds_in_each(stretches: Sequence[tuple[float, float, Value]], bounds: Sequence[float]) -> Iterator[float]:
+    """A bucket gets all of each stretch that is open at its end, plus or minus where they stop and start in it."""
+    starts, stops = sorted(map(itemgetter(0), stretches)), sorted(map(itemgetter(1), stretches))
+    started = stopped = 0
+    for first, last in pairwise(bounds):
+        begun = starts[started : (started := bisect_right(starts, last))]
+        ended = stops[stopped : (stopped := bisect_right(stops, last))]
+        within = sum(map(sub, ended, repeat(first))) - sum(map(sub, begun, repeat(first)))
+        yield round((started - stopped) * (last - first) + within, 6)
 
 
 def held(

@@ -15,7 +15,7 @@ from hub.history.recorder import Recorder
 from hub.history.series import Series
 from hub.history.sums import add_up
 from hub.history.tariff import EnergySettings, Tariff
-from hub.model import Entity, Kind
+from hub.model import Entity, Kind, Role
 from hub.settings import HubSettings
 from hub.store import Store
 from hub.times import end_of, stamp
@@ -40,6 +40,8 @@ class Question:
     field: str | None
     span: Span
     by: By
+    page: slice
+    """The rows that are wanted."""
 
 
 class _Source(NamedTuple):
@@ -59,7 +61,7 @@ class Statistics:
         self._energy = energy
 
     async def answer(self, question: Question) -> Row:
-        """Return `field`, `total` and all the `rows`: largest first, or in order of time."""
+        """Return `field`, `total`, the `rows`, largest first or in order of time, and how many `more` there are."""
         await flush_if_possible(self._recorder)
         energy, zone = self._energy(), self._home().timezone
         return await self._store.scan(
@@ -85,12 +87,21 @@ class _Answer:
         self._entities = _without_groups(question.entities) or question.entities
         self._field = question.field or next((f for f in USUAL_FIELDS if self._sources(self._entities, f)), METER)
         self._all = self._sources(self._entities, self._field)
+        self._heat = [each for each in self._all if self._field == METER and each.entity.role is Role.HEAT_METER]
+        if self._field == METER:
+            self._all = _each_device_once([each for each in self._all if each not in self._heat]) or self._all
+        self._only_heat = bool(self._heat) and self._heat == self._all
+        self._price = None if self._only_heat else energy.price
         self._type, self._unit = self._measure()
 
     def reply(self) -> Row:
         reply: Row = {"field": self._field} | ({"unit": self._unit} if self._unit else {})
-        if self._field == METER and self._energy.price is not None and self._energy.currency:
+        if self._field == METER and self._price is not None and self._energy.currency:
             reply["currency"] = self._energy.currency
+        if self._heat and not self._only_heat:
+            reply["note"] = (
+                f"{len(self._heat)} heat meter(s) left out, since heat is no electricity. Ask for them alone."
+            )
         mains, behind, others = self._split()
         if left_out := len(self._all) - len(mains) - len(behind) - len(others):
             reply["note"] = f"{left_out} main meter(s) left out, since they also count the other entities."
@@ -150,7 +161,7 @@ class _Answer:
         shared, whole = _sites(rest), set[str | None]()
         if self._question.visible is not None:
             unselected = set(self._question.visible).difference(self._question.entities)
-            whole = (shared & _sites(mains)) - _sites(self._sources(_without_groups(unselected), METER))
+            whole = (shared & _sites(mains)) - _sites(self._sources(filter(_may_use_electricity, unselected), METER))
         alone = [each for each in mains if each.entity.site not in shared]
         return (
             [each for each in mains if each.entity.site in whole],
@@ -165,13 +176,21 @@ class _Answer:
             if len(bounds) > MAX_SPANS:
                 raise Refused(f"That makes more than {MAX_SPANS:,} rows. Choose a longer `by` or a shorter time.")
             bounds.append(min(end, end_of(question.by, bounds[-1], zone)))
-        found = self._add_up(sources, bounds, by_series=False)
+        shown = bounds[question.page.start : question.page.stop + 1]
+        found = self._add_up(sources, shown, by_series=False) if shown[1:] else defaultdict(Figures)
+        # Whole days and months are added up far sooner than their hours.
+        whole = found if shown == bounds else self._add_up(sources, question.span, by_series=False)
         rows = [
             {"name": (at := stamp(start, zone))[: _NAME_LENGTH[question.by]].replace("T", " "), "from": at}
             | self._show(found[index], len(sources) * (stop - start))
-            for index, (start, stop) in enumerate(pairwise(bounds))
+            for index, (start, stop) in enumerate(pairwise(shown))
         ]
-        return {"total": self._show(_sum(found.values()), len(sources) * self._seconds), "rows": rows}
+        return self._page(self._show(_sum(whole.values()), len(sources) * self._seconds), rows, len(bounds) - 1)
+
+    def _page(self, total: Row, rows: list[Row], count: int) -> Row:
+        return {"total": total, "rows": rows} | (
+            {"more": more} if (more := count - self._question.page.stop) > 0 else {}
+        )
 
     def _by_place(self, mains: list[_Source], behind: list[_Source], others: list[_Source]) -> Row:
         found = self._add_up([*mains, *behind, *others], self._question.span, by_series=True)
@@ -197,7 +216,7 @@ class _Answer:
             if rest.total < 0:  # Meters are read at different moments, so for a short time parts can exceed the whole.
                 rest.total = rest.cost = 0
             rows.append({"name": UNMETERED, "unmetered": True} | self._show(rest, len(mains) * self._seconds))
-        return {"total": show(mains + others), "rows": sorted(rows, key=_size, reverse=True)}
+        return self._page(show(mains + others), sorted(rows, key=_size, reverse=True)[self._question.page], len(rows))
 
     def _add_up(self, sources: list[_Source], bounds: Sequence[float], by_series: bool) -> defaultdict[int, Figures]:
         sums: defaultdict[int, Figures] = defaultdict(Figures)
@@ -212,8 +231,8 @@ class _Answer:
         shown: Row = {}
         if self._type == METER and (figures.covered or figures.total):
             shown["kwh"] = tidy(figures.total, 3)
-            if self._energy.price is not None:
-                shown["cost"] = tidy(figures.cost if self._tariff.name else figures.total * self._energy.price, 4)
+            if self._price is not None:
+                shown["cost"] = tidy(figures.cost if self._tariff.name else figures.total * self._price, 4)
         elif self._type == "number":
             shown = figures.as_number()
         elif figures.covered or figures.count:
@@ -233,6 +252,24 @@ def _measure_of(entity: Entity, name: str) -> tuple[str, str | None]:
 def _without_groups(entities: Iterable[Entity]) -> list[Entity]:
     """A group's state is its members', so it would count them twice."""
     return [entity for entity in entities if entity.device.kind is not Kind.GROUP]
+
+
+def _may_use_electricity(entity: Entity) -> bool:
+    return entity.device.kind is not Kind.GROUP and entity.role is not Role.HEAT_METER
+
+
+def _each_device_once(sources: list[_Source]) -> list[_Source]:
+    """Where a device's meter and its power are two entities, leave out the power."""
+    metered = {
+        (entity.controller, entity.device.hardware)
+        for entity, series in sources
+        if entity.device.hardware and series.field == METER and "power" not in entity.state
+    }
+    return [
+        each
+        for each in sources
+        if each.series.field == METER or (each.entity.controller, each.entity.device.hardware) not in metered
+    ]
 
 
 def _sites(sources: Iterable[_Source]) -> set[str | None]:

@@ -1,13 +1,18 @@
 """Sums that were worked out by hand. Most are asked twice: of the history, and of the long-term figures alone."""
 
+import random
 import sqlite3
 import time
 from contextlib import closing
+from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
+from adapters.larnitech.simulator.homes import record
 from hub.errors import SetupError
 from hub.history import long_term
+from hub.history.figures import summarise
 from hub.history.retention import Retention
 from hub.store.schema import MIGRATIONS
 from tests.history.records import at, come_back, go_offline, replay, sum_up
@@ -203,6 +208,58 @@ async def test_any_span_adds_up_alike_before_and_after_it_is_summed_up(home):
     await sum_up(home, "2025-05-02T09:00")
 
     assert [await home.call("get_statistics", **question) for question in questions] == before
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_flags_add_up_to_what_counting_each_second_gives(seed):
+    chance, start = random.Random(seed), 1_700_000_000
+    bounds = [start + each for each in sorted(chance.sample(range(60), 6))]
+    series = [
+        [(start + each, chance.choice([True, False, None])) for each in sorted(chance.sample(range(60), 8))]
+        for _ in range(3)
+    ]
+    gap = start + 20, start + chance.randint(21, 50)
+
+    found = summarise("on", [(readings, [gap]) for readings in series], bounds)
+
+    for index, span in enumerate(pairwise(bounds)):
+        seconds = [each for each in range(*span) if not gap[0] <= each < gap[1]]
+        values = [next((v for at, v in readings[::-1] if at <= now), None) for readings in series for now in seconds]
+        assert (found[index].total, found[index].covered) == (values.count(True), len(values) - values.count(None))
+
+
+async def test_a_page_of_hours_has_the_total_of_them_all(home):
+    replay(home, CEILING, "on", [("2025-05-01", True), ("2025-05-20T00:30", False)])
+    question = {"targets": [CEILING], "field": "on", "by": "hour", "since": "2025-05", "until": "2025-05"}
+
+    first, last = [await home.call("get_statistics", offset=offset, **question) for offset in (0, 456)]
+
+    assert (len(first["rows"]), first["more"], len(last["rows"]), "more" in last) == (400, 344, 288, False)
+    assert (last["rows"][0]["name"], last["rows"][0]["seconds"]["true"]) == ("2025-05-20 00:00", 1800)
+    assert first["total"]["seconds"]["true"] == last["total"]["seconds"]["true"] == 456.5 * 3600
+
+
+async def test_a_device_whose_meter_and_power_are_two_entities_counts_once(home):
+    meter(home, SOCKET, 10, 12)
+    replay(home, PUMP, "power", [("2025-05-01", 2000), ("2025-05-01T01:00", 0)])
+    for entity in map(home.hub.registry.entities.get, (SOCKET, PUMP)):
+        entity.device = replace(entity.device, hardware="plug")
+
+    assert column(await home.call("get_statistics", **MAY_1), "kwh") == {"Kettle": 2}
+    assert column(await home.call("get_statistics", targets=[PUMP], **MAY_1), "kwh") == {"Circulator": 2}
+
+
+async def test_heat_is_not_added_to_electricity_and_has_no_price(villa, tmp_path):
+    described = {"0": {"typ": "Energy", "dim": "Wh"}, "1": {"typ": "Volume flow", "dim": "m3/h"}}
+    villa.records["9:9"] = record("9:9", "json/MBUS", "District", "Cellar", {"0": 1000, "1": 0.2, "descr": described})
+    async with running_house(tmp_path, tables(villa, energy={"price": 0.5})) as home:
+        meter(home, SOCKET, 10, 12)
+        meter(home, "villa.9-9", 100, 130)
+
+        whole, heat = [await home.call("get_statistics", targets=each, **MAY_1) for each in ([], ["District"])]
+
+    assert (whole["total"]["kwh"], whole["total"]["cost"], "heat meter" in whole["note"]) == (2, 1, True)
+    assert heat["total"] == {"kwh": 30, "covered": 1}
 
 
 async def test_figures_outlive_the_history_and_follow_a_new_unit(villa, tmp_path):

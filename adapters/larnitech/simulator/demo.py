@@ -15,7 +15,7 @@ TICK = 2.0
 _HEATED = {"automations": PRESETS}
 _DRY, _AT_REST = {"state": "ok"}, {"state": "undefined"}
 _ON, _OFF = {"state": "on"}, {"state": "off"}
-_METER = {"0": {"typ": "Energy", "dim": "Wh"}, "1": {"typ": "Power", "dim": "W"}}
+_METER = {"0": {"typ": "Energy", "dim": "Wh"}, "1": {"typ": "Power", "dim": "W"}, "2": {"typ": "Volume", "dim": "m3"}}
 
 HOUSE = [
     record("101:1", "lamp", "Kitchen Ceiling", "Kitchen", _ON),
@@ -58,7 +58,7 @@ HOUSE = [
     record("106:1", "gate", "Garage Door", "Garage", {"state": "closed"}),
     record("106:2", "lamp", "Garage Light", "Garage", _OFF),
     record("106:3", "valve", "Water Main", "Garage", {"state": "opened"}),
-    record("106:4", "json/MBUS", "Heat Meter", "Garage", {"0": 8412000, "1": 2100, "descr": _METER}),
+    record("106:4", "json/MBUS", "Heat Meter", "Garage", {"0": 8412000, "1": 2100, "2": 412.5, "descr": _METER}),
     record("107:1", "gate", "Driveway Gate", "Garden", {"state": "closed"}),
     record("107:2", "lamp", "Path Lights", "Garden", _ON),
     record("107:3", "lamp/pump", "Pond Pump", "Garden", _ON),

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from adapters.larnitech.readings import number, text
 from adapters.larnitech.table.temperatures import THERMOMETER
 from adapters.larnitech.widget import Fields, Row, Widget
-from hub.model import Field, Kind, State, Value
+from hub.model import Field, Kind, Role, State, Value
 from hub.units import convert_temperature, tidy
 
 MAX_REGISTERS = 100
 _UNITS = {"Wh": "kWh", "m3": "m³", "m3/h": "m³/h", "seconds": "s", "days": "d"}
+_OF_WATER = re.compile("volume|flow|return_temperature|temperature_difference")
 _TAKEN = ("", "available", "fault", "moving", "battery")
 
 
@@ -44,6 +45,12 @@ def _fields(widget: Widget) -> Fields:
     }
 
 
+def _role(widget: Widget) -> Role | None:
+    """No key names the medium. A meter that counts energy and also measures water counts heat."""
+    names = {register.name for register in _registers(widget)}
+    return Role.HEAT_METER if "energy" in names and any(map(_OF_WATER.search, names)) else None
+
+
 def _value(widget: Widget, register: _Register) -> Value:
     if (value := number(widget.status.get(register.key))) is None:
         return None
@@ -56,4 +63,4 @@ def _read(widget: Widget) -> State:
     return {register.name: _value(widget, register) for register in _registers(widget)}
 
 
-ROWS = {"json/MBUS": Row(kind=Kind.SENSOR, fields=_fields, read=_read, shifting=True)}
+ROWS = {"json/MBUS": Row(kind=Kind.SENSOR, fields=_fields, read=_read, role=_role, shifting=True)}
