@@ -8,7 +8,7 @@ from hub.history.recorder import FOUND_ON_CONNECTING
 from hub.model import State, Value
 
 FIELDS = ("on", "brightness", "open", "position")
-SHORTEST, LONGEST = 60.0, 18 * 3600.0
+MIN_PERIOD, MAX_PERIOD = 60.0, 18 * 3600.0
 _HALF_OPEN = 50
 
 
@@ -44,9 +44,9 @@ def periods(rows: Sequence[Row], since: float, until: float, writable: Sequence[
         elif was is False and is_in_use(state) and since <= row.at < until:
             start, held = row.at, {}
         elif start is not None and not is_in_use(state):
-            if row.at - start >= SHORTEST:
+            if row.at - start >= MIN_PERIOD:
                 usual = max(held, key=held.__getitem__, default=None)
-                yield Period(start, min(row.at - start, LONGEST), _wanted("on" in state, level, usual))
+                yield Period(start, min(row.at - start, MAX_PERIOD), _wanted("on" in state, level, usual))
             start = None
 
 

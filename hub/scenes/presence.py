@@ -18,13 +18,14 @@ from hub.conditions import parse_condition
 from hub.conditions.binding import bind, reader
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
+from hub.entities.sweeps import is_spared_by_label
 from hub.errors import LintelError, Refused
 from hub.history.reading import read_changes
 from hub.history.recorder import Recorder
 from hub.model import Change, Entity, Intent, Kind, Move, Role
 from hub.operations import Reply
 from hub.problems import Problems
-from hub.scenes.evenings import FIELDS, LONGEST, Period, is_in_use, periods
+from hub.scenes.evenings import FIELDS, MAX_PERIOD, Period, is_in_use, periods
 from hub.scheduler import Scheduler
 from hub.settings import HubSettings
 from hub.store import Store
@@ -169,11 +170,8 @@ class Presence:
         caller.require_whole_house("Presence while away")
         if not (plan := self._standing()):
             return {"planned": False}
-        day, zone, visible = (
-            max(self._today(), plan.since or date.min),
-            self._settings().timezone,
-            self._registry.entities,
-        )
+        day = max(self._today(), plan.since or date.min)
+        zone, visible = self._settings().timezone, self._registry.entities
         coming = [
             {"id": each, "name": visible[each].name, "at": stamp(period.start, zone), "state": period.state}
             | {"until": stamp(period.start + period.seconds, zone)}
@@ -196,10 +194,11 @@ class Presence:
 
     def _chosen(self, caller: Caller, selector: Selector) -> list[Entity]:
         entities: dict[str, Entity] = {}
-        for found in self._selection.for_write(caller, selector):
-            if found.breadth == "named" and not self._may_touch(found.entities[0]):
+        for found, text in zip(self._selection.for_write(caller, selector), selector.targets or [""], strict=True):
+            if (named := found.breadth == "named") and not self._may_touch(found.entities[0]):
                 raise Refused(f"{found.entities[0].name} is not a light or a blind, or is guarded. Leave it out.")
-            entities |= {entity.id: entity for entity in filter(self._may_touch, found.entities)}
+            meant = (each for each in found.entities if named or not is_spared_by_label(each, text, selector.tag))
+            entities |= {entity.id: entity for entity in filter(self._may_touch, meant)}
         if not 0 < len(entities) <= MAX_ENTITIES:
             raise Refused(f"That selects {len(entities)} lights and blinds. Choose from 1 to {MAX_ENTITIES}.")
         return list(entities.values())
@@ -237,7 +236,7 @@ class Presence:
             # One shift for all of an entity's periods, so that they never overlap.
             shift = random.Random(f"{plan.seed} {day} {entity.id}").uniform(-plan.jitter, plan.jitter)
             shift += self._moment(day, EVENING_FROM) - since
-            rows = await self._read(entity.id, since, until + LONGEST, FIELDS)
+            rows = await self._read(entity.id, since, until + MAX_PERIOD, FIELDS)
             found += [
                 (entity.id, each._replace(start=each.start + shift))
                 for each in periods(rows, since, until, entity.writable)
@@ -273,16 +272,15 @@ class Presence:
             self._problems.update(_PROBLEM, next(iter(wrong), None))
 
     def _changed(self, plan: Plan, entity_ids: set[str], change: Change) -> None:
-        if change.entity.id in entity_ids and not change.resync and is_in_use(change.previous) is not None:
-            ours = change.cause and change.cause.by == plan.caller.label
-            evening = time.time() >= self._moment(self._today(), EVENING_FROM)
-            if (
-                not ours
-                and evening
-                and self._holds(plan)
-                and is_in_use(change.previous) != is_in_use(change.entity.state)
-            ):
-                self._taken_over[change.entity.id] = self._today()
+        if (
+            change.entity.id not in entity_ids
+            or change.resync
+            or (change.cause and change.cause.by == plan.caller.label)
+        ):
+            return
+        switched = is_in_use(change.previous) not in (None, is_in_use(change.entity.state))
+        if switched and time.time() >= self._moment(today := self._today(), EVENING_FROM) and self._holds(plan):
+            self._taken_over[change.entity.id] = today
 
     def _holds(self, plan: Plan) -> bool:
         return not plan.when or bool(parse_condition(plan.when).test(reader(self._registry, plan.ids)))

@@ -18,7 +18,7 @@ from hub.commands.orders import Order
 from hub.core import ControllerSetup, Hub, Setup
 from hub.errors import Refused
 from hub.model import Device, Kind, Report, Role
-from hub.settings import ControllerSettings, HubSettings
+from hub.settings import ControllerSettings, EntitySettings, HubSettings
 from hub.variables.definition import VariableSettings
 from hub.writes import Step, Write
 from tests.simulation.clock import NOON, virtual_time
@@ -42,6 +42,7 @@ class House:
 
     def __init__(self, clock, folder):
         self.clock, self.folder, self.writes = clock, folder, []
+        self.entities = {}
         self.states = {"lamp": {"on": False, "brightness": 40}, "kettle": {"on": False}}
         self.states |= {"blind": {"open": True}, "gate": {"open": True}}
 
@@ -62,7 +63,8 @@ class House:
 
         controllers = {"home": ControllerSetup("test", Obedient, ControllerSettings(writes="on"))}
         variables = {"House mode": VariableSettings(choices=["home", "away"])}
-        house.hub = Hub(Setup(HubSettings(timezone="Europe/Berlin"), controllers, {}, {}, variables), house.folder)
+        home = HubSettings(timezone="Europe/Berlin")
+        house.hub = Hub(Setup(home, controllers, house.entities, {}, variables), house.folder)
         house.hub.start()
         await asyncio.sleep(1)
         try:
@@ -232,3 +234,14 @@ async def test_a_light_that_went_off_while_the_hub_was_away_is_not_replayed_for_
         await house.wait_until(-3, day=7)
         with pytest.raises(Refused, match="shows no evening"):
             await house.call(area="Den", until=str(NEXT_SATURDAY))
+
+
+@on_a_virtual_clock
+async def test_a_light_that_is_marked_to_be_spared_is_replayed_only_by_its_name(house):
+    house.entities = {"home.lamp": EntitySettings(sweep=False)}
+    async with house.running():
+        await house.live_an_evening()
+        await house.wait_until(-3, day=7)
+
+        assert (await house.call(area="Den", until=str(NEXT_SATURDAY)))["entities"] == 1
+        assert (await house.call(targets=["Floor Lamp", "Shade"], until=str(NEXT_SATURDAY)))["entities"] == 2
