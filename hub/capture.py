@@ -105,45 +105,11 @@ async def playing(recording: Recording, apply: Callable[[Message], None]) -> Asy
 
 
 _KEY_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_IDENTIFYING = frozenset(
-    [
-        "serial",
-        "sn",
-        "host",
-        "hostname",
-        "ip",
-        "ipv",
-        "mac",
-        "address",
-        "url",
-        "uri",
-        "uuid",
-        "udid",
-        "guid",
-        "ssid",
-        "bssid",
-        "ieee",
-        "imei",
-        "vin",
-        "email",
-        "mail",
-        "phone",
-        "user",
-        "username",
-        "account",
-        "latitude",
-        "longitude",
-        "lat",
-        "lon",
-        "lng",
-        "gps",
-        "location",
-        "street",
-        "zip",
-        "postcode",
-        "code",
-    ]
-)
+_IDENTIFYING = frozenset({
+    "serial", "sn", "host", "hostname", "ip", "ipv", "mac", "address", "url", "uri", "uuid", "udid", "guid", "ssid",
+    "bssid", "ieee", "imei", "vin", "email", "mail", "phone", "user", "username", "account", "latitude", "longitude",
+    "lat", "lon", "lng", "gps", "location", "street", "zip", "postcode", "code",
+})  # fmt: skip
 _ADDRESSES = re.compile(r"://|@|\d\.\d{1,3}\.\d{1,3}\.\d|[:-][0-9a-f]{2}[:-][0-9a-f]{2}[:-]|::|\d{6}|\.local\b", re.I)
 _HOST = re.compile(r"\w\.[a-z]{2}", re.IGNORECASE)
 _READING = re.compile(
@@ -152,7 +118,15 @@ _READING = re.compile(
     | true|false|on|off|yes|no|open|opened|closed|locked|unlocked|online|offline|ok|undefined""",
     re.IGNORECASE | re.VERBOSE,
 )
+_LEADING_NUMBER = re.compile(r"^[+-]?\d++(?:[.,]\d++)?+(?![:xX-])")
 _PLAIN_WORDS = re.compile(r"(?:[^\W\d]|[ '-]){1,40}")
+
+
+def _coarse_text(found: re.Match[str]) -> str:
+    number = float(found[0].replace(",", "."))
+    if found[0].isdecimal() and len(found[0]) > 3 and number < 1000:  # A code can begin with a zero.
+        return "0"
+    return found[0] if (rounded := Anonymiser.coarse(number)) == number else f"{rounded:g}"
 
 
 class Anonymiser:
@@ -197,6 +171,19 @@ class Anonymiser:
             if (vocabulary and vocabulary.fullmatch(key)) or (self._keep_names and _PLAIN_WORDS.fullmatch(data)):
                 return self._masked(data)
         return data and self.stand_in(data)
+
+    @classmethod
+    def coarse(cls, data: Any) -> Any:
+        """Round numbers of unknown meaning, so that no code or coordinate is left: 4711 to 5000, 51.5074 to 51.5."""
+        if isinstance(data, Mapping):
+            return {name: cls.coarse(value) for name, value in data.items()}
+        if isinstance(data, list):
+            return list(map(cls.coarse, data))
+        if isinstance(data, str):
+            return _LEADING_NUMBER.sub(_coarse_text, data)
+        if type(data) not in (int, float) or (abs(data) < 1000 and data == round(data, 2)):
+            return data
+        return round(data, 1 if abs(data) < 1000 else 1 - len(f"{abs(data):.0f}"))
 
     def _masked(self, text: str, also: re.Pattern[str] = _ADDRESSES) -> str:
         """Replace each word that looks like an address, a serial or a secret."""

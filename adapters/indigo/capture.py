@@ -141,9 +141,13 @@ def _anonymous(family: Family, raw: Raw, anonymiser: Anonymiser) -> Raw:
     if isinstance(states := raw.get("states"), dict):
         plain["states"] = states | {name: BLANK for name in states if is_secret(name)}
     copy: Raw = anonymiser.copy(plain, _VOCABULARY)
+    copy |= {name: anonymiser.coarse(copy[name]) for name in copy.keys() - _KNOWN}
+    if isinstance(states := copy.get("states"), dict):
+        copy["states"] = {name: each if sensors.is_understood(name) else anonymiser.coarse(each) for name, each in states.items()}
     shown = str(raw.get("displayStateId"))
     for key in {"displayStateValRaw", "displayStateValUi"} & raw.keys():  # They repeat that state.
         copy[key] = BLANK if is_secret(shown) else anonymiser.copy(raw[key], key=shown)
+        copy[key] = copy[key] if sensors.is_understood(shown) else anonymiser.coarse(copy[key])
     by_plugin = {plugin: props(each) for plugin, each in table(raw.get("globalProps")).items()}
     copy |= {"ownerProps": props(raw.get("ownerProps")), "globalProps": {k: v for k, v in by_plugin.items() if v}}
     name = str(raw.get("name"))
@@ -157,7 +161,7 @@ def _anonymous(family: Family, raw: Raw, anonymiser: Anonymiser) -> Raw:
         copy["subType"] = _sub_type(raw["subType"])
     if family is VARIABLE and "value" in raw:
         may_be_a_pin = bool(_PIN.fullmatch(str(raw["value"])))
-        copy["value"] = BLANK if secret else anonymiser.copy(raw["value"], key=name, hidden=may_be_a_pin)
+        copy["value"] = BLANK if secret else anonymiser.coarse(anonymiser.copy(raw["value"], key=name, hidden=may_be_a_pin))
     return copy
 
 

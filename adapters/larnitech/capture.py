@@ -109,7 +109,9 @@ def _anonymous(entry: Message, record: Message, anonymiser: Anonymiser) -> Messa
             return value
         return anonymiser.copy(value, vocabulary, key, hidden=key in serials)
 
-    return {key: copy(key, value) for key, value in entry.items()}
+    copied = {key: copy(key, value) for key, value in entry.items()}
+    of_unknown_meaning = copied.keys() - (_KNOWN - {"status"} if vocabulary is _OF_ANY_TYPE else _KNOWN)
+    return copied | {key: anonymiser.coarse(copied[key]) for key in of_unknown_meaning}
 
 
 class _Watched(dict[str, Any]):

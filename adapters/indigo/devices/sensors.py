@@ -124,6 +124,12 @@ def _is_shown(key: str) -> bool:
     return not ("." in key or _BUILT_IN.fullmatch(key) or is_secret(key)) and bool(field_name(key))
 
 
+def is_understood(key: str) -> bool:
+    """Say whether a state, or its display text, is one of Indigo's own or a usual measurement."""
+    name = key.partition(".")[0]
+    return bool(_BUILT_IN.fullmatch(name)) or field_name(name) in _USUAL
+
+
 def _state(key: str, raw: Raw) -> Value:
     value = raw["states"].get(key)
     if not isinstance(value, str):
