@@ -125,7 +125,7 @@ async def test_changes_that_could_not_be_kept_are_a_gap(villa, tmp_path, monkeyp
 
     [gap] = reply["gaps"]
     assert (gap["from"][11:16], gap["until"][11:16], gap["reason"]) == ("06:00", "18:00", recorder.NOT_STORED)
-    seconds = [{"true": 3 * 3600, "false": 3 * 3600}, {}, {}, {"true": 6 * 3600}]
+    seconds = [{"true": 3 * 3600, "false": 3 * 3600}, None, None, {"true": 6 * 3600}]
     assert [each.get("seconds") for each in reply["buckets"]] == seconds
 
 
