@@ -143,7 +143,9 @@ def _anonymous(family: Family, raw: Raw, anonymiser: Anonymiser) -> Raw:
     copy: Raw = anonymiser.copy(plain, _VOCABULARY)
     copy |= {name: anonymiser.coarse(copy[name]) for name in copy.keys() - _KNOWN}
     if isinstance(states := copy.get("states"), dict):
-        copy["states"] = {name: each if sensors.is_understood(name) else anonymiser.coarse(each) for name, each in states.items()}
+        copy["states"] = {
+            name: each if sensors.is_understood(name) else anonymiser.coarse(each) for name, each in states.items()
+        }
     shown = str(raw.get("displayStateId"))
     for key in {"displayStateValRaw", "displayStateValUi"} & raw.keys():  # They repeat that state.
         copy[key] = BLANK if is_secret(shown) else anonymiser.copy(raw[key], key=shown)
@@ -161,7 +163,9 @@ def _anonymous(family: Family, raw: Raw, anonymiser: Anonymiser) -> Raw:
         copy["subType"] = _sub_type(raw["subType"])
     if family is VARIABLE and "value" in raw:
         may_be_a_pin = bool(_PIN.fullmatch(str(raw["value"])))
-        copy["value"] = BLANK if secret else anonymiser.coarse(anonymiser.copy(raw["value"], key=name, hidden=may_be_a_pin))
+        copy["value"] = (
+            BLANK if secret else anonymiser.coarse(anonymiser.copy(raw["value"], key=name, hidden=may_be_a_pin))
+        )
     return copy
 
 
