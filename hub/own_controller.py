@@ -52,6 +52,9 @@ class OwnController(Adapter[ControllerSettings]):
                 running.create_task(part.run())
             await asyncio.Future()
 
+    def authorise(self, caller: Caller, entity_id: str) -> None:
+        self._part(entity_id.partition(".")[2]).authorise(caller, entity_id)
+
     def expand(self, entity: Entity, intent: Intent) -> Sequence[Move] | None:
         return self._part(entity.device.key).expand(entity, intent)
 
