@@ -7,7 +7,7 @@ from hub.conditions.expression import UNREADABLE, Read, Reference
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
 from hub.errors import Refused, suggest
-from hub.model import Entity, Value
+from hub.model import Entity, State, Value
 
 AVAILABLE = "available"
 
@@ -30,10 +30,14 @@ def has_field(entity: Entity, field: str) -> bool:
 
 
 def read_field(entity: Entity | None, field: str) -> Value:
-    """What an entity that is gone or unavailable last said is not known to hold."""
-    if entity and field == AVAILABLE:
-        return entity.available
-    return entity.state.get(field) if entity and entity.available else UNREADABLE
+    return read_state(entity.state, entity.available, field) if entity else UNREADABLE
+
+
+def read_state(state: State, available: bool, field: str) -> Value:
+    """What an unavailable entity last said is not known to hold, except for a fault, which is often the reason."""
+    if field == AVAILABLE:
+        return available
+    return state.get(field) if available or (field == "fault" and state.get(field)) else UNREADABLE
 
 
 def reader(registry: Registry, ids: Mapping[str, str]) -> Read:

@@ -4,8 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hub.conditions import UNREADABLE
-from hub.conditions.binding import AVAILABLE, read_field
+from hub.conditions.binding import AVAILABLE, read_field, read_state
 from hub.entities.registry import Registry
 from hub.model import Change, Value
 
@@ -54,10 +53,7 @@ class Backlog:
         if not (entity and self.batches and (waiting := [each for each in self.batches if entity_id in each.first])):
             return read_field(entity, name)
         before = (each.availability[entity_id] for each in waiting if entity_id in each.availability)
-        available = next(before, entity.available)
-        if name == AVAILABLE:
-            return available
-        return waiting[0].first[entity_id].previous.get(name) if available else UNREADABLE
+        return read_state(waiting[0].first[entity_id].previous, next(before, entity.available), name)
 
     def _changes_again(self, batch: Batch, change: Change) -> bool:
         first, previous = batch.first.get(change.entity.id), change.previous
