@@ -120,10 +120,13 @@ def _guard(hub: Hub, entity: Entity) -> dict[str, Any] | None:
 def _state_report(answer: Answer, where: str | None, kept: int) -> Reply:
     """Say what a test of state did, so that a short list is not taken for the whole."""
     report: Reply = {}
-    if answer.counts and not where:
-        report["counts"] = {"test": answer.state_words} | dict(
-            zip(("yes", "no", "unknown"), answer.counts, strict=True)
+    if answer.counts and not any(answer.counts):
+        report["note"] = (
+            f"Nothing that matches can be tested for '{answer.state_words}', so this is neither yes nor no."
         )
+    elif answer.counts and not where:
+        yes, no, unknown = answer.counts
+        report["counts"] = {"test": answer.state_words, "yes": yes, "no": no, "unknown": unknown}
     if answer.left_out is not None or where:
         tests = filter(None, (None if answer.left_out is None else answer.state_words, where))
         left_out = (answer.left_out or 0) + len(answer.entities) - kept

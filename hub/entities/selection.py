@@ -292,6 +292,10 @@ class Selection:
         for accept in (among.__contains__, caller.sees):
             with suppress(Refused):
                 named += self._resolve(text, _Scope((), accept, accept)).entities
+        if not (found or named):
+            with suppress(Refused):  # "Lights" in several areas is too vague to move, but not to leave out.
+                every = self._resolve(f"all {text}", _Scope((), among.__contains__, among.__contains__))
+                named += every.entities if every.breadth == "kind" else ()
         found.update(among.intersection(named), *(among.intersection(self._within(caller, each)) for each in named))
         if not found:
             near = self._search.find(text, among.__contains__) or self._search.near(text, among.__contains__)

@@ -5,7 +5,7 @@ from itertools import chain, filterfalse, islice, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from hub.entities.health import is_insecure
+from hub.entities.health import ALARMS, is_insecure
 from hub.model import Entity, Kind
 from hub.search.documents import address_token
 from hub.search.index import Index
@@ -23,6 +23,7 @@ _PLACE_BY_CHANCE = 0.6  # The "floor" of "Ground floor".
 _SYNONYM, _UNSURE, _LIKENESS, _FALLBACK = 0.95, 0.75, 0.65, 0.3
 _NAME_ALONE, _NAME_WITH_AREA = 20.0, 10.0
 _IN_STATE, _NUMBERED, _SAME_WORD, _WHOLE_NAME = 0.6, 0.5, 0.04, 0.02
+_ALARMED = 5.0
 _MAX_NAME_WORDS = 8
 _MAX_NEAR = 5
 _SECURITY_WORDS = {"open", "closed", "locked", "unlocked"}
@@ -67,6 +68,8 @@ class Finder:
         named = (*self._index.named(query), *self._index.worded(wording(query)), *self._addressed(query))
         exact = dict.fromkeys(filter(accept, named))
         question, mentions = understand(query), list(self._mentions(query))
+        if question.asks in (Asks.ALL, Asks.ANY):
+            question = self._widened(question, accept)
         hits, ratings = set[Entity](), list[Matches]()
         for terms in question.alternatives:
             found, matches = self._described(question._replace(alternatives=[terms]), mentions, accept, bool(exact))
@@ -85,8 +88,25 @@ class Finder:
             answer = self._which(question, hits, ratings, mentions)
         else:
             ratings.append([(_IN_STATE, set(filter(question.holds, hits)) if question.states else set())])
+            for alarm in {meaning for term in question.needed for meaning in term.sure}.intersection(ALARMS):
+                ratings.append([(_ALARMED, {each for each in hits if each.state.get(alarm) is True})])  # "Any leaks".
             answer = Answer([*self._ranked(hits, ratings), *self._named_within(mentions, hits, accept)])
         return answer._replace(entities=[*(exact | dict.fromkeys(answer.entities))]) if exact else answer
+
+    def _widened(self, question: Question, accept: Accept) -> Question:
+        """Drop the words that would hide an exception: "exits" names nothing here, and outer doors are indoors."""
+        about_doors = any(term.things & {"door", "lock"} for term in question.needed)
+
+        def narrows(term: Term) -> bool:
+            if term.meanings:
+                return not (about_doors and "outside" in term.meanings)
+            return term.counts or any(any(map(accept, entities)) for _, entities in self._matches(term, far=True))
+
+        alternatives = [list(filter(narrows, terms)) for terms in question.alternatives]
+        if all(alternatives):
+            return question._replace(alternatives=alternatives)
+        # "Is the aquarium off" is not about the whole house where there is no aquarium.
+        return question._replace(alternatives=[]) if _about_security(question) else question
 
     def _described(
         self, question: Question, mentions: Sequence[_Mention], accept: Accept, strictly: bool

@@ -146,6 +146,7 @@ async def test_exclude_takes_out_areas_names_and_a_groups_members(home):
     assert await moved(home, kind="light", exclude="Ceiling") == [SPOTS, STRIP]
     assert await moved(home, targets="kitchen lights", exclude="Glow") == [CEILING]
     assert await moved(home, targets="Glow", exclude="Strip") == [SPOTS]
+    assert await moved(home, targets=["everything", SOCKET], exclude="lights") == [SOCKET]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@ import pytest
 from adapters.larnitech.simulator import LarnitechSimulator
 from adapters.larnitech.simulator.homes import record
 from tests.support.house import ToolError, running_house
+from tests.support.mqtt import Embedded
+from tests.support.programs import eventually
 
 
 def rooms(*more):
@@ -79,3 +81,23 @@ async def test_a_room_on_two_controllers_of_one_platform_is_refused_until_one_ha
 
     await homes.reconfigure(homes.config(site="home"))
     assert await moved(homes, targets="kitchen lights") == ["lake.1-1", "town.1-1"]
+
+
+async def test_a_mount_is_another_home_unless_it_is_said_to_be_this_one(tmp_path):
+    (tmp_path / "barn").mkdir()
+    async with LarnitechSimulator(rooms()) as town, LarnitechSimulator(rooms()) as lake, Embedded() as broker:
+
+        def config(**site):
+            mount = broker.table(prefix="barn", writes="on", **site)
+            return {"larnitech": {"town": town.table(writes="on")}, "mount": {"barn": mount}}
+
+        far = {"larnitech": {"lake": lake.table(writes="on")}, "mqtt": broker.table(prefix="barn")}
+        async with running_house(tmp_path / "barn", far), running_house(tmp_path, config()) as house:
+            await eventually(lambda: "barn.lake_1-2" in house.hub.registry.entities)
+            assert await moved(house, targets="kitchen lights") == ["town.1-1"]
+            assert await moved(house, targets="all lights") == ["town.1-1", "town.1-2"]
+            assert await moved(house, targets="barn kitchen lights") == ["barn.lake_1-1"]
+            assert await moved(house, controller="barn", exclude="Hall") == ["barn.lake_1-1"]
+
+            await house.reconfigure(config(site="home"))
+            assert await moved(house, targets="kitchen lights") == ["barn.lake_1-1", "town.1-1"]

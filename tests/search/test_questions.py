@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from adapters.indigo.simulator import objects as make
 from benchmarks.search.homes import furnish
 from hub.model import Device, Field, Kind, Report
 from hub.search import Search
 from hub.store import Store
+from tests.indigo.homes import indigo_house, sent
 from tests.support.programs import eventually
 from tests.support.villa import LOCK, WINDOW, addr
 
@@ -177,3 +179,41 @@ async def test_a_secondary_entity_is_no_rival_and_is_reached_only_by_name(rooms)
     assert home.moved("status ring") == home.moved("hall status ring") == ["Hall/Status Ring"]
     assert home.found("hall lights") == ["Hall/Orb"]
     assert home.found("ring") == ["Hall/Status Ring"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["are both doors locked", "are all the exits locked", "is the house secure", "are all outside doors locked"],
+)
+async def test_a_word_that_the_house_does_not_use_hides_no_exception(rooms, query):
+    home = await rooms({"Hall": ["light: Orb"]})
+    add(home, "Terrace Door", Kind.LOCK, {"locked": True})
+    add(home, "Wicket Door", Kind.LOCK, {"locked": False})
+
+    assert [name.rpartition("/")[2] for name in home.found(query)] == ["Wicket Door", "Terrace Door"]
+
+
+async def test_a_sensor_that_has_gone_off_comes_first(rooms):
+    home = await rooms({"Hall": ["light: Orb"]})
+    add(home, "Leak", Kind.SENSOR, {"leak": False})
+    add(home, "Under the Sink", Kind.SENSOR, {"leak": True})
+
+    assert home.found("is there a leak anywhere")[0].endswith("Sink")
+    assert home.found("any leaks")[0].endswith("Sink")
+
+
+async def test_a_question_that_tests_nothing_is_not_answered_with_no_exceptions(home):
+    reply = await home.call("find_entities", query="are all attic windows closed")
+
+    assert "counts" not in reply
+    assert "neither yes nor no" in reply["note"]
+
+
+async def test_all_heating_sets_an_indigo_thermostat_that_can_also_cool_while_it_heats(tmp_path):
+    both = {"supportsCoolSetpoint": True, "heatSetpoint": 21.0, "coolSetpoint": 26.0}
+    modes = enumerate(("Heat", "Cool"), 1)
+    objects = [make.thermostat(key, f"Zone {key}", hvacMode=f"indigo.kHvacMode.{mode}", **both) for key, mode in modes]
+    async with indigo_house(tmp_path, objects) as (sim, house):
+        await house.call("set_state", targets=["all heating"], state={"target": 18})
+
+        assert sent(sim) == [("thermostat.setHeatSetpoint", {"value": 18})]
