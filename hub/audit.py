@@ -1,6 +1,7 @@
 """The record of every write, refusals and failures included. Entries are only appended, and expire when old."""
 
 import asyncio
+import re
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping
@@ -24,9 +25,10 @@ RESERVED_IDS = 10_000
 _EXPIRE_AT_ONCE = 2000
 _HARMLESS = frozenset(
     {"targets", "target", "area", "kind", "controller", "tag", "exclude", "where", "action", "name", "notify"}
-    | {"transition", "delay", "duration", "at", "hold", "brightness", "color", "kelvin", "position", "speed", "mode"}
+    | {"transition", "delay", "duration", "at", "hold", "brightness", "color", "kelvin", "position", "speed"}
 )
 """Keys inside a step or a state whose values are no PIN."""
+_QUOTED_DIGITS = re.compile(r"(?<=['`])\d{4,}(?=['`])")
 _INSERT_COMMANDS = """INSERT INTO commands
     SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5 FROM json_each(?)"""
 _INSERT_OUTCOMES = "INSERT INTO outcomes SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?)"
@@ -84,6 +86,8 @@ class Audit:
 
     def append(self, command: int, outcome: str, details: Mapping[str, Any]) -> None:
         """Record how a command went, or how something that it left running ended."""
+        if outcome == "refused" and "reason" in details:  # It may quote a PIN that was given in the wrong place.
+            details = {**details, "reason": _QUOTED_DIGITS.sub(BLANK, _shortened(str(details["reason"])))}
         self._add(self._outcomes, (command, time.time(), outcome, _encode(_builtins(details))))
 
     async def conclude(self, command: int, outcome: str, details: Mapping[str, Any]) -> bool:

@@ -6,7 +6,7 @@ from adapters.indigo.simulator import IndigoSimulator, objects
 from adapters.larnitech.simulator import LarnitechSimulator
 from hub import secrets
 from tests.support.house import ToolError, running_house
-from tests.support.villa import CEILING, RECORDS, SOCKET, tables
+from tests.support.villa import CEILING, LOCK, RECORDS, SOCKET, tables
 
 PIN = "4711"
 STEP = {"targets": ["alarm_pin"], "state": {"valu": PIN}}
@@ -84,3 +84,13 @@ async def test_what_is_recorded_of_a_huge_refused_call_is_small(home):
 
     [(size,)] = home.hub.store.read("SELECT length(arguments) FROM commands")
     assert size < 17_000
+
+
+async def test_a_pin_that_a_refusal_quotes_stays_out_of_the_audit_log(home):
+    for state in ({"locked": "774411"}, {"locked": False, "mode": "774411"}):
+        with pytest.raises(ToolError):
+            await home.set(LOCK, **state)
+
+    log = await home.call("get_audit_log", outcome="refused")
+    assert len(log["entries"]) == 2
+    assert "774411" not in str(log)
