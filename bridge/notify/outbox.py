@@ -61,6 +61,8 @@ class Outbox:
         self._hub = hub
         self._settings = AlertSettings()
         self._messages = hub.store.documents("outbox", QueuedMessage)
+        for key in [key for key, message in self._messages.items() if key != message.id]:
+            self._messages.set_aside(key, "its id is damaged")
         self._ringing = Ringing(hub.store, self._now)
         self._queues: dict[tuple[str, str], _Queue] = {}
         self._verdicts: dict[str, asyncio.Future[Undelivered | None]] = {}

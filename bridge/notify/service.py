@@ -36,7 +36,7 @@ class NotificationService:
             occasion=Occasion.TROUBLE,
             title="Lintel has a problem",
             body=problem.text,
-            at=problem.since,
+            at=self.hub.registry.clock(),  # Not `since`: the outbox drops what is three days old.
             urgent=problem.urgent,
         )
         self.outbox.send(notice, [name for name in wanted if problem.id != f"notify:{name}"])

@@ -1,5 +1,8 @@
 import pytest
 
+from bridge.notify.messages import QueuedMessage
+from hub.notices import Notice, Occasion
+from hub.problems import Problem
 from tests.support.house import ToolError
 
 TOLD = "Lintel has a problem"
@@ -66,3 +69,18 @@ async def test_one_that_becomes_urgent_is_told_again_and_outlasts_a_flood_of_oth
         for number in range(3):
             house.hub.problems.update(f"other {number}", "Wrong.")
         assert set(await problems(house)) == {"door", "other 2"}
+
+
+async def test_a_problem_that_has_stood_for_days_is_still_told(home):
+    async with home.running() as house:
+        house.hub.store.documents("problems", Problem)["old"] = Problem(id="old", text="Wrong.", since=1, lasting=True)
+    async with home.running() as house:
+        assert await home.told(house) == [TOLD]
+
+
+async def test_a_queued_message_with_a_damaged_id_does_not_stop_the_start(home):
+    notice = Notice(occasion=Occasion.MESSAGE, title="Hello", body="", at=1)
+    async with home.running() as house:
+        house.hub.store.documents("outbox", QueuedMessage)["1z"] = QueuedMessage(id="1f", channel="mail", notice=notice)
+    async with home.running() as house:
+        assert list(await problems(house)) == ["store:outbox/1z"]
