@@ -19,7 +19,9 @@ class Rights:
 
     def to_write(self, caller: Caller, controller: str, subject_id: str) -> dict[str, str]:
         caller.require(Scope.WRITE, "Changing anything")
-        writes = self._controllers[controller].adapter.settings.writes
+        adapter = self._controllers[controller].adapter
+        adapter.authorise(caller, subject_id)
+        writes = adapter.settings.writes
         if writes == "off":
             raise Forbidden(
                 f"Writes to {controller} are off. The owner can allow them in a terminal: "
