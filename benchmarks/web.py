@@ -76,7 +76,7 @@ async def measure(browser, size, folder, options):
         await page.get_by_role("searchbox").fill("kitchen spots")
         await page.evaluate(_MOMENT_OF, [".tally:not(:empty)", 1])
         figures["search_ms"] = round((time.perf_counter() - started) * 1e3)
-        await page.reload()
+        await page.goto(house.url)
         await page.evaluate(_MOMENT_OF, ["option", math.ceil(size / 20) + 1])
         figures["storm"] = await frames(page, sim, options)
         while await page.locator(".tile").count() < min(size, MAX_DRAWN):

@@ -3,6 +3,7 @@
 from playwright.async_api import expect
 
 from tests.support.house import running_house
+from tests.support.programs import eventually
 from tests.support.villa import BLIND, CEILING, GATE, LOCK, SCHEME, SPOTS, tables
 from tests.web.browser import button, row, turn_to
 
@@ -56,3 +57,18 @@ async def test_health_is_live_dismisses_a_problem_and_says_why_a_device_is_guard
 
     await expect(page.locator(".guarded li", has_text="Front Door")).to_contain_text("lock")
     assert home.hub.problems.standing() == []
+
+
+async def test_activity_names_a_timer_an_alert_and_a_raw_write(villa, tmp_path, visit):
+    async with running_house(tmp_path, tables(villa, rules=[{"name": "Wet", "when": "leak"}])) as house:
+        villa.push("3:2", {"state": "leakage"})
+        await house.call("set_state", targets=[SPOTS], state={"on": True}, delay=0.1)
+        raw = {"target": CEILING, "status": {"state": "on"}}
+        await house.call("manage_platform", controller="villa", operation="raw_write", arguments=raw)
+        await eventually(lambda: house.hub.bulletins.latest.get("alerts"))
+        await house.call("update_alert", alert="Wet")
+        page = await visit(house)
+        await turn_to(page, "Activity")
+
+        for asked, subject in (("Timer: Set to On", "Spots"), ("Raw write", "Ceiling"), ("Acknowledge", "Under Sink")):
+            await expect(row(page, asked).first.get_by_role("heading")).to_contain_text(subject)

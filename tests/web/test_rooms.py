@@ -9,6 +9,14 @@ from tests.support.villa import BED_CEILING, CEILING, HEATING, LOCK, SOCKET, SPO
 from tests.web.browser import button, notice, open_sheet, tile, turn_to
 
 DEGREES = Field("number", writable=True, unit="°C", minimum=5, maximum=35)
+HEADINGS = {
+    "Scenes": "No scenes yet",
+    "Rules": "No rules yet",
+    "Energy": "Nothing is known",
+    "Activity": "No commands yet",
+    "Health": "Controllers",
+    "Rooms": "Bedroom",
+}
 
 
 def section(page, name):
@@ -163,3 +171,15 @@ async def test_no_view_is_wider_than_a_small_phone(page):
         await expect(page.get_by_role("heading", level=1)).to_have_text(view)
         await expect(page.locator(".view h2").first).to_be_visible()
         assert await page.evaluate("document.documentElement.scrollWidth") <= 320, view
+
+
+async def test_every_view_opens_for_a_wall_display_of_one_room_and_offers_no_change(home, visit):
+    page = await visit(home, await new_token(home.folder, "wall", "read", areas=["Bedroom"]))
+    refused = []
+    page.on("response", lambda response: response.status >= 400 and refused.append(response.request.post_data))
+    for view, heading in HEADINGS.items():
+        await turn_to(page, view)
+        await expect(page.get_by_role("heading", name=heading)).to_be_visible()
+        await expect(page.locator(".view :is(.primary, .quick button, header button)")).to_have_count(0)
+
+    assert refused == []
