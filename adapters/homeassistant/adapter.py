@@ -1,29 +1,94 @@
-"""The adapter: connects to Home Assistant."""
+"""The adapter: connects to Home Assistant, keeps its entities current, and plans writes."""
 
+import asyncio
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
 from typing import Any
 
 from adapters.homeassistant.connection import connected
+from adapters.homeassistant.controller import Controller
+from adapters.homeassistant.mirror import Mirror
+from adapters.homeassistant.operations import OPERATIONS
+from adapters.homeassistant.planning import ServiceCall, plan_write
+from adapters.homeassistant.record import Record
 from adapters.homeassistant.settings import PORT, HomeAssistantSettings
-from hub.access import Caller
-from hub.adapter import Adapter, Discovery
-from hub.errors import Offline, Refused
-from hub.model import Entity, Intent
-from hub.writes import Write
+from hub.adapter import Discovery, Question
+from hub.model import Entity, Intent, Kind, Move
+from hub.secrets import blank
+from hub.writes import Step, Write
+
+_PRIVATE = ("entity_picture", "entity_picture_local", "media_content_id", "latitude", "longitude")
+"""Addresses that hold a token, and where people are."""
 
 
-class HomeAssistantAdapter(Adapter[HomeAssistantSettings]):
+class HomeAssistantAdapter(Controller):
     """One Home Assistant, through its WebSocket API."""
 
     settings_model = HomeAssistantSettings
+    operations = OPERATIONS
+    docs = files(__package__) / "docs"
     discovery = Discovery("http://{host}:{port}", (PORT,), "_home-assistant._tcp.local.")
+    identifying_details = frozenset({"entity_id", "state", "attributes"})
 
     async def run(self) -> None:
-        async with connected(self.settings) as connection:
-            self.link.snapshot(())
-            await connection.until_lost()
+        async with connected(self.settings) as connection, asyncio.TaskGroup() as tasks:
+            self._mirror = Mirror(self.link, connection, self._causes)
+            tasks.create_task(connection.until_lost())
+            await self._mirror.run()
 
     def plan(self, entity: Entity, intent: Intent) -> Write:
-        raise Refused(f"{entity.name} is read-only.")
+        record = self._record(entity.device.key)
+        if record and self._mirror:
+            return plan_write(record, entity, intent, self._mirror, self.link)
+        # It is missing, which `send` will say. Refusing here would stop the rest of a scene too.
+        return Write(steps=(Step(ServiceCall(entity.device.key, "")),))
 
-    async def send(self, frame: Any, caller: Caller) -> None:
-        raise Offline("Nothing can be written.")
+    def expand(self, entity: Entity, intent: Intent) -> Sequence[Move] | None:
+        """Set a group's members one by one, so that each has its own guard and its own outcome."""
+        record = self._record(entity.device.key)
+        if not (record and record.is_group and len(members := self._inside(record)) == len(record.contents)):
+            return None
+        return [Move(member, intent) for member in members]
+
+    async def refresh(self, key: str) -> None:
+        await self.mirror.connection.catch_up()
+
+    def questions(self) -> Sequence[Question]:
+        return [
+            Question(f'{entity.name} may need a code. Give it as `codes."{record.entity_id}"` for {self.link.name}.')
+            for entity in self.link.entities()
+            if entity.kind in (Kind.ALARM, Kind.LOCK) and not entity.hidden
+            if (record := self._record(entity.device.key)) and record.now.get("code_format")
+            if record.entity_id not in self.settings.codes
+        ]
+
+    def details(self, key: str) -> Mapping[str, Any]:
+        if not (record := self._record(key)):
+            return {}
+        attributes = {name: value for name, value in record.now.attributes.items() if name not in _PRIVATE}
+        shown = {"entity_id": record.entity_id, "integration": record.entry and record.entry.platform}
+        if record.contents:  # `relations` has them, without the hidden ones.
+            attributes = {
+                name: value for name, value in attributes.items() if name not in ("entity_id", "group_entities")
+            }
+        return shown if record.is_secret else shown | dict(blank({"state": record.now.state, "attributes": attributes}))
+
+    def relations(self, key: str) -> Mapping[str, Sequence[str]]:
+        record = self._record(key)
+        return {"members" if record.is_group else "sets": self._inside(record)} if record and record.contents else {}
+
+    async def explain(self, key: str, moments: Sequence[float]) -> Mapping[float, str]:
+        return self._causes.explain(key, moments, self._title)
+
+    def _record(self, key: str) -> Record | None:
+        record = self._mirror.by_key.get(key) if self._mirror else None
+        return record if record and record.device else None
+
+    def _inside(self, record: Record) -> list[str]:
+        found = map(self._mirror.find, record.contents) if self._mirror else ()
+        return [self.link.entity_id(each.key) for each in found if each]
+
+    def _title(self, key: str) -> str | None:
+        if not (entity := self.link.entity(key)) or entity.hidden:
+            return None
+        return entity.name if entity.device.kind is Kind.PERSON else f"the {key.partition('-')[0]} {entity.name}"

@@ -60,7 +60,8 @@ class Connection:
                     elif (reply := self._replies.get(message.id)) and not reply.done():
                         reply.set_result(message)
         except ConnectionClosed as closed:
-            raise Offline(f"the connection ended: {closed.sent}" if closed.sent and not closed.rcvd else CLOSED) from None
+            ours = closed.sent and not closed.rcvd_then_sent
+            raise Offline(f"the connection ended: {closed.sent}" if ours else CLOSED) from None
         finally:
             self._ended = True
             for reply in self._replies.values():
@@ -82,12 +83,12 @@ class Connection:
     async def _exchange(self, number: int, command: str, body: dict[str, Any]) -> Raw:
         if self._ended:
             raise Offline(CLOSED)
-        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        self._replies[number] = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(TIMEOUT):
                 with suppress(ConnectionClosed):
                     await self._socket.send(msgspec.json.encode({"id": number, "type": command} | body), text=True)
-                message = await reply
+                message = await self._replies[number]
         except TimeoutError:
             raise Unanswered(f"it did not answer `{command}` in {TIMEOUT:g} s") from None
         finally:
@@ -146,7 +147,7 @@ async def connected(settings: HomeAssistantSettings) -> AsyncIterator[Connection
         raise Offline(
             f"its certificate is not trusted ({error.verify_message}). Use the name that the certificate is for"
         ) from None
-    except InvalidHandshake as error:
+    except (InvalidHandshake, ConnectionClosed) as error:
         raise Offline(
             f"it did not accept a WebSocket ({error}). It may be starting. If this lasts, check http or https and the "
             "port in `url`, and that Home Assistant has not banned this machine in ip_bans.yaml"
