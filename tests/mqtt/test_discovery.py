@@ -1,4 +1,4 @@
-"""What Home Assistant is offered. `home_assistant_check.py` puts the real one to work on it."""
+"""What Home Assistant is offered. tests/homeassistant/test_discovery.py puts the real one to work on it."""
 
 import json
 
@@ -87,7 +87,7 @@ async def test_turning_it_off_withdraws_it(tmp_path, sim, mosquitto):
 
 @one_broker
 async def test_a_missed_withdrawal_is_repeated_when_it_returns(tmp_path, sim, broker, bus, monkeypatch):
-    monkeypatch.setattr("bridge.mqtt.retained_cleanup.LEDGER_WITHIN", 0)
+    monkeypatch.setattr("bridge.mqtt.retained_cleanup.SAVED_WITHIN", 0)
     topic = "homeassistant/light/lintel_hub/villa_1--1_light/config"
     async with house_on(bus, tmp_path, tables(sim, broker, discovery=True)) as house:
         await eventually(lambda: "villa_1--1" in str(house.hub.store.read("SELECT body FROM documents")))

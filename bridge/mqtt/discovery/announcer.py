@@ -23,10 +23,14 @@ from hub.model import Change, Entity, Field, Intent, Move
 from hub.secrets import blank_text
 
 MAX_WITHDRAWN = 50_000
+HOME_ASSISTANT = "homeassistant"
+"""The platform whose entities are not announced, because Home Assistant has them already."""
 _NAMELESS = ("", "on", "value", "locked")
 
 
 class Announcer:
+    """Announces each entity with what MQTT may do to it, and withdraws what is gone. It sends only what differs."""
+
     def __init__(self, hub: Hub, settings: MqttSettings, connection: Connection, outbox: Outbox) -> None:
         self._hub = hub
         self._registry = hub.registry
@@ -37,7 +41,7 @@ class Announcer:
         self._topics = Topics(settings.prefix)
         self._node = join_ids(*settings.prefix.split("/"), "hub")
         self.every_topic = f"{settings.discovery_prefix}/+/{self._node}/+/config"
-        self._sent: dict[str, dict[str, int | None]] = {}
+        self._sent: dict[str, dict[str, int]] = {}
         """By entity, the hash of what is on each of its topics."""
         self._undeclared: dict[str, dict[str, Field]] = {}
         """Readings that were seen, kept so that one that comes and goes stays one entity."""
@@ -58,10 +62,8 @@ class Announcer:
 
     def announce_all(self, again: bool = False) -> None:
         """Send what has changed, or `again` what has not, too."""
-        if again:
-            self._sent = {entity_id: dict.fromkeys(topics) for entity_id, topics in self._sent.items()}
-        for entity_id in self._registry.entities if self._settings.discovery else ():
-            self._outbox.add(self._announce, entity_id)
+        if self._settings.discovery:
+            self._outbox.add_all(self._announce_again if again else self._announce, self._registry.entities)
 
     def announce(self, entity: Entity) -> None:
         if self._settings.discovery:
@@ -102,13 +104,20 @@ class Announcer:
             for entity in self._registry.of(status.controller):
                 self.announce(entity)
 
-    def _announce(self, entity_id: str) -> None:
+    def _is_offered(self, entity: Entity) -> bool:
+        return self._hub.controllers[entity.controller].platform != HOME_ASSISTANT
+
+    def _announce_again(self, entity_id: str) -> None:
+        self._announce(entity_id, again=True)
+
+    def _announce(self, entity_id: str, again: bool = False) -> None:
         entity, before = self._registry.entities.get(entity_id), self._sent.pop(entity_id, {})
+        entity = entity if entity and self._is_offered(entity) else None
         configs = dict(self._configs(entity)) if entity else {}
         for topic in before.keys() - configs.keys():
             self.withdraw(topic)
         for topic, config in configs.items():
-            if before.get(topic) != hash(config):
+            if again or before.get(topic) != hash(config):
                 self._connection.publish(topic, config, True)
         if entity:
             self._sent[entity_id] = {topic: hash(config) for topic, config in configs.items()}
@@ -134,7 +143,7 @@ class Announcer:
         return Offer(entity, shown, unit, partial(self._allows, entity))
 
     def _allows(self, entity: Entity, intent: Intent) -> bool:
-        """Ask the road, so that what is offered is what it would let through."""
+        """Ask the command service, so that what is offered is what it would allow."""
         try:
             self._hub.commands.check(self._caller, [Move(entity.id, intent)])
         except LintelError as error:
@@ -160,7 +169,7 @@ class Announcer:
                 {"topic": STATE, "value_template": either("available", "online", "offline")},
             ],
             "qos": self._settings.qos,
-        }
+        } | ({"entity_category": "diagnostic"} if entity.secondary else {})
 
 
 def _name(offer: Offer, component: Component) -> str | None:

@@ -1,14 +1,14 @@
 """All of an entity's components: the main one of its kind, then one for each field and action that is left."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from bridge.mqtt.discovery.kinds import MAIN, events
 from bridge.mqtt.discovery.offer import SET, STATE, Component, Config, Offer
 from bridge.mqtt.discovery.templates import either, field, literal, number, one_of, payload, setter, show
 from hub import fields
-from hub.model import Field, Kind, Role, Value
+from hub.model import DISARMED, Field, Kind, Role, Value
 
-_LONGEST_STATE = 255
+_MAX_STATE_LENGTH = 255
 _UNBOUNDED = 1e12
 _CLASS_BY_UNIT = {
     "°C": "temperature", "°F": "temperature", "W": "power", "kW": "power", "Wh": "energy", "kWh": "energy",
@@ -23,7 +23,7 @@ _FLAG_CLASSES = {
 _OPENING_CLASSES = {Role.DOOR: "door", Role.GATE: "door", Role.WINDOW: "window", Role.GARAGE: "garage_door"}
 _USUAL = {"battery": fields.PERCENT, "humidity": fields.PERCENT, "power": fields.POWER, "energy": fields.ENERGY}
 _DIAGNOSTIC = {"battery", "battery_low", "fault", "moving"}
-_SAFE_MOVES = {"on": ("turn_off", False), "open": ("close", False), "locked": ("lock", True)}
+_SAFE_MOVES = {"on": {"turn_off": False}, "open": {"close": False}, "locked": {"lock": True}}
 
 
 def guess_field(name: str, value: Value, temperature_unit: str) -> Field:
@@ -44,11 +44,18 @@ def components(offer: Offer) -> Iterator[Component]:
         elif name not in covered:
             yield _reading(offer, name, described)
             # Of a guarded move only the safe direction is offered.
-            if name in _SAFE_MOVES and offer.may_set(name, _SAFE_MOVES[name][1]):
-                yield _button(_SAFE_MOVES[name][0], payload(name, _SAFE_MOVES[name][1]))
+            for key, value in _safe_moves(offer, name).items():
+                if offer.may_set(name, value):
+                    yield _button(key, payload(name, value))
     for name, action in offer.entity.device.actions.items():
         if name not in covered and not (action.arguments or action.free) and offer.may_run(name):
             yield _button(name, literal({"action": name}))
+
+
+def _safe_moves(offer: Offer, name: str) -> Mapping[str, Value]:
+    if name == "mode" and offer.entity.device.kind is Kind.ALARM:
+        return {f"arm_{mode}": mode for mode in offer.fields[name].choices if mode != DISARMED}
+    return _SAFE_MOVES.get(name, {})
 
 
 def _button(key: str, command: str) -> Component:
@@ -106,4 +113,4 @@ def _measure(name: str, described: Field) -> Config:
 
 
 def _text(name: str, unknown: str) -> str:
-    return show(f"{unknown} if {field(name)} is none else ({field(name)}|string)[:{_LONGEST_STATE}]")
+    return show(f"{unknown} if {field(name)} is none else ({field(name)}|string)[:{_MAX_STATE_LENGTH}]")

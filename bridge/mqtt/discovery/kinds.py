@@ -14,12 +14,13 @@ from bridge.mqtt.discovery.templates import (
     setter,
     show,
 )
-from hub.model import Kind, Role, Value
+from hub.model import DISARMED, Kind, Role, Value
 
 _COVER_CLASSES = {role: role.value for role in (Role.GATE, Role.GARAGE, Role.DOOR, Role.WINDOW, Role.BLIND)}
 _HVAC_MODES = {mode: mode for mode in ("off", "heat", "cool", "auto", "dry", "heat_cool", "fan_only")} | {
     "fan": "fan_only"
 }
+_ARMED_MODES = ("home", "away", "night", "vacation", "custom_bypass")
 _TARGETS = {"target": "temperature", "target_heat": "temperature_low", "target_cool": "temperature_high"}
 _FADE = '{% if transition is defined %},"transition":{{ transition }}{% endif %}'
 _LIGHT_COMMANDS = {
@@ -155,6 +156,32 @@ def _modes(offer: Offer) -> tuple[Config, set[str]]:
     return config, {*power, *(["mode"] if choices and len(names) == len(choices) else [])}
 
 
+def _alarm(offer: Offer) -> Component | None:
+    """A panel always has a button to disarm, so it is offered only where that is allowed."""
+    if "mode" not in offer.controls:
+        return None
+    choices = offer.fields["mode"].choices
+    armed = [mode for mode in choices if mode in _ARMED_MODES]
+    reading = look_up(field("mode"), {DISARMED: "disarmed", **{mode: f"armed_{mode}" for mode in armed}})
+    config: Config = {
+        "state_topic": STATE,
+        "value_template": show(f"'triggered' if {field('alarm')} else 'arming' if {field('moving')} else {reading}"),
+        "command_topic": SET,
+        "code_arm_required": False,
+        "supported_features": [f"arm_{mode}" for mode in armed],
+        "payload_disarm": payload("mode", DISARMED),
+    }
+    config |= {f"payload_arm_{mode}": payload("mode", mode) for mode in armed}
+    return Component("alarm_control_panel", "", config, {"mode"} if {DISARMED, *armed} == set(choices) else set())
+
+
+def _person(offer: Offer) -> Component | None:
+    if "home" not in offer.fields:
+        return None
+    config = {"state_topic": STATE, "value_template": either("home", "home", "not_home")}
+    return Component("device_tracker", "", config, {"home"} - offer.controls)
+
+
 def _scene(offer: Offer) -> Component | None:
     if not offer.may_run("activate"):
         return None
@@ -179,6 +206,8 @@ MAIN: Mapping[Kind, Callable[[Offer], Component | None]] = {
     Kind.LOCK: _lock,
     Kind.FAN: _fan,
     Kind.CLIMATE: _climate,
+    Kind.ALARM: _alarm,
+    Kind.PERSON: _person,
     Kind.SCENE: _scene,
     Kind.SEQUENCE: _scene,
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from hub.model import Entity, Field, Intent, Value
+from hub.model import DISARMED, Entity, Field, Intent, Value
 
 Config = dict[str, Any]
 STATE, SET, EVENT = "~/state", "~/set", "~/event"
@@ -26,6 +26,8 @@ class Component:
 
 @dataclass(frozen=True)
 class Offer:
+    """One entity, with the fields that it may show and a test of what MQTT may do to it."""
+
     entity: Entity
     fields: Mapping[str, Field]
     temperature_unit: str
@@ -52,7 +54,7 @@ def _extremes(described: Field) -> tuple[Value, ...]:
     samples: dict[str, tuple[Value, ...]] = {
         "bool": (True, False),
         "number": (described.maximum or described.minimum or 1,),
-        "choice": described.choices[:1],
+        "choice": (DISARMED,) if DISARMED in described.choices else described.choices[:1],
         "color": ("#ffffff",),
         "text": ("",),
     }
