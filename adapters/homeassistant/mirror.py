@@ -154,7 +154,7 @@ class Mirror:
     def _on_row(self, event: Raw) -> None:
         change = msgspec.json.decode(event, type=_RowEvent).data
         if record := self.by_id.get(change.entity_id):
-            record.deleted = change.action == "remove"
+            record.deleted |= change.action == "remove"
             self._look_up(change.entity_id)
 
     def _on_layout(self, _: Raw) -> None:
