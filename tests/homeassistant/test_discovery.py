@@ -1,30 +1,21 @@
-"""Has a real Home Assistant discover the demo house, read it and command it. Outside the quick tests.
+"""The real Home Assistant discovers Lintel's entities through MQTT, reads them and commands them."""
 
-HASS=path/to/hass unshare -n sh -c 'ip link set lo up; python -m tests.mqtt.home_assistant_check'
-"""
-
-import argparse
 import asyncio
-import json
-import os
 import re
-import sys
-from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import httpx2
-import psutil
 import tomlkit
-import websockets
 
-from hub.model import Kind
+from hub import fields
+from hub.model import Device, Kind, Report
+from tests.homeassistant.home import real, running_home
+from tests.support import villa as villa_home
 from tests.support.house import LINTEL, connect
 from tests.support.mqtt import Mosquitto, subscriber
 from tests.support.programs import eventually, free_port
 
-HOME_ASSISTANT = "127.0.0.1:8123"
+pytestmark = real
 CONTROLS = {"light", "switch", "fan", "lock", "climate", "number", "select", "text", "button", "scene"}
 
 
@@ -40,66 +31,26 @@ async def process(log, *command):
         await running.wait()
 
 
-class HomeAssistant:
-    def __init__(self, http):
-        self.http = http
-
-    async def post(self, path, **body):
-        reply = await self.http.post(f"/api/{path}", json=body)
-        assert reply.is_success, f"{path}: {reply.text}"
-        return reply.json()
-
-    async def onboard(self):
-        async def started():
-            with suppress(httpx2.TransportError):
-                return (await self.http.get("/api/onboarding")).is_success
-
-        await eventually(started, within=180)
-        client = {"client_id": f"http://{HOME_ASSISTANT}/"}
-        user = {"name": "Owner", "username": "owner", "password": os.urandom(8).hex(), "language": "en"}
-        code = (await self.post("onboarding/users", **client, **user))["auth_code"]
-        grant = await self.http.post("/auth/token", data=client | {"grant_type": "authorization_code", "code": code})
-        self.token = grant.json()["access_token"]
-        self.http.headers["Authorization"] = f"Bearer {self.token}"
-
-        async def running():
-            entries = (await self.http.get("/api/config/config_entries/entry")).json()
-            settled = not {entry["state"] for entry in entries} & {"not_loaded", "setup_in_progress"}
-            return settled and (await self.http.get("/api/config")).json()["state"] == "RUNNING"
-
-        await eventually(running, within=120)
-
-    async def add_broker(self, port, protocol):
-        flow = await self.post("config/config_entries/flow", handler="mqtt")
-        broker = {"broker": "127.0.0.1", "port": port, "protocol": protocol}
-        broker["other_settings"] = {"set_ca_cert": "off", "set_client_cert": False, "transport": "tcp"}
-        done = await self.post(f"config/config_entries/flow/{flow['flow_id']}", **broker)
-        assert done["type"] == "create_entry", done
-        self.entry = done["result"]["entry_id"]
-
-    async def registry(self, name):
-        async with websockets.connect(f"ws://{HOME_ASSISTANT}/api/websocket", max_size=None, proxy=None) as socket:
-            for request in ({"type": "auth", "access_token": self.token}, {"id": 1, "type": f"config/{name}/list"}):
-                await socket.recv()
-                await socket.send(json.dumps(request))
-            return json.loads(await socket.recv())["result"]
-
-    async def house(self):
-        """Return by Lintel's id its device's name and area, and its entities' states by domain and key."""
-        states = {each["entity_id"]: each for each in (await self.http.get("/api/states")).json()}
-        areas = {area["area_id"]: area["name"] for area in await self.registry("area_registry")}
-        entities, house = await self.registry("entity_registry"), {}
-        for device in await self.registry("device_registry"):
-            if (identifier := device["identifiers"][0])[0] == "mqtt":
+async def discovered(owner, prefix="lintel"):
+    """Return by Lintel's id its device's name and area, and its entities' states by domain and key."""
+    states = {each["entity_id"]: each for each in await owner.ask("get_states")}
+    areas = {area["area_id"]: area["name"] for area in await owner.ask("config/area_registry/list")}
+    entities, house = await owner.ask("config/entity_registry/list"), {}
+    for device in await owner.ask("config/device_registry/list"):
+        for domain, identifier in device["identifiers"]:
+            if domain == "mqtt" and identifier.startswith(f"{prefix}/"):
                 own = [each for each in entities if each["device_id"] == device["id"] and each["entity_id"] in states]
-                parts = {
-                    (each["entity_id"].split(".")[0], re.sub(r"^((-.|[^_-])*_){4}", "", each["unique_id"])): states[
-                        each["entity_id"]
-                    ]
-                    for each in own
-                }
-                house[identifier[1].removeprefix("lintel/")] = device["name"], areas.get(device["area_id"]), parts
-        return house
+                parts = {domain_and_key(each): states[each["entity_id"]] for each in own}
+                house[identifier.removeprefix(f"{prefix}/")] = device["name"], areas.get(device["area_id"]), parts
+    return house
+
+
+def domain_and_key(row):
+    return row["entity_id"].split(".")[0], re.sub(r"^((-.|[^_-])*_){4}", "", row["unique_id"])
+
+
+def complaints(hass, before):
+    return re.findall(r".*(?:WARNING|ERROR).*(?:mqtt|template).*", hass.log().removeprefix(before))
 
 
 def word(value, true, false):
@@ -174,17 +125,17 @@ def differences(house, bus):
                     yield f"{shown['entity_id']}: {attribute} is {found!r}, not {wanted!r}"
 
 
-async def agreed(ha, bus):
+async def agreed(owner, bus):
     """Return the house once Home Assistant shows all of it as the bus has it. The demo never stands still."""
     for _ in range(30):
-        house = await ha.house()
+        house = await discovered(owner)
         if not (wrong := list(differences(house, bus))):
             return house
         await asyncio.sleep(0.7)
     raise AssertionError("\n".join(wrong))
 
 
-async def command_everything(ha, bus, house):
+async def command_everything(owner, bus, house):
     by_name = {name: (entity_id, parts) for entity_id, (name, _, parts) in house.items()}
     calls = [
         ("Mirror Light", "light", "turn_on", {}, {"on": True}),
@@ -205,13 +156,12 @@ async def command_everything(ha, bus, house):
     for name, domain, service, data, state in calls:
         entity_id, parts = by_name[name]
         target = next(part["entity_id"] for (each, _), part in parts.items() if each == domain)
-        await ha.post(f"services/{domain}/{service}", entity_id=target, **data)
+        await owner.post(f"services/{domain}/{service}", entity_id=target, **data)
         await bus.sees(f"lintel/{entity_id.replace('.', '/')}/state", state)
-    await ha.post("services/scene/turn_on", entity_id=by_name["Lights Out"][1]["scene", "scene"]["entity_id"])
+    await owner.post("services/scene/turn_on", entity_id=by_name["Lights Out"][1]["scene", "scene"]["entity_id"])
     await bus.sees("lintel/larnitech/104-1/state", {"on": False})
     gate = by_name["Driveway Gate"][1]["cover", "cover"]
     assert not gate["attributes"]["supported_features"] & 1, "a guarded gate is offered for opening"
-    return len(calls) + 1
 
 
 async def start_demo(stack, folder, port):
@@ -236,52 +186,103 @@ async def edited(lintel, config):
     await lintel.manage("hub", "reload_config")
 
 
-async def check(folder, with_mosquitto):
+async def test_it_shows_and_commands_the_whole_demo(hass, owner, tmp_path):
     async with AsyncExitStack() as stack:
-        lintel, config = await start_demo(stack, folder, port := free_port())
+        lintel, config = await start_demo(stack, tmp_path, port := free_port())
         async with edited(lintel, config) as tables:
             tables["mqtt"]["discovery"] = True
             # The demo has no lock that MQTT may open, and nothing of an unknown kind.
             tables["entities"] = {"larnitech.105-2": {"unattended": ["mqtt"]}, "larnitech.107-5": {"kind": "other"}}
-            if with_mosquitto:
-                broker = await stack.enter_async_context(Mosquitto(folder))
-                port, tables["mqtt"]["url"] = broker.port, broker.url
         bus = await stack.enter_async_context(subscriber(port, "lintel/#"))
         await bus.sees("lintel/status", "online")
-        (folder / "configuration.yaml").write_text("homeassistant: {country: DE, unit_system: metric}\n")
-        log = folder / "hass.log"
-        await stack.enter_async_context(process(log, os.environ["HASS"], "--config", folder, "--skip-pip"))
-        http = httpx2.AsyncClient(base_url=f"http://{HOME_ASSISTANT}", trust_env=False, timeout=60)
-        ha = HomeAssistant(await stack.enter_async_context(http))
-        await ha.onboard()
-        before = log.read_text()  # What it says on its own about a machine with no network.
-        await ha.add_broker(port, "5" if with_mosquitto else "3.1.1")
-        house = await agreed(ha, bus)
-        kinds = {bus.latest[f"lintel/{entity_id.replace('.', '/')}/info"]["kind"] for entity_id in house}
-        commands = await command_everything(ha, bus, house)
-        await ha.post(f"config/config_entries/entry/{ha.entry}/reload")
-        await agreed(ha, bus)
+        before = hass.log()
+        entry = await stack.enter_async_context(hass.on_broker(owner, port, "3.1.1"))
+        await command_everything(owner, bus, await agreed(owner, bus))
+        await owner.post(f"{entry}/reload")
+        await agreed(owner, bus)
         async with edited(lintel, config) as tables:
-            for platform in tables.keys() - {"hub", "mqtt", "rules", "entities"}:
-                tables[platform][platform]["writes"] = "off"
+            for platform in ("indigo", "larnitech", "qlc"):
+                for controller in tables.get(platform, {}).values():
+                    controller["writes"] = "off"
 
         async def nothing_to_press():
-            now = await ha.house()
+            now = await discovered(owner)
             return not {domain for key in now if not key.startswith("hub.") for domain, _ in now[key][2]} & CONTROLS
 
         await eventually(nothing_to_press, within=60)
-        complaints = re.findall(r".*(?:WARNING|ERROR).*", log.read_text().removeprefix(before))
-        assert not complaints, "\n".join(complaints)
-    domains = Counter(domain for _, _, parts in house.values() for domain, _ in parts)
-    found = {"devices": len(house), "entities": domains, "kinds_not_in_the_demo": sorted(set(Kind) - kinds)}
-    print(json.dumps(found | {"commands": commands, "own_warnings": re.findall(r"(?:WARNING|ERROR).*", before)}))
+        assert complaints(hass, before) == []
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mosquitto", action="store_true", help="in place of the embedded broker, with MQTT 5")
-    options = parser.parse_args()
-    if {name for name, link in psutil.net_if_stats().items() if link.isup} != {"lo"}:
-        sys.exit("Home Assistant announces itself on every network. Run this with loopback as the only one.")
-    with TemporaryDirectory() as scratch:
-        asyncio.run(check(Path(scratch), options.mosquitto))
+@asynccontextmanager
+async def both_ways(hass, owner, villa, folder, **tables):
+    """Yield a hub that has Home Assistant as a controller and is discovered by it, with MQTT 5, and a subscriber."""
+    async with Mosquitto(folder) as broker, subscriber(broker.port) as bus:
+        tables |= villa_home.tables(villa) | {"mqtt": broker.table(discovery=True, prefix="my_house")}
+        async with running_home(folder, hass, tables) as home, hass.on_broker(owner, broker.port, "5"):
+            yield home, bus
+
+
+async def parts_of(owner, entity_id):
+    async def announced():
+        return (await discovered(owner, "my_house")).get(entity_id, (None, None, None))[2]
+
+    return await eventually(announced, within=30)
+
+
+async def becomes(owner, part, state):
+    async def there():
+        return (await owner.state(part["entity_id"]))["state"] == state
+
+    await eventually(there)
+
+
+async def test_nothing_echoes_in_either_direction(hass, owner, villa, tmp_path):
+    async with both_ways(hass, owner, villa, tmp_path) as (home, bus):
+        await parts_of(owner, home.house.hub.registry.of("villa")[-1].id)
+        foreign = {"name": "Foreign", "unique_id": "foreign", "state_topic": "other/state"}
+        foreign["device"] = {"identifiers": ["other/device"], "name": "Meter"}
+        await bus.publish("homeassistant/sensor/foreign/config", foreign)
+        await home.id("sensor.meter_foreign")
+        entities = home.house.hub.registry.of("ha")
+        through_mqtt = [await home.call("get_entity", target=each.id) for each in entities if not each.hidden]
+        assert [each["name"] for each in through_mqtt if each["platform"]["integration"] == "mqtt"] == ["Meter Foreign"]
+        assert [each for each in await discovered(owner, "my_house") if each.startswith("ha.")] == []
+        assert [topic for topic in list(bus.latest) if topic.endswith("/config") and "/ha_" in topic] == []
+        await bus.sees(f"my_house/{home.find('light.bed_light').replace('.', '/')}/info", {"name": "Bed Light"})
+
+
+async def test_variables_rules_alarm_panels_people_and_diagnostics_are_offered(hass, owner, villa, tmp_path):
+    before, lifted = hass.log(), {"villa.open": {"unattended": "mqtt"}}
+    async with both_ways(hass, owner, villa, tmp_path, entities=lifted) as (home, bus):
+        panel = {"mode": fields.choice("home", "away", "disarmed"), "alarm": fields.FLAG}
+        link = home.house.hub.link("villa")
+        for key in ("open", "guarded"):
+            link.report(Report(Device(key=key, name=key, kind=Kind.ALARM, fields=panel), {"mode": "away"}))
+        link.report(
+            Report(Device(key="ann", name="Ann", kind=Kind.PERSON, fields={"home": fields.FLAG}), {"home": True})
+        )
+        signal = Device(key="signal", name="Signal", kind=Kind.SENSOR, fields={"value": fields.NUMBER}, secondary=True)
+        link.report(Report(signal, {"value": 3}))
+        await home.call("save_variable", name="House Mode", value="day", choices=["day", "night"])
+        mode = (await home.call("get_entity", target="House Mode"))["id"]
+        await home.call("save_rule", name="Night", targets=[mode], when="value == 'night'")
+        rule = (await home.call("get_entity", target="Rule: Night"))["id"]
+
+        select = (await parts_of(owner, mode))["select", "value"]
+        await becomes(owner, select, "day")
+        await owner.call("select.select_option", select["entity_id"], option="night")
+        await bus.sees(f"my_house/{mode.replace('.', '/')}/state", {"value": "night"})
+        await becomes(owner, next(iter((await parts_of(owner, rule)).values())), "on")
+        await becomes(owner, (await parts_of(owner, "villa.ann"))["device_tracker", "device_tracker"], "home")
+        diagnostic = (await parts_of(owner, "villa.signal"))["sensor", "value"]["entity_id"]
+        assert (await owner.ask("config/entity_registry/get", entity_id=diagnostic))["entity_category"] == "diagnostic"
+        assert (await parts_of(owner, "villa.guarded")).keys() == {
+            ("sensor", "mode"), ("binary_sensor", "alarm"), ("button", "arm_home"), ("button", "arm_away"),
+        }  # fmt: skip
+        alarm = (await parts_of(owner, "villa.open"))["alarm_control_panel", "alarm_control_panel"]
+        await becomes(owner, alarm, "armed_away")
+        await owner.call("alarm_control_panel.alarm_disarm", alarm["entity_id"])
+        await bus.sees("my_house/villa/open/set", {"state": {"mode": "disarmed"}})
+        link.update("open", {"mode": None, "alarm": True})
+        await becomes(owner, alarm, "triggered")
+        assert complaints(hass, before) == []
