@@ -10,6 +10,8 @@ from hub.secrets import blank_text
 
 
 class Undelivered(LintelError):
+    """A channel did not accept a message. Its text holds no secret."""
+
     def __init__(self, reason: str, *, final: bool = False, wait: float = 0) -> None:
         """`final` if only the owner can put it right; `wait` is the least time before the next try."""
         super().__init__(" ".join(blank_text(reason).split())[:300])
@@ -18,6 +20,8 @@ class Undelivered(LintelError):
 
 
 class Delivery(NamedTuple):
+    """What a channel is given to send: one message, or a summary of several."""
+
     id: str
     """The same for each try."""
     notice: Notice
@@ -27,6 +31,8 @@ class Delivery(NamedTuple):
 
 
 class Channel(ABC):
+    """A way to reach someone. It only sends; the outbox stores and retries."""
+
     kind: str
     recipients: Sequence[str] = ("",)
     """Each is sent to by itself, so that one that fails neither holds up nor repeats the others' messages."""

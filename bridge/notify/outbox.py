@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 MAX_WAITING = 1000
 """For each recipient."""
 KEPT_FOR, GONE_AFTER = 3 * 86400.0, 86400.0
-FIRST_WAIT, LONGEST_WAIT = 1.0, 300.0
+FIRST_RETRY, MAX_RETRY = 1.0, 300.0
 STOP_WITHIN = 5.0
 
 
@@ -250,7 +250,7 @@ class Outbox:
         ]
         # Noted before it leaves, so that an alert which ends meanwhile is silenced right after.
         if alerts := frozenset(message.notice.alert for message in ringing if message.notice.alert):
-            self._ringing.start(first.id, first.channel, alerts, channel.rings_for + LONGEST_WAIT)
+            self._ringing.start(first.id, first.channel, alerts, channel.rings_for + MAX_RETRY)
         zone = self._hub.home.timezone
         notice = summarise(batch, channel.max_body, now, zone) if channel.for_people else first.notice
         return Delivery(first.id, notice, first.to, rings=bool(ringing))
@@ -268,7 +268,7 @@ class Outbox:
             overtaken = [queue.waiting[each] for each in queue.refused if queue.waiting[each].notice.alert in alerts]
             self._discard(queue, overtaken, "later news of its alert has arrived")
         else:
-            queue.retries = None if error.final else queue.retries or backoff(FIRST_WAIT, LONGEST_WAIT)
+            queue.retries = None if error.final else queue.retries or backoff(FIRST_RETRY, MAX_RETRY)
             queue.retry_at = ticks + max(error.wait, next(queue.retries) if queue.retries else 0)
             metrics.counters["message_failures_total"] += 1
             # Whoever sent a message is told that it failed. Nobody waits on an alert, so that one is kept.

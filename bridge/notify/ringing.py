@@ -15,6 +15,8 @@ class _Ring(Struct, frozen=True):
 
 
 class Ringing:
+    """The deliveries that still ring, each with the alerts that it rings for."""
+
     def __init__(self, store: Store, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._by_delivery = store.documents("ringing", _Ring)

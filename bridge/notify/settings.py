@@ -44,6 +44,8 @@ Mailbox = Annotated[str, AfterValidator(_mailbox)]
 
 
 class PushoverSettings(Settings):
+    """A Pushover channel."""
+
     type: Literal["pushover"] = Field(description="The kind of channel.")
     user_key: Secret = Field(description="Your user key, or a group's.")
     token: Secret = Field(description="The API token of an application that you registered.")
@@ -63,6 +65,8 @@ class PushoverSettings(Settings):
 
 
 class EmailSettings(Settings):
+    """An e-mail channel."""
+
     type: Literal["email"] = Field(description="The kind of channel.")
     host: Annotated[str, AfterValidator(_host)] = Field(description="The SMTP server.")
     port: int | None = Field(None, ge=1, le=65535, description="Default: 587, 465 or 25, to suit `security`.")
@@ -90,6 +94,8 @@ class EmailSettings(Settings):
 
 
 class AppriseSettings(Settings):
+    """A channel for any other service that apprise knows."""
+
     type: Literal["apprise"] = Field("apprise", description="The kind of channel. It can be left out.")
     url: Secret = Field(description="Any address that apprise knows, such as `ntfys://ntfy.example.org/house`.")
 
@@ -111,6 +117,8 @@ CHANNEL_TYPES: Mapping[str, type[ChannelSettings]] = {
 
 
 class AlertSettings(Settings):
+    """When and how often alerts are sent."""
+
     quiet_hours: WindowText | None = Field(None, description="Hold all but urgent alerts, such as `22:00-07:00`.")
     fold: Seconds = Field(5, le=3600, description="A rule's messages within this time of its last become one summary.")
     settle: Seconds = Field(
@@ -123,6 +131,8 @@ class AlertSettings(Settings):
 
 @dataclass(frozen=True)
 class AlertingSettings:
+    """All of the config that rules and notifications need."""
+
     channels: Mapping[str, ChannelSettings]
     rules: Sequence[Rule]
     alerts: AlertSettings

@@ -30,12 +30,16 @@ Entries = Annotated[tuple[Annotated[str, AfterValidator(_entry)], ...], OneOrMan
 
 
 class WebhookSettings(Settings):
+    """Where webhooks may post."""
+
     enabled: bool = Field(False, description="Whether webhooks can be made, and are sent.")
     allow: Entries = Field((), description="Hosts, `*.example.org` and CIDRs for HTTPS. Private addresses need a CIDR.")
     allow_http: Entries = Field((), description="The same for plain HTTP, which is meant for receivers on the LAN.")
 
 
 class Destination(NamedTuple):
+    """Where a webhook's URL leads."""
+
     host: str
     port: int
     secure: bool

@@ -14,12 +14,14 @@ from bridge.notify.channel import Channel, Delivery, Undelivered
 from bridge.notify.webhook_policy import Destination, WebhookSettings, check_addresses, check_url
 from hub.errors import Refused
 
-PATIENCE = 10.0
+REQUEST_TIMEOUT = 10.0
 MAX_ADDRESSES = 4
 _WORTH_REPEATING = (408, 425, 429)
 
 
 class Hook(msgspec.Struct, frozen=True):
+    """A stored webhook, with its signing key."""
+
     url: str
     key: str
     made_by: str
@@ -31,6 +33,8 @@ class Hook(msgspec.Struct, frozen=True):
 
 
 class Webhook(Channel):
+    """The channel that posts to one stored webhook."""
+
     kind = "webhook"
     for_people = False
 
@@ -56,12 +60,12 @@ class Webhook(Channel):
         }
         # No proxy and no redirect: either would lead to an address that nobody has checked.
         trust, extensions = await asyncio.to_thread(_trust), {"sni_hostname": destination.host}
-        async with httpx2.AsyncClient(verify=trust, trust_env=False, timeout=PATIENCE) as client:
+        async with httpx2.AsyncClient(verify=trust, trust_env=False, timeout=REQUEST_TIMEOUT) as client:
             for address in addresses:
                 pinned = url.copy_with(host=address)
                 try:
                     async with (
-                        asyncio.timeout(3 * PATIENCE),
+                        asyncio.timeout(3 * REQUEST_TIMEOUT),
                         client.stream("POST", pinned, content=body, headers=headers, extensions=extensions) as answer,
                     ):
                         _accept(answer.status_code)
@@ -76,7 +80,7 @@ async def vet(url: str, settings: WebhookSettings) -> tuple[Destination, list[st
     destination = check_url(url, settings)
     try:
         lookup = asyncio.get_running_loop().getaddrinfo(destination.host, destination.port, type=socket.SOCK_STREAM)
-        addresses = list(dict.fromkeys(str(found[4][0]) for found in await asyncio.wait_for(lookup, PATIENCE)))
+        addresses = list(dict.fromkeys(str(found[4][0]) for found in await asyncio.wait_for(lookup, REQUEST_TIMEOUT)))
     except (OSError, UnicodeError):
         raise Refused(f"The name {destination.host} cannot be looked up. Check its spelling.") from None
     check_addresses(destination, addresses, settings)

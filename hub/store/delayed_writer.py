@@ -8,7 +8,7 @@ from hub.errors import StoreError
 from hub.scheduler import Scheduler, backoff
 from hub.tasks import Tasks
 
-FIRST_RETRY, LONGEST_RETRY = 0.5, 5.0
+FIRST_RETRY, MAX_RETRY = 0.5, 5.0
 
 
 class DelayedWriter:
@@ -23,7 +23,7 @@ class DelayedWriter:
         self._scheduler = Scheduler()
         self._tasks = Tasks()
         self._writing = asyncio.Lock()
-        self._retries = backoff(FIRST_RETRY, LONGEST_RETRY)
+        self._retries = backoff(FIRST_RETRY, MAX_RETRY)
         self._failing = False
 
     def note(self, within: float | None = None) -> None:
@@ -53,4 +53,4 @@ class DelayedWriter:
                 self._failing = True
                 self._scheduler.after(self, next(self._retries), self._start)
                 raise
-            self._retries = backoff(FIRST_RETRY, LONGEST_RETRY)
+            self._retries = backoff(FIRST_RETRY, MAX_RETRY)
