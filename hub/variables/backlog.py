@@ -33,6 +33,8 @@ class Backlog:
         self.batches: deque[Batch] = deque()
         self.discrete: Mapping[str, list[str]] = {}
         """The fields that formulas read and that are no numbers, by entity id."""
+        self.covered: set[str] = set()
+        """The entities of which a further plain change of a number would add nothing, as most in a flood."""
 
     def add(self, change: Change) -> None:
         entity_id, batch = change.entity.id, self.batches[-1] if self.batches else None
@@ -41,11 +43,20 @@ class Backlog:
             and len(self.batches) < MAX_BATCHES
         ):
             self.batches.append(batch := Batch(change.resync))
+            self.covered.clear()
         batch.resync |= change.resync
         batch.first.setdefault(entity_id, change)
         batch.last[entity_id] = change
         if AVAILABLE in change.changed:
             batch.availability.setdefault(entity_id, not change.changed[AVAILABLE])
+        if change.cause or change.resync or entity_id in self.discrete:
+            self.covered.discard(entity_id)
+        else:
+            self.covered.add(entity_id)
+
+    def take(self) -> Batch:
+        self.covered.clear()
+        return self.batches.popleft()
 
     def read(self, entity_id: str, name: str) -> Value:
         """Return a reading as it was before all the batches that wait."""

@@ -84,7 +84,10 @@ class Calculator:
                 self._registry.update(entity_id, {VALUE: value}, resync=resync)
 
     def _changed(self, change: Change) -> None:
-        if (fields := self._fields_read.get(entity_id := change.entity.id)) and not fields.isdisjoint(change.changed):
+        entity_id = change.entity.id
+        if entity_id in self._backlog.covered and not (change.cause or change.resync or AVAILABLE in change.changed):
+            return
+        if (fields := self._fields_read.get(entity_id)) and not fields.isdisjoint(change.changed):
             if not self._backlog.batches:
                 self._due.set()
             if entity_id in self.formulas:  # Its readers come later in the same pass.
@@ -105,7 +108,7 @@ class Calculator:
         yield from self._work_out()
         batches = self._backlog.batches
         for _ in range(len(batches)):
-            batch = batches.popleft()
+            batch = self._backlog.take()
             for change in batch.last.values():
                 self._mark_readers(change, batch.resync)
                 yield
@@ -161,12 +164,8 @@ class Calculator:
         for entity_id, formula in formulas.items():
             if formula is not self.formulas.get(entity_id):
                 formula.changed = {entity_id, *formula.inputs}
-        self.formulas, self._readers, self._fields_read, self._backlog.discrete = (
-            formulas,
-            readers,
-            fields_read,
-            discrete,
-        )
+        self.formulas, self._readers, self._fields_read = formulas, readers, fields_read
+        self._backlog.discrete, self._backlog.covered = discrete, set()
 
     def _bind(self, key: str, formula: Formula) -> None:
         formula.bind(self._selection)

@@ -1,9 +1,11 @@
 import asyncio
 import json
+import random
 
 import pytest
 
 from hub.errors import SetupError
+from hub.variables import calculator
 from tests.support.house import ToolError, running_house
 from tests.support.mqtt import Mosquitto, subscriber
 from tests.support.programs import eventually
@@ -193,6 +195,31 @@ async def test_a_rule_on_a_formula_sees_each_brief_pulse_and_none_that_never_was
     assert (await seen("Some"), await seen("Dark")) == ([False, True, False], [True, False, True])
     assert await seen("Both") == [False]
     await eventually(lambda: registry.entities[BED_CEILING].state["on"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_under_any_changes_a_formula_ends_right_and_shows_every_turn_of_a_flag(home, monkeypatch, seed):
+    monkeypatch.setattr(calculator, "MAX_TURN", 0)
+    monkeypatch.setattr(calculator, "MAX_REST", 0)
+    formulas = {"Lit": f"{CEILING}.on", "Sum": f"{CEILING}.on + {THERMOMETER}.temperature"}
+    ids = [(await home.call("save_variable", name=name, formula=formulas[name]))["id"] for name in formulas]
+    registry, chance, turns, shown = home.hub.registry, random.Random(seed), [], []
+    registry.changed.subscribe(lambda change: change.entity.id == ids[0] and shown.append(change.changed["value"]))
+    lamp, thermometer = registry.entities[CEILING], registry.entities[THERMOMETER]
+
+    for _ in range(90):
+        if chance.random() < 0.4:
+            turns.append(not lamp.state["on"])
+            registry.update(CEILING, {**lamp.state, "on": turns[-1]})
+        else:
+            reading = {"temperature": chance.randint(0, 30)}
+            registry.update(THERMOMETER, reading, available=chance.random() < 0.9, resync=chance.random() < 0.1)
+        if chance.random() < 0.5:
+            await asyncio.sleep(0)
+    registry.update(THERMOMETER, thermometer.state)
+
+    await eventually(lambda: shown == turns)
+    await becomes(home, "Sum", lamp.state["on"] + thermometer.state["temperature"])
 
 
 async def test_a_change_is_not_taken_for_something_found_on_connecting_just_before(home):
