@@ -56,5 +56,5 @@ def _of_states(readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequen
         state = str(value).lower() if isinstance(value, bool) else str(value)[:100]
         for index, seconds in overlaps(start, stop, bounds):
             milliseconds[index][state] += round(seconds * 1000)
-    seconds = ({state: tidy(ms / 1000, 1) for state, ms in each.most_common(MAX_STATES) if ms} for each in milliseconds)
-    return [{"seconds": each} if each else {} for each in seconds]
+    shown = ({state: tidy(ms / 1000, 1) for state, ms in each.most_common(MAX_STATES) if ms} for each in milliseconds)
+    return [{"seconds": each} if each else {} for each in shown]
