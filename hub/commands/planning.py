@@ -135,9 +135,10 @@ class Planner:
     def _leased(self, plan: Plan, terms: Terms, now: bool) -> Plan:
         leases, then = list[NewLease](), list[Move]()
         own = terms.ending or plan.back or restorer(plan.entity, plan.intent, plan.basis)
-        for part, back in [(plan, own)] if own else plan.ways_back():
-            entity = part.entity
-            stack = self._stacks.get(entity.id) or self._context.timers.stack(entity)
+        # A scene that runs under a lease already ends by being stopped, not light by light.
+        started = plan.intent.action and any(lease.intent.action for lease in self._stack(plan.entity).leases)
+        for part, back in [(plan, own)] if own or started else plan.ways_back():
+            entity, stack = part.entity, self._stack(part.entity)
             leases.append(new := self._lease(part, back, terms, stack, direct=terms.direct and part is plan))
             stack = stack.taken(new.lease, new.closing)
             if now:
@@ -148,6 +149,9 @@ class Planner:
                     self._projected[entity.id] = {**part.basis, **part.intent.state}
                     then.append(Move(entity.id, self.entity(entity, taken.intent, later=True).intent))
         return replace(plan, terms=terms, leases=tuple(leases), then=tuple(then))
+
+    def _stack(self, entity: Entity) -> Stack:
+        return self._stacks.get(entity.id) or self._context.timers.stack(entity)
 
     def _lease(self, part: Plan, back: Intent | None, terms: Terms, stack: Stack, direct: bool) -> NewLease:
         entity, now = part.entity, self._context.timers.now()
