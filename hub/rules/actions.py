@@ -19,9 +19,10 @@ from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.decisions import DecisionLog, Verdict
 from hub.rules.matching import Timing
+from hub.rules.owed import OwedMoves, moves_of
 from hub.rules.rule import Rule
 from hub.rules.sentences import listing
-from hub.rules.steps import orders_for
+from hub.rules.steps import Steps, steps_for
 from hub.scheduler import Scheduler
 from hub.supervisor import CONNECTING
 from hub.tasks import Tasks
@@ -35,7 +36,7 @@ PROBLEM_STANDS_FOR = 600.0
 """At least, so that a rule which fails every other time is not told each time."""
 CONNECT_TIMEOUT = 10.0
 
-Send = Callable[[Caller, Sequence[Order]], Awaitable[Reply]]
+Send = Callable[[Caller, Sequence[Order]], Awaitable[Reply | None]]
 
 
 @dataclass
@@ -46,7 +47,10 @@ class _Record:
 
 
 class ActionRunner:
-    """Runs steps with their author's rights. Whatever it does not carry out becomes a problem, which is told once."""
+    """Runs steps with their author's rights. Whatever it does not carry out becomes a problem, which is told once.
+
+    A move towards off, closed or locked is made all the same, as soon as it can be.
+    """
 
     def __init__(self, context: RuleContext, decisions: DecisionLog) -> None:
         self._context = context
@@ -72,13 +76,13 @@ class ActionRunner:
         self._context.problems.settle(_problem(rule))
 
     def keep_only(self, rules: Container[str]) -> None:
+        """Settle the problems of rules that left the config while the hub was stopped."""
         for problem in self._context.problems.standing():
             if problem.id == _problem(name := problem.id.partition(":")[2]) and name not in rules:
                 self.forget(name)
-        self._records = {name: record for name, record in self._records.items() if name in rules}
 
-    def run(self, bound: BoundRule, key: str, trigger: Trigger, timing: Timing, send: Send | None = None) -> None:
-        """Start the steps under a key. `send` stands in for a plain command."""
+    def run(self, bound: BoundRule, key: str, trigger: Trigger, timing: Timing, keep: Send | None = None) -> None:
+        """Start the steps under a key. Those of `keep` go through the given function, and not as a plain command."""
         rule, chain, now = bound.rule, trigger.chain, asyncio.get_running_loop().time()
         if timing is Timing.UNSEEN:
             reason = "The hub did not see this as it happened, so it moved nothing."
@@ -94,71 +98,92 @@ class ActionRunner:
             self._stop_loop(rule, f"it ran {most} times within a minute")
         else:
             starts.append(now)
-            try:
-                orders = orders_for(bound, key, trigger)
-            except Refused as refusal:
-                self._report(rule, f"Its commands were refused. {refusal}")
-            else:
-                caller = replace(bound.author, chain=(*chain, link))
-                send = send or partial(self._context.commands.command, tool="rule")
-                self._tasks.spawn(self._run(rule, caller, orders, timing, send))
+            self.start(rule, replace(bound.author, chain=(*chain, link)), steps_for(bound, key, trigger), timing, keep)
 
-    async def controllers_tried(self) -> None:
-        """Just after a start, a sensor's controller may answer before that of the valve."""
+    def start(self, rule: Rule, caller: Caller, steps: Steps, timing: Timing, keep: Send | None) -> None:
+        if steps.orders or steps.refusal:
+            self._tasks.spawn(self._run(rule, caller, steps, timing, keep))
+        else:
+            self._decisions.note(rule.name, Verdict.SKIPPED, "Its devices are gone, or the values for them unknown.")
+
+    async def controllers_tried(self, needed: Container[str] | None = None) -> None:
+        """Just after a start, a sensor's controller may answer before that of the valve. None stands for all."""
+        statuses = self._context.registry.controllers
         with suppress(TimeoutError):
             async with asyncio.timeout(CONNECT_TIMEOUT):
-                while any(each.reason == CONNECTING for each in self._context.registry.controllers.values()):
+                while any(statuses[name].reason == CONNECTING for name in statuses if needed is None or name in needed):
                     self._connection_changed.clear()
                     await self._connection_changed.wait()
 
-    async def _run(self, rule: Rule, caller: Caller, orders: list[Order], timing: Timing, send: Send) -> None:
-        if not orders:
-            self._decisions.note(rule.name, Verdict.SKIPPED, "Its devices are gone, or the values for them unknown.")
-            return
-        await self.controllers_tried()
-        run: dict[str, Any] = {"at": stamp(self._context.registry.clock(), self._context.home.timezone)}
+    async def _run(self, rule: Rule, caller: Caller, steps: Steps, timing: Timing, keep: Send | None) -> None:
+        context, orders, reply, owed = self._context, steps.orders, None, None
+        run: dict[str, Any] = {"at": stamp(context.registry.clock(), context.home.timezone), "outcome": "skipped"}
         failures = []
         try:
-            if (renewed := self._context.tokens.renew(caller)) is None:
+            if (renewed := context.tokens.renew(caller)) is None:
                 raise Refused("Its author's token is no longer valid.")
+            owed = None if keep else OwedMoves(context, renewed, orders)
+            if steps.refusal:
+                raise steps.refusal
+            if any(each.reason == CONNECTING for each in context.registry.controllers.values()):
+                await self.controllers_tried(self._controllers_of(renewed, orders))
             orders, withheld = self._in_time(renewed, orders, timing)
             if withheld:
                 failures.append(f"It did not move {listing(withheld)}, because the hub learned of the cause too late.")
-            reply = await send(renewed, orders) if orders else None
+            if orders:
+                reply = await (keep(renewed, orders) if keep else context.commands.command(renewed, orders, "rule"))
         except LintelError as error:
             run["outcome"] = "refused"
             failures.append(f"Its commands were refused. {error}")
-        else:
-            run |= (
-                {"outcome": worst(reply["results"]), "command": reply["command"]} if reply else {"outcome": "skipped"}
-            )
+        finally:
             results = reply["results"] if reply else ()
-            if wrong := [f"{each.name}: {each.outcome}. {each.reason or ''}" for each in results if each.went_wrong]:
-                failures.append(f"Its commands did not succeed. {' '.join(wrong[:5])}")
-        if record := self._records.get(rule.name):  # Unless it was deleted meanwhile.
-            record.last_run = run
-            if failures:
-                self._report(rule, " ".join(failures), run.get("command"), skipped=run["outcome"] == "skipped")
-            elif self.problem(rule.name):
-                since = asyncio.get_running_loop().time() - (record.failed_at or -PROBLEM_STANDS_FOR)
-                settle = partial(self._context.problems.settle, _problem(rule.name))
-                self._scheduler.after(rule.name, PROBLEM_STANDS_FOR - since, settle)
+            still_owed = owed.conclude(results, reply["command"] if reply else 0) if owed else ()
+        if reply:
+            run |= {"outcome": worst(results), "command": reply["command"]}
+        if wrong := [f"{each.name}: {each.outcome}. {each.reason or ''}" for each in results if each.went_wrong]:
+            failures.append(f"Its commands did not succeed. {' '.join(wrong[:5])}")
+        if failures and still_owed:
+            failures.append(f"The hub goes on trying {listing([entity.name for entity in still_owed])}.")
+        self._conclude(rule, run, " ".join(failures))
+
+    def _conclude(self, rule: Rule, run: dict[str, Any], failure: str) -> None:
+        if (record := self._records.get(rule.name)) is None:  # It was deleted meanwhile.
+            return
+        record.last_run = run
+        if failure:
+            self._report(rule, failure, run.get("command"), skipped=run["outcome"] == "skipped")
+        elif self.problem(rule.name):
+            since = asyncio.get_running_loop().time() - (record.failed_at or -PROBLEM_STANDS_FOR)
+            settle = partial(self._context.problems.settle, _problem(rule.name))
+            self._scheduler.after(rule.name, PROBLEM_STANDS_FOR - since, settle)
+
+    def _controllers_of(self, caller: Caller, orders: Sequence[Order]) -> set[str] | None:
+        """Return None if a controller that has never answered may have more of what the orders mean."""
+        if not self._context.knows_all_devices:
+            return None
+        return {entity.controller for order in orders for entity, _ in moves_of(self._context, caller, order)}
 
     def _in_time(self, caller: Caller, orders: list[Order], timing: Timing) -> tuple[list[Order], list[str]]:
         """Return the orders that may still run, and the names of what the others would have moved."""
         if timing is Timing.ON_TIME:
             return orders, []
-        allowed, withheld = [], []
-        for order in orders:
-            moves = self._context.commands.resolve(caller, order)
-            wishes = [(self._context.registry.everything[move.entity_id], move.intent) for move in moves]
-            if barred := [(entity, intent) for entity, intent in wishes if not self._may_run(entity, intent, timing)]:
-                withheld += [entity.name for entity, intent in barred if not _is_so(entity, intent)]
-                rest = tuple(entity.id for entity, intent in wishes if (entity, intent) not in barred)
-                allowed += [order.model_copy(update={"targets": rest, "exclude": ()})] if rest else []
-            else:
+        entities, resolve = self._context.registry.everything, self._context.commands.resolve
+        moves = [[(entities[move.entity_id], move.intent) for move in resolve(caller, order)] for order in orders]
+        # Of "off, and on in ten seconds", the first half alone must not run.
+        last = dict(move for each in moves for move in each)
+        allowed, withheld = [], list[str]()
+        for order, each in zip(orders, moves, strict=True):
+            barred = {
+                entity: intent
+                for entity, intent in each
+                if not (self._may_run(entity, intent, timing) and self._may_run(entity, last[entity], timing))
+            }
+            withheld += [entity.name for entity, intent in barred.items() if not _is_so(entity, intent)]
+            if not barred:
                 allowed.append(order)
-        return allowed, withheld
+            elif rest := tuple(entity.id for entity, _ in each if entity not in barred):
+                allowed.append(order.model_copy(update={"targets": rest, "exclude": ()}))
+        return allowed, list(dict.fromkeys(withheld))
 
     def _may_run(self, entity: Entity, intent: Intent | None, timing: Timing) -> bool:
         if self._context.guards.is_safe(entity, intent):

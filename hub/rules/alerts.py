@@ -85,6 +85,9 @@ class Alerts:
         self._notifier = context.notifier
         self._in_force = in_force
         self._all = context.store.documents("alerts", Alert)
+        self._by_rule: dict[str, set[str]] = {}
+        for alert in self._all.values():
+            self._by_rule.setdefault(alert.rule, set()).add(alert.id)
         self._scheduler = Scheduler(self._now)
 
     def start(self) -> None:
@@ -93,11 +96,13 @@ class Alerts:
     def close(self) -> None:
         self._scheduler.close()
 
-    def restore(self, rules: Iterable[BoundRule]) -> None:
-        """Tell each rule what it had found before, and drop the alerts of rules that are gone."""
-        by_name = {bound.rule.name: bound for bound in rules if bound.rule.raises_alerts}
-        for alert in list(self._all.values()):
-            if (bound := by_name.get(alert.rule)) is None or bound.rule.when != alert.when:
+    def rules(self) -> list[str]:
+        return list(self._by_rule)
+
+    def restore(self, rule: str, bound: BoundRule | None) -> None:
+        """Tell a rule what it had found before. If it is no longer in force, drop its alerts."""
+        for alert in [self._all[each] for each in self._by_rule.get(rule, ())]:
+            if not (bound and bound.rule.raises_alerts and bound.rule.when == alert.when):
                 self._drop(alert)
                 continue
             if (told := self._existing(alert.told)) == alert.told:
@@ -272,12 +277,16 @@ class Alerts:
 
     def _keep(self, alert: Alert) -> Alert:
         self._all[alert.id] = alert
+        self._by_rule.setdefault(alert.rule, set()).add(alert.id)
         self._publish_soon()
         self._arm(alert)
         return alert
 
     def _drop(self, alert: Alert) -> None:
         del self._all[alert.id]
+        self._by_rule[alert.rule].remove(alert.id)
+        if not self._by_rule[alert.rule]:
+            del self._by_rule[alert.rule]
         self._scheduler.cancel(alert.id)
         self._publish_soon()
         if alert.phase in ACTIVE:

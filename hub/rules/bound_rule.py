@@ -10,12 +10,13 @@ from typing import NamedTuple
 from hub.access import Caller
 from hub.commands.orders import Order
 from hub.conditions import SILENT, UNREADABLE, Read, Reference
+from hub.conditions.binding import AVAILABLE, read_field
 from hub.errors import Refused
 from hub.model import OWN, Change, Entity, Event, Kind, Value
 from hub.rules.context import RuleContext
 from hub.rules.matching import Match, judge
 from hub.rules.names import NARROWING, NameBindings, TargetLost, fixed_targets, quoted_readings
-from hub.rules.rule import AVAILABLE, CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS, Rule
+from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS, Rule
 from hub.supervisor import CONNECTING
 
 HOUSE = ""
@@ -141,7 +142,7 @@ class BoundRule:
         field, compare, number = plain.limit
         return isinstance(value := entity.state.get(field), (float, int)) and not compare(value, number)
 
-    def witnessed(self, subject: str, change: Change) -> bool:
+    def is_live(self, subject: str, change: Change) -> bool:
         """Say whether a change is something that happened, and not the first news of what may be old."""
         if change.resync or change.changed.get(AVAILABLE) is True:
             return False
@@ -195,7 +196,7 @@ class BoundRule:
                 return source.data.get(field, source.name)
             if field in OUTAGE_FIELDS:
                 return self._read_presence(entity, reference)
-            return entity.state.get(field) if entity.available else UNREADABLE
+            return read_field(entity, field)
 
         return read
 

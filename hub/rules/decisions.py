@@ -1,7 +1,7 @@
 """Why each rule did something, or did not."""
 
 from collections import deque
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -46,5 +46,5 @@ class DecisionLog:
         """Return them newest first."""
         return list(self._by_rule.get(rule, ()))
 
-    def keep_only(self, rules: Container[str]) -> None:
-        self._by_rule = {name: each for name, each in self._by_rule.items() if name in rules}
+    def forget(self, rule: str) -> None:
+        self._by_rule.pop(rule, None)

@@ -1,7 +1,7 @@
 """A whole rule as one sentence."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from hub.commands.orders import Order
 from hub.conditions import SILENT, parse_condition
@@ -11,6 +11,7 @@ from hub.rules.context import RuleContext
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, THIS_AREA, THIS_ENTITY
 from hub.rules.sentences import flag, length, listing, spell, with_unit
 
+_Find = Callable[[str], Entity | None]
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _JOINS = re.compile(rf"{_QUOTED}|(?<=\s)(and|or)(?=\s)", re.IGNORECASE)
 _FIELD = rf"(?:{_QUOTED}\.\w+|[^\W\d][\w.-]*)"
@@ -37,7 +38,12 @@ def describe_rule(context: RuleContext, bound: BoundRule) -> str:
         rule.dates and f"on {listing(rule.dates)}",
         rule.once and "once only",
     ]
-    then, keep, on_clear = (_steps(context, bound.steps[key]) for key in ("then", "keep", "on_clear"))
+
+    def find(entity_id: str) -> Entity | None:
+        entity = context.registry.entities.get(entity_id)
+        return entity if entity and bound.author.sees(entity) else None
+
+    then, keep, on_clear = (_steps(find, bound.steps[key]) for key in ("then", "keep", "on_clear"))
     put_back = f"put it back {length(rule.linger)} after that ends" if rule.linger else "put it back when that ends"
     effects = [
         then,
@@ -102,22 +108,21 @@ def _narrowing(area: str | None, controller: str | None, tag: str | None) -> str
     return "".join(f" {word} {value}" for word, value in parts.items() if value)
 
 
-def _steps(context: RuleContext, steps: Iterable[Order]) -> str:
-    said = [_step(context, step) for step in steps]
+def _steps(find: _Find, steps: Iterable[Order]) -> str:
+    said = [_step(find, step) for step in steps]
     return listing(said, 6) if said else ""
 
 
-def _names(context: RuleContext, targets: Iterable[str]) -> list[str]:
-    entities = context.registry.entities
-    return [entities[each].name if each in entities else "it" if each == THIS_ENTITY else each for each in targets]
+def _names(find: _Find, targets: Iterable[str]) -> list[str]:
+    return [entity.name if (entity := find(each)) else "it" if each == THIS_ENTITY else each for each in targets]
 
 
-def _step(context: RuleContext, step: Order) -> str:
-    names = _names(context, step.targets) or [f"every {step.kind or 'device'}"]
+def _step(find: _Find, step: Order) -> str:
+    names = _names(find, step.targets) or [f"every {step.kind or 'device'}"]
     what = listing(names, 4) + _narrowing(step.area, step.controller, step.tag)
-    what += f" except {listing(_names(context, step.exclude), 4)}" if step.exclude else ""
+    what += f" except {listing(_names(find, step.exclude), 4)}" if step.exclude else ""
     what += f" where {step.where}" if step.where else ""
-    state, example = dict(step.state), next(map(context.registry.entities.get, step.targets), None)
+    state, example = dict(step.state), next(map(find, step.targets), None)
     switched = next((field for field in _VERBS if isinstance(state.get(field), bool)), None)
     verb = _VERBS[switched][not state.pop(switched)] if switched else (step.action or "set").replace("_", " ")
     values = [f"{field} {with_unit(example, field, spell(value))}" for field, value in state.items()]

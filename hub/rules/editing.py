@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from hub.access import Caller
 from hub.arguments import describe_invalid
 from hub.errors import Refused, look_up
+from hub.leases.timers import BY_COMMAND
 from hub.operations import Reply
 from hub.rules.bound_rule import BoundRule
 from hub.rules.checks import find_warnings
@@ -33,7 +34,8 @@ async def save(
         if changes.keys() == {"enabled"} and not unset:
             entry = repository.changeable(caller, name)
             await repository.switch(entry, _validated(entry.rule.written() | dict(changes)).enabled, caller)
-            engine.refresh()
+            _end_timers(engine, entry.rule)
+            engine.refresh(name)
             return {"saved": "changed"} | describe(engine, repository.entries[name])
         old = _existing(engine, caller, name)
         if old and old.made_by == CONFIG:
@@ -42,14 +44,21 @@ async def save(
         _check(engine, bound := engine.bind(entry, changes.keys()), old)
         await repository.save(entry)
         repository.remember(entry.rule, bound.names)
-        engine.restart(name)
+        if "enabled" in (*changes, *unset):
+            _end_timers(engine, entry.rule)
+        engine.refresh(name, anew=True)
         return {"saved": "changed" if old else "created"} | describe(engine, entry)
 
 
 async def switch(engine: RuleEngine, caller: Caller, name: str, enabled: bool) -> None:
+    """Switch a rule as an entity. A scene or the end of a pause must not revive the rule of a revoked token."""
     async with engine.editing:
-        await engine.repository.switch(engine.repository.changeable(caller, name), enabled, caller)
-        engine.refresh()
+        entry = engine.repository.changeable(caller, name)
+        if enabled and engine.context.tokens.renew(entry.author) is None:
+            _end_timers(engine, entry.rule)
+            raise Refused("The token of its author is no longer valid. `save_rule` with `enabled` makes it yours.")
+        await engine.repository.switch(entry, enabled, caller)
+        engine.refresh(name)
 
 
 async def delete(engine: RuleEngine, caller: Caller, name: str) -> str:
@@ -59,7 +68,8 @@ async def delete(engine: RuleEngine, caller: Caller, name: str) -> str:
         if entry.made_by == CONFIG:
             raise _in_config(entry.rule.name)
         await engine.repository.delete(entry.rule.name)
-        engine.refresh()
+        _end_timers(engine, entry.rule, delays_too=True)
+        engine.refresh(entry.rule.name)
         return entry.rule.name
 
 
@@ -104,6 +114,13 @@ def describe(engine: RuleEngine, entry: Entry, with_decisions: bool = False) -> 
             for at, verdict, detail in engine.decisions.of(rule.name)
         ]
     return shown | {key: value for key, value in details.items() if value}
+
+
+def _end_timers(engine: RuleEngine, rule: Rule, delays_too: bool = False) -> None:
+    """Whoever switches or deletes a paused rule has the last word, as on any entity."""
+    timers = engine.context.commands.timers
+    ended = [timer for timer in timers.on(rule.entity_id) if timer.is_lease or delays_too]
+    timers.give_way(ended, BY_COMMAND)
 
 
 def _existing(engine: RuleEngine, caller: Caller, name: str) -> Entry | None:

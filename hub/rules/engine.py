@@ -5,7 +5,9 @@ import logging
 import time
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
+from itertools import islice
 
+from hub.conditions.binding import AVAILABLE
 from hub.entities.registry import Status
 from hub.model import Change, Event
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
@@ -16,7 +18,7 @@ from hub.rules.index import RuleIndex
 from hub.rules.matching import LATE_AFTER, Timing
 from hub.rules.names import TargetLost
 from hub.rules.repository import Entry, RuleRepository
-from hub.rules.rule import AVAILABLE, EVENT, OUTAGE_FIELDS, Rule
+from hub.rules.rule import EVENT, OUTAGE_FIELDS, Rule
 from hub.scheduler import Scheduler
 from hub.signals import Signal
 from hub.supervisor import CONNECTING
@@ -29,7 +31,7 @@ SHORT_OUTAGE = 60.0
 SMALL_CLOCK_STEP = 3 * 3600.0
 """As with cron, a clock that is set back by less repeats no run. More is a correction."""
 TELL_LOSS_AFTER = 5.0
-_TESTS_AT_ONCE = 250
+_RULES_AT_ONCE, _TESTS_AT_ONCE = 10, 250
 _WINDOW, _SCHEDULE, _SILENCE = "window", "schedule", "silence"
 
 
@@ -43,8 +45,8 @@ class RuleEngine:
         self.configured = False
         self.editing = asyncio.Lock()
         """Held from reading a rule to storing its edit, so that parallel edits all count."""
-        self.refreshed: Signal[None] = Signal()
-        """A rule may have been added, removed, or switched on or off."""
+        self.refreshed: Signal[str | None] = Signal()
+        """The rule of this name was added, changed or removed. None says that all rules are loaded."""
         self._evaluator = Evaluator(context, self._still_in_force, self._stop_after_once)
         self.alerts = self._evaluator.alerts
         self.decisions = self._evaluator.decisions
@@ -54,6 +56,7 @@ class RuleEngine:
         self._statuses: dict[str, Status] = {}
         self._listening: dict[str, float] = {}
         self._last_due: dict[str, float] = {}
+        self._reloading: dict[str, None] = {}
         self._outdated = asyncio.Event()
         self._tasks = Tasks()
         registry = context.registry
@@ -73,11 +76,21 @@ class RuleEngine:
     def configure(self, rules: Sequence[Rule], settle: float) -> None:
         """Take up the config's rules. The first call, after `start`, also resumes the stored ones."""
         self.alerts.settle = settle
+        evaluator, before = self._evaluator, list(self.repository.entries)
         self.repository.configure(rules, at_start=not self.configured)
-        for bound in self.in_force.values():  # The zone or the place may be new.
-            self._plan_window(bound)
-            self._plan_run(bound)
-        self.refresh()
+        names = dict.fromkeys((*self.repository.entries, *before, *self.alerts.rules(), *evaluator.saved.names()))
+        if self.configured:
+            self._reloading |= names
+            self._reload_some()
+            return
+        # All at once, since each rule must know its devices' last readings before a controller reports new ones.
+        for name in names:
+            self.refresh(name)
+        evaluator.keeper.release_unwanted(self.context.commands.timers.owners())
+        self.runner.keep_only(self.repository.entries)
+        self.alerts.publish()
+        self.configured = True
+        self.refreshed.emit(None)
         self._outdated.set()
 
     async def close(self) -> None:
@@ -92,38 +105,52 @@ class RuleEngine:
         names = self.repository.bindings(entry, rewritten)
         return BoundRule(self.context, entry.rule, entry.author, names, self._listening)
 
-    def refresh(self) -> None:
-        """Bring the rules in force into line with the repository."""
-        evaluator, entries, at_start = self._evaluator, self.repository.entries, not self.configured
-        wanted = {name: entry for name, entry in entries.items() if not self.repository.why_off(entry)}
-        for name, bound in list(self.in_force.items()):
-            if name not in wanted or wanted[name][:2] != (bound.rule, bound.author):
-                self._retire(bound)
-        fresh = [self.bind(entry) for name, entry in wanted.items() if name not in self.in_force]
-        self.in_force |= {bound.rule.name: bound for bound in fresh}
-        for bound in fresh:
-            self._resume(bound, at_start)
-        self.alerts.restore(self.in_force.values())
-        evaluator.saved.keep_only(set(wanted))
-        evaluator.keeper.keep_only(self.in_force.values())
-        self.runner.keep_only(entries)
-        self.decisions.keep_only(entries)
-        for bound in fresh:
-            self._plan_window(bound, sweep=False)
-            self._plan_run(bound)
-            self._plan_silence_check(bound)
-            self._attach(bound)
-            evaluator.sweep(bound)
-            evaluator.saved.save(bound)
-        self.alerts.publish()
-        self.configured = True
-        self.refreshed.emit(None)
+    def refresh(self, name: str, anew: bool = False) -> None:
+        """Bring one rule into line with the repository. `anew` says that the same text may mean other devices now."""
+        evaluator, entry, old = self._evaluator, self.repository.entries.get(name), self.in_force.get(name)
+        wanted = entry if entry and not self.repository.why_off(entry) else None
+        if old and wanted and not anew and wanted[:2] == (old.rule, old.author):
+            self.alerts.restore(name, old)  # The channels, the time zone or the place may be new.
+            self._plan_window(old)
+            if not (old.next_run and old.next_run <= self._now()):  # Unless it is about to run.
+                self._plan_run(old)
+            return
+        kept = evaluator.keeper.owners_of(old) if old else ()
+        if old:
+            self._retire(old)
+        if wanted:
+            self._put_in_force(self.bind(wanted), kept)
+        else:
+            self.alerts.restore(name, None)
+            evaluator.saved.forget(name)
+            evaluator.keeper.release_unwanted(kept)
+        if not entry:
+            self.runner.forget(name)
+            self.decisions.forget(name)
+        self.refreshed.emit(name)
 
-    def restart(self, name: str) -> None:
-        """Put a rule in force anew, though its text may be the same: its names may mean other devices."""
-        if bound := self.in_force.get(name):
-            self._retire(bound)
-        self.refresh()
+    def _reload_some(self) -> None:
+        for name in list(islice(self._reloading, _RULES_AT_ONCE)):
+            del self._reloading[name]
+            self.refresh(name)
+        if self._reloading:
+            self._scheduler.after(self._reload_some, 0, self._reload_some)
+        else:
+            self._outdated.set()
+
+    def _put_in_force(self, bound: BoundRule, kept_before: Iterable[str]) -> None:
+        evaluator, name = self._evaluator, bound.rule.name
+        self.in_force[name] = bound
+        self._resume(bound, at_start=not self.configured)
+        self.alerts.restore(name, bound)
+        evaluator.keeper.add(bound)
+        evaluator.keeper.release_unwanted(kept_before)
+        self._plan_window(bound, sweep=False)
+        self._plan_run(bound)
+        self._plan_silence_check(bound)
+        self._attach(bound)
+        self._sweep(bound)
+        evaluator.saved.save(bound)
 
     def _resume(self, bound: BoundRule, at_start: bool) -> None:
         rule, saved = bound.rule, self._evaluator.saved
@@ -151,12 +178,15 @@ class RuleEngine:
         """A token is revoked by another process, so it is looked up whenever its rule is about to do something."""
         if (entry := self.repository.entries.get(name)) and not self.repository.why_off(entry):
             return self.in_force.get(name)
-        self._scheduler.after(self.refresh, 0, self.refresh)
+        self._refresh_soon(name)
         return None
 
     def _stop_after_once(self, rule: Rule) -> None:
         self.repository.stop(rule, "It was to fire once, and has.")
-        self._scheduler.after(self.refresh, 0, self.refresh)
+        self._refresh_soon(rule.name)
+
+    def _refresh_soon(self, name: str) -> None:
+        self._scheduler.after((name, self.refresh), 0, partial(self.refresh, name))
 
     async def _follow_house(self) -> None:
         while await self._outdated.wait():
@@ -168,23 +198,28 @@ class RuleEngine:
                     bound.bind()
                     self._attach(bound)
                     spent += time.thread_time() - started
-                    spent += await self._sweep_gradually(bound)
+                    await asyncio.sleep(0)
+                    spent += await self._sweep_gradually(bound, bound.to_sweep())
             self.alerts.publish()
             # However often devices are described anew, this takes a small share of the time.
             await asyncio.sleep(min(spent * 4, 1))
 
-    async def _sweep_gradually(self, bound: BoundRule, live: bool = False) -> float:
-        """A rule may test the whole house, and events must not wait for that. Return the seconds of work."""
-        spent, started = 0.0, time.thread_time()
+    def _sweep(self, bound: BoundRule, live: bool = False) -> None:
+        """Test all of a rule's subjects. A rule may test the whole house, and events must not wait for that."""
         subjects = bound.to_sweep()
-        for first in range(0, len(subjects) + 1, _TESTS_AT_ONCE):
-            if self.in_force.get(bound.rule.name) is bound and (
-                not bound.rule.silences or self._evaluator.clock_is_steady()
-            ):
-                self._evaluator.sweep(bound, live, subjects[first : first + _TESTS_AT_ONCE])
+        self._evaluator.sweep(bound, subjects[:_TESTS_AT_ONCE], live)
+        if rest := subjects[_TESTS_AT_ONCE:]:
+            self._tasks.spawn(self._sweep_gradually(bound, rest, live))
+
+    async def _sweep_gradually(self, bound: BoundRule, subjects: Sequence[str], live: bool = False) -> float:
+        """Return the seconds of work."""
+        spent = 0.0
+        for first in range(0, len(subjects), _TESTS_AT_ONCE):
+            started = time.thread_time()
+            if self.in_force.get(bound.rule.name) is bound:
+                self._evaluator.sweep(bound, subjects[first : first + _TESTS_AT_ONCE], live)
             spent += time.thread_time() - started
             await asyncio.sleep(0)
-            started = time.thread_time()
         return spent
 
     def _attach(self, bound: BoundRule) -> None:
@@ -231,7 +266,7 @@ class RuleEngine:
                 self._evaluator.occur(bound, changed, self._timing_of(change))
             else:
                 for trigger in triggers:
-                    self._evaluator.test(bound, trigger, bound.witnessed(trigger.subject, change))
+                    self._evaluator.test(bound, trigger, bound.is_live(trigger.subject, change))
 
     def _timing_of(self, change: Change) -> Timing:
         if not (change.resync or change.changed.get(AVAILABLE)):
@@ -257,7 +292,7 @@ class RuleEngine:
                 if name in bound.controllers:
                     self._evaluator.test(bound, Trigger(name), live=bool(before and before.online))
                 if bound.fields & OUTAGE_FIELDS and bound.named:
-                    self._evaluator.sweep(bound)
+                    self._sweep(bound)
 
         # A moment later, by when a controller that was taken out of the config is gone rather than offline.
         self._scheduler.after(status, 0, test)
@@ -282,7 +317,7 @@ class RuleEngine:
             if sweep and was != bound.in_window:
                 if not (live := due is not None and now - due < LATE_AFTER):
                     bound.idle -= bound.blocked  # It did not open in the course of the day, so nothing has happened.
-                self._evaluator.sweep(bound, live)
+                self._sweep(bound, live)
 
     def _plan_run(self, bound: BoundRule) -> None:
         if schedule := bound.rule.schedule:
@@ -312,7 +347,7 @@ class RuleEngine:
             again = partial(self._plan_silence_check, bound, sweep=True)
             self._scheduler.after((bound, _SILENCE), min(max(min(silences) / 10, 0.1), 30), again)
             if sweep:
-                self._tasks.spawn(self._sweep_gradually(bound, live=True))
+                self._sweep(bound, live=True)
 
     def _now(self) -> float:
         return self.context.registry.clock()

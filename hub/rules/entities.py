@@ -11,9 +11,10 @@ from hub.own_controller import OwnPart
 from hub.rules import editing
 from hub.rules.engine import RuleEngine
 from hub.rules.repository import Entry
+from hub.rules.rule import key_of
 from hub.writes import Step, Write
 
-_REPORTS_AT_ONCE = 50
+_REPORTS_AT_ONCE = 20
 
 
 class RuleEntities(OwnPart):
@@ -24,44 +25,55 @@ class RuleEntities(OwnPart):
     def __init__(self, link: Link, engine: RuleEngine) -> None:
         super().__init__(link)
         self._engine = engine
-        self._outdated = asyncio.Event()
-        engine.refreshed.subscribe(lambda _: self._outdated.set())
+        self._names: dict[str, str] = {}
+        """Each rule's name, by its entity's key."""
+        self._outdated: asyncio.Queue[str | None] = asyncio.Queue()
+        engine.refreshed.subscribe(self._outdated.put_nowait)
 
     def reports(self) -> list[Report]:
         if not self._engine.configured:  # Until then they stay as last known, with their labels and timers.
             return [Report(entity.device, entity.state) for entity in self._entities()]
-        return list(map(self._report, self._engine.repository.entries.values()))
+        return list(map(self._report, self._engine.repository.entries))
 
     async def run(self) -> None:
-        while await self._outdated.wait():
-            self._outdated.clear()
-            entries = list(self._engine.repository.entries.values())
-            for key in {entity.device.key for entity in self._entities()} - {entry.rule.key for entry in entries}:
-                self.link.remove(key)
-            for number, entry in enumerate(entries, 1):
-                self.link.report(self._report(entry))
-                if not number % _REPORTS_AT_ONCE:
-                    await asyncio.sleep(0)
+        while True:
+            name = await self._outdated.get()
+            if name is None:
+                for key in {entity.device.key for entity in self._entities()} - self._names.keys():
+                    self.link.remove(key)
+            elif name in self._engine.repository.entries:
+                self.link.report(self._report(name))
+            else:
+                self._names.pop(key_of(name), None)
+                self.link.remove(key_of(name))
+            if not self._outdated.qsize() % _REPORTS_AT_ONCE:
+                await asyncio.sleep(0)
+
+    def authorise(self, caller: Caller, entity_id: str) -> None:
+        if entry := self._entry(entity_id.partition(".")[2]):
+            self._engine.repository.authorise(caller, entry)
 
     def plan(self, entity: Entity, intent: Intent) -> Write:
         return Write(steps=(Step((entity.device.key, bool(intent.state["enabled"]))),))
 
     async def send(self, frame: tuple[str, bool], caller: Caller) -> None:
         key, enabled = frame
-        entries = self._engine.repository.entries
-        if (name := next((name for name, entry in entries.items() if entry.rule.key == key), None)) is None:
+        if (entry := self._entry(key)) is None:
             raise Rejected("That rule no longer exists.")
         try:
-            await editing.switch(self._engine, caller, name, enabled)
+            await editing.switch(self._engine, caller, entry.rule.name, enabled)
         except Refused as refusal:
             raise Rejected(str(refusal)) from None
-        self.link.report(self._report(self._engine.repository.entries[name]))
+        self.link.report(self._report(entry.rule.name))
+
+    def _entry(self, key: str) -> Entry | None:
+        return self._engine.repository.entries.get(self._names.get(key, ""))
 
     def _entities(self) -> list[Entity]:
         return [entity for entity in self.link.entities() if entity.device.key.startswith("rule-")]
 
-    def _report(self, entry: Entry) -> Report:
+    def _report(self, name: str) -> Report:
+        self._names[key := key_of(name)] = name
         # A rule is often named after its device, and must not compete with it.
-        name = f"Rule: {entry.rule.name}"
-        device = Device(key=entry.rule.key, name=name, kind=Kind.AUTOMATION, fields={"enabled": fields.SWITCHABLE})
-        return Report(device, {"enabled": entry.rule.name in self._engine.in_force})
+        device = Device(key=key, name=f"Rule: {name}", kind=Kind.AUTOMATION, fields={"enabled": fields.SWITCHABLE})
+        return Report(device, {"enabled": name in self._engine.in_force})

@@ -58,15 +58,12 @@ class Evaluator:
             bound.saved_at = bound.saved_at and bound.saved_at + seconds
             self.saved.save(bound)
 
-    def clock_is_steady(self) -> bool:
-        """False between a jump of the wall clock and its discovery."""
-        return abs(self._context.registry.clock() - self._now()) < LATE_AFTER
-
     def note_saving(self, bound: BoundRule) -> None:
         """What already holds when a rule is saved is kept at once, though it is no occasion for `then`."""
         bound.saved_at = self._now() + 1
 
     def retire(self, bound: BoundRule) -> None:
+        self.keeper.remove(bound)
         for subject in bound.matches:
             self._scheduler.cancel((bound, subject))
 
@@ -78,9 +75,11 @@ class Evaluator:
         self._keep(bound, Trigger(subject), Timing.UNSEEN)
         self.saved.save(bound)
 
-    def sweep(self, bound: BoundRule, live: bool = False, subjects: Iterable[str] | None = None) -> None:
-        for subject in bound.to_sweep() if subjects is None else subjects:
-            self.test(bound, Trigger(subject), live)
+    def sweep(self, bound: BoundRule, subjects: Iterable[str], live: bool) -> None:
+        # Between a jump of the wall clock and its discovery, every device would seem to have fallen silent.
+        if not bound.rule.silences or abs(self._context.registry.clock() - self._now()) < LATE_AFTER:
+            for subject in subjects:
+                self.test(bound, Trigger(subject), live)
 
     def test(self, bound: BoundRule, trigger: Trigger, live: bool = False) -> None:
         """Test a condition that lasts. `live` says that the hub sees the cause of this test as it happens."""

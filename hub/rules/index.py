@@ -4,9 +4,10 @@ import math
 import operator
 from collections.abc import Iterable
 
+from hub.conditions.binding import AVAILABLE
 from hub.model import Change
 from hub.rules.bound_rule import BoundRule
-from hub.rules.rule import AVAILABLE, EVENT
+from hub.rules.rule import EVENT
 
 _ANY = "*"
 

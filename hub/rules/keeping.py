@@ -4,20 +4,24 @@ import hashlib
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from hub.access import Caller
 from hub.commands.orders import Order
+from hub.entities.registry import Status
+from hub.intents import together
 from hub.leases.timer import Timer
-from hub.model import Kind
+from hub.model import Entity, Intent, Kind, Outcome, State
 from hub.operations import Reply
 from hub.rules.actions import ActionRunner
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.decisions import DecisionLog, Verdict
 from hub.rules.matching import Match, Timing
+from hub.rules.owed import moves_of
 from hub.rules.rule import Rule
 from hub.rules.sentences import length
-from hub.rules.steps import aim_of
+from hub.rules.steps import Steps, aim_of
 from hub.scheduler import Scheduler
 
 MAX_UNKNOWN = 600.0
@@ -25,6 +29,13 @@ MAX_UNKNOWN = 600.0
 MAX_SILENCE, MAX_MOTION_SILENCE = 24 * 3600.0, 4 * 3600.0
 """The same for sensors that say nothing more: a controller goes on showing a flat one's last reading."""
 _PREFIX = "rule:"
+
+
+class _Unreached(NamedTuple):
+    caller: Caller
+    since: float
+    moves: list[tuple[Entity, State, Intent]]
+    """Each entity with its state at the time."""
 
 
 class Keeper:
@@ -45,23 +56,39 @@ class Keeper:
         self._in_force: dict[str, BoundRule] = {}
         self._not_taken: set[str] = set()
         self._unknown_since: dict[tuple[BoundRule, str], float] = {}
+        self._unreached: dict[str, _Unreached] = {}
         self._timers.taken_over.subscribe(self._on_taken_over)
+        context.registry.connections.subscribe(self._retry)
 
     def close(self) -> None:
         self._scheduler.close()
 
-    def keep_only(self, rules: Iterable[BoundRule]) -> None:
+    def add(self, bound: BoundRule) -> None:
+        """Take up a rule. What it kept before an edit stays kept, unless it keeps other things now."""
+        identity = _identity(bound.rule) if bound.rule.keep else None
+        for subject in [each for each, owner in bound.keeping.items() if owner.partition("/")[0] != identity]:
+            del bound.keeping[subject]
+        if identity:
+            self._in_force[identity] = bound
+
+    def remove(self, bound: BoundRule) -> None:
+        if bound.rule.keep:
+            del self._in_force[_identity(bound.rule)]
+        for subject in bound.matches:
+            self._unknown_since.pop((bound, subject), None)
+            self._scheduler.cancel((bound, subject))
+
+    def release_unwanted(self, owners: Iterable[str]) -> None:
         """Put back what is kept by a rule that is gone, switched off or keeps other things now."""
-        self._in_force = {_identity(bound.rule): bound for bound in rules if bound.rule.keep}
-        self._unknown_since = {
-            key: at for key, at in self._unknown_since.items() if _identity(key[0].rule) in self._in_force
-        }
-        for identity, bound in self._in_force.items():
-            for subject in [each for each, owner in bound.keeping.items() if not owner.startswith(identity)]:
-                del bound.keeping[subject]
-        for timer in self._timers.all():
-            if (owner := timer.kept_for or "").startswith(_PREFIX) and (timer.due is None or not self._rule_of(owner)):
+        for owner in owners:
+            lingers = self._rule_of(owner) and all(lease.due is not None for lease in self._timers.of(owner))
+            if owner.startswith(_PREFIX) and not lingers:
                 self._end_unless_wanted(owner)
+
+    def owners_of(self, bound: BoundRule) -> set[str]:
+        """Return the owners of a rule's leases, lingering ones included."""
+        owners = self._timers.owners() if bound.rule.keep else ()
+        return {*bound.keeping.values(), *(owner for owner in owners if self._rule_of(owner) is bound)}
 
     def follow(self, bound: BoundRule, trigger: Trigger, timing: Timing, test_again: Callable[[], object]) -> bool:
         """Take up a subject's match as it is now. Say whether that changed what is kept."""
@@ -97,18 +124,38 @@ class Keeper:
             (self._not_taken.add if timing >= Timing.LATE else self._not_taken.discard)(owner)
             self._runner.run(bound, "keep", trigger, timing, partial(self._take, owner))
 
-    async def _take(self, owner: str, caller: Caller, orders: Sequence[Order]) -> Reply:
+    async def _take(self, owner: str, caller: Caller, orders: Sequence[Order]) -> Reply | None:
+        if not self._is_wanted(owner):
+            return None
         try:
-            return await self._context.commands.keep(caller, orders, owner)
+            reply = await self._context.commands.keep(caller, orders, owner)
+            if failed := {result.id for result in reply["results"] if result.outcome is Outcome.FAILED}:
+                moves = (move for order in orders for move in moves_of(self._context, caller, order))
+                left = [(entity, entity.state, intent) for entity, intent in moves if entity.id in failed]
+                self._unreached.setdefault(owner, _Unreached(caller, time.monotonic(), [])).moves.extend(left)
+            return reply
         finally:
             self._end_unless_wanted(owner)  # The condition may have cleared meanwhile.
 
+    def _retry(self, status: Status) -> None:
+        """Take what could not be reached when the condition began, unless someone has changed it since."""
+        for owner, (caller, since, moves) in self._unreached.items() if status.online else ():
+            back = [move for move in moves if move[0].controller == status.controller]
+            moves[:] = [move for move in moves if move[0].controller != status.controller]
+            orders = [Order.of(entity.id, intent) for entity, was, intent in back if _is_as_before(entity, was, intent)]
+            if orders and (bound := self._rule_of(owner)):
+                timing = Timing.after_gap(time.monotonic() - since)
+                self._runner.start(bound.rule, caller, Steps(orders), timing, partial(self._take, owner))
+
+    def _is_wanted(self, owner: str) -> bool:
+        return (bound := self._rule_of(owner)) is not None and owner in bound.keeping.values()
+
     def _end_unless_wanted(self, owner: str) -> bool:
-        bound = self._rule_of(owner)
-        if bound and owner in bound.keeping.values():
+        if self._is_wanted(owner):
             return False
         self._not_taken.discard(owner)
-        if bound and bound.rule.linger:
+        self._unreached.pop(owner, None)
+        if (bound := self._rule_of(owner)) and bound.rule.linger:
             self._timers.extend(owner, bound.rule.linger)
         else:
             self._timers.release(owner)
@@ -133,6 +180,10 @@ class Keeper:
             entity = self._context.registry.entities.get(timer.entity_id)
             detail = f"Someone changed {entity.name if entity else 'a device'}, so it is left alone."
             self._decisions.note(bound.rule.name, Verdict.YIELDED, detail)
+
+
+def _is_as_before(entity: Entity, before: State, intent: Intent) -> bool:
+    return all(entity.state.get(name) == before.get(name) for name in together(entity, intent.state))
 
 
 def _identity(rule: Rule) -> str:

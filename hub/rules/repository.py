@@ -1,7 +1,6 @@
 """The rules that there are, from the config and from callers, and who may change which."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -10,7 +9,7 @@ from pydantic import ValidationError
 
 from hub.access import Caller, Scope, Source
 from hub.arguments import describe_invalid
-from hub.errors import Refused, StoreError, look_up
+from hub.errors import Refused, look_up
 from hub.rules.context import RuleContext
 from hub.rules.names import NameBindings, names_under
 from hub.rules.rule import Rule
@@ -59,17 +58,20 @@ class RuleRepository:
 
     def configure(self, rules: Sequence[Rule], at_start: bool) -> None:
         """Take up the config's rules. One of them stands in for a saved rule of the same name."""
-        self.entries = {}
+        before, self.entries = self.entries, {}
         for name, saved in list(self._saved.items()):
+            if name in before and before[name].made_by != CONFIG:
+                self.entries[name] = before[name]
+                continue
             try:
                 self.entries[name] = Entry(
                     Rule.model_validate(saved.rule | {"name": name}), saved.author, saved.made_by
                 )
             except ValidationError as error:
                 self._saved.set_aside(name, describe_invalid(error))
+        scope = Scope(self._context.home.rule_scope)
         for rule in rules:
-            author = Caller(name=rule.name, source=Source.RULES, scope=Scope(self._context.home.rule_scope))
-            self.entries[rule.name] = Entry(rule, author, CONFIG)
+            self.entries[rule.name] = Entry(rule, Caller(name=rule.name, source=Source.RULES, scope=scope), CONFIG)
         for name, stop in list(self._stops.items()):
             if self.entries[name].rule.written() != stop.rule if name in self.entries else at_start:
                 del self._stops[name]
@@ -90,20 +92,21 @@ class RuleRepository:
         return name if name in visible else next((each for each in visible if fold(each) == fold(name)), name)
 
     def changeable(self, caller: Caller, name: str) -> Entry:
-        entry = self.find(caller, name)
+        self.authorise(caller, entry := self.find(caller, name))
+        return entry
+
+    def authorise(self, caller: Caller, entry: Entry) -> None:
         # The owner wrote the config's rules, so one of them may switch another, as a house mode does.
         own = self.entries.get(caller.name) if caller.source is Source.RULES and caller.token_id is None else None
         if not (own and own.made_by == entry.made_by == CONFIG):
             needed = Scope.ADMIN if entry.made_by == CONFIG else entry.author.scope
             caller.require(needed, f"Changing the rule '{entry.rule.name}'")
-        return entry
 
     def why_off(self, entry: Entry) -> str | None:
         if stop := self._stops.get(entry.rule.name):
             return stop.reason
-        with suppress(StoreError):  # Alerts go on without the store. Commands look the token up again.
-            if self._context.tokens.renew(entry.author) is None:
-                return f"The token of its author, {entry.made_by}, was revoked or has expired."
+        if self._context.tokens.is_revoked(entry.author):
+            return f"The token of its author, {entry.made_by}, was revoked or has expired."
         return None if entry.rule.enabled else "It is disabled."
 
     def stop(self, rule: Rule, reason: str) -> None:

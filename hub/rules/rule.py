@@ -17,6 +17,7 @@ from pydantic import (
 
 from hub.commands.orders import Order
 from hub.conditions import SILENT, Condition, Reference, parse_condition
+from hub.conditions.binding import AVAILABLE
 from hub.entities.selection import AnyKind, Selector
 from hub.errors import Refused, look_up
 from hub.model import OWN
@@ -25,11 +26,16 @@ from hub.rules.templates import check_step_value, check_template
 from hub.settings import HubSettings, Settings, Words
 from hub.times import Seconds
 
-EVENT, AVAILABLE, CONTROLLER_OFFLINE = "event", "available", "controller_offline"
+EVENT, CONTROLLER_OFFLINE = "event", "controller_offline"
 OUTAGE_FIELDS = frozenset({AVAILABLE, SILENT, CONTROLLER_OFFLINE})
 THIS_ENTITY, THIS_AREA = "{id}", "{area}"
 MAX_JITTER = 6 * 3600
 MAX_CHARACTERS = 50_000
+
+
+def key_of(name: str) -> str:
+    """Return the key of a rule's entity."""
+    return f"rule-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:10]}"
 
 
 def is_aimed(order: Order) -> bool:
@@ -168,13 +174,9 @@ class Rule(Settings):
     def written(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
-    @cached_property
-    def key(self) -> str:
-        return f"rule-{hashlib.sha256(self.name.encode(errors='replace')).hexdigest()[:10]}"
-
     @property
     def entity_id(self) -> str:
-        return f"{OWN}.{self.key}"
+        return f"{OWN}.{key_of(self.name)}"
 
     @cached_property
     def condition(self) -> Condition | None:

@@ -34,7 +34,9 @@ class SavedState:
         if state is None or state.conditions != _conditions(bound.rule):
             return
         bound.matches, bound.armed, bound.keeping = dict(state.matches), set(state.armed), dict(state.keeping)
-        if at_start and not bound.rule.momentary:
+        if not at_start:
+            bound.gaps = dict(state.gaps)
+        elif not bound.rule.momentary:
             for subject in dict.fromkeys((*bound.matches, *bound.subjects())):
                 _bridge_restart(bound, subject, state)
 
@@ -57,9 +59,11 @@ class SavedState:
             stopped_at=stopped_at,
         )
 
-    def keep_only(self, names: set[str]) -> None:
-        for name in self._states.keys() - names:
-            del self._states[name]
+    def names(self) -> list[str]:
+        return list(self._states)
+
+    def forget(self, name: str) -> None:
+        self._states.pop(name, None)
 
 
 def _conditions(rule: Rule) -> tuple[str | None, str | None]:

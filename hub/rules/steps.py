@@ -1,7 +1,7 @@
 """A rule's steps as orders: aimed at the entity that fired, and with its readings for values."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from hub.commands.orders import Order
 from hub.conditions import Read, Reference
@@ -16,16 +16,27 @@ OWN_LABELS = ("name", "area", "id", "value")
 """What a step's value can take from the entity that fired, besides its fields."""
 
 
-def orders_for(bound: BoundRule, key: str, trigger: Trigger) -> list[Order]:
-    """Return the steps under a key. A value that is unknown is left out, and so is a step that has no other."""
+class Steps(NamedTuple):
+    """The steps under one key, for one firing."""
+
+    orders: list[Order]
+    refusal: Refused | None = None
+    """Why one of them is missing."""
+
+
+def steps_for(bound: BoundRule, key: str, trigger: Trigger) -> Steps:
+    """A value that is unknown is left out, and so is a step that has no other."""
     entity, read = bound.entity_of(trigger), _reader(bound, trigger)
-    orders = []
+    orders, refusal = [], None
     for step in bound.steps[key]:
         state, arguments = _evaluated(step.state, read), _evaluated(step.arguments, read)
         if (state or not step.state) and len(arguments) == len(step.arguments):
             order = step.model_copy(update={"state": state, "arguments": arguments})
-            orders.append(_aimed(order, entity) if is_aimed(order) else order)
-    return orders
+            try:
+                orders.append(_aimed(order, entity) if is_aimed(order) else order)
+            except Refused as error:
+                refusal = error
+    return Steps(orders, refusal)
 
 
 def aim_of(bound: BoundRule, key: str, subject: str) -> str:
@@ -45,7 +56,10 @@ def check_steps(context: RuleContext, bound: BoundRule) -> None:
     placed = (each for each in subjects if (entity := bound.entity_of(Trigger(each))) and entity.area)
     trigger = Trigger(next(placed, subjects[0] if subjects else ""))
     for key in bound.steps:
-        if orders := orders_for(bound, key, trigger):
+        orders, refusal = steps_for(bound, key, trigger)
+        if refusal:
+            raise refusal
+        if orders:
             # As if delayed, so that rights and guards are checked even for what is in the wanted state just now.
             later = [each.model_copy(update={"delay": each.delay or 1}) for each in orders]
             context.commands.preview(bound.author, later)

@@ -91,8 +91,11 @@ async def test_a_scene_and_a_rule_of_the_config_switch_a_rule_but_a_guest_cannot
         WAKE, {"name": "Away", "when": '"House mode".value = away', "keep": switch(False)}
     ) as home:
         await home.call("save_scene", name="Holiday", steps=switch(False))
-        [result] = (await home.call("run_action", await home.token("guest"), targets=["Holiday"]))["results"]
-        assert (result["outcome"], "needs the admin scope" in result["reason"]) == ("failed", True)
+        guest = await home.token("guest")
+        with pytest.raises(ToolError, match="needs the admin scope"):
+            await home.call("run_action", guest, targets=["Holiday"])
+        with pytest.raises(ToolError, match="needs the admin scope"):
+            await home.call("set_state", guest, targets=["Rule: Wake"], state={"enabled": False}, delay="1h")
         for mode, enabled in (("away", False), ("home", True)):
             await home.change("House mode", value=mode)
             assert (await home.rule("Wake"))["enabled"] is enabled
@@ -107,3 +110,39 @@ async def test_parallel_edits_all_count(virtual):
         edits = {"title": "Up", "urgent": True, "days": ["mon"]}
         await asyncio.gather(*(home.call("save_rule", name="Wake", **{key: edits[key]}) for key in edits))
         assert edits.items() <= (await home.rule("Wake")).items()
+
+
+@on_virtual_time()
+async def test_switching_off_or_deleting_a_paused_rule_ends_its_pause(virtual):
+    async with virtual.running() as home:
+        for name in ("Off", "Gone"):
+            await home.call("save_rule", **WAKE | {"name": name})
+            await home.call("set_state", targets=[f"Rule: {name}"], state={"enabled": False}, duration="10m")
+        await home.call("save_rule", name="Off", enabled=False)
+        await home.operate("delete_rule", name="Gone")
+        await home.wait("1h")
+        assert (home.writes, home.problems_told) == ([], [])
+
+
+@on_virtual_time()
+async def test_neither_a_command_nor_the_end_of_a_pause_revives_a_revoked_tokens_rule(virtual):
+    async with virtual.running() as home:
+        await home.call("save_rule", await home.token("guest"), **WAKE)
+        await home.call("set_state", targets=["Rule: Wake"], state={"enabled": False}, duration="10m")
+        await home.hub.tokens.revoke("guest")
+        await home.wait("20m")
+        [result] = (await home.call("set_state", targets=["Rule: Wake"], state={"enabled": True}))["results"]
+        assert "token of its author" in result["reason"]
+        await home.wait("1h")
+        assert (home.writes, home.problems_told) == ([], [])
+        assert (await home.call("save_rule", name="Wake", enabled=True))["enabled"]
+
+
+@on_virtual_time()
+async def test_a_dry_run_names_no_device_that_its_caller_cannot_see(virtual):
+    step = {"targets": ["villa.front-door"], "exclude": ["villa.hall-light"], "state": {"locked": True}}
+    async with virtual.running() as home:
+        child = await home.token("child", areas=["Bedroom"])
+        reply = json.dumps(await home.call("save_rule", child, name="Mine", when="open", then=[step], dry_run=True))
+        assert "Front Door" not in reply
+        assert "Hall Light" not in reply
