@@ -7,7 +7,8 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ class TimeOfDay(NamedTuple):
 
     def on(self, day: date, home: HubSettings) -> float:
         if self.sun:
-            return _sun_time(self.sun, day, home) + self.offset
+            return _sun_time(self.sun, day, home.latitude or 0, home.longitude or 0, home.timezone) + self.offset
         return datetime.combine(day, self.clock, home.timezone).timestamp()
 
 
@@ -213,15 +214,16 @@ def _days_around(at: float, home: HubSettings, ahead: int) -> list[date]:
     return [today + DAY * step for step in range(-1, ahead + 1)]
 
 
-def _sun_time(event: str, day: date, home: HubSettings) -> float:
+@lru_cache(maxsize=64)
+def _sun_time(event: str, day: date, latitude: float, longitude: float, zone: tzinfo) -> float:
     from astral import Observer, sun
 
-    observer = Observer(home.latitude or 0, home.longitude or 0)
-    noon, direction = sun.noon(observer, day, home.timezone), -1 if event == "sunrise" else 1
+    observer = Observer(latitude, longitude)
+    noon, direction = sun.noon(observer, day, zone), -1 if event == "sunrise" else 1
     # Far north, a day's sunset can fall after midnight, so it is the one within twelve hours of that day's noon.
     for near in (day, day + DAY * direction):
         try:
-            at: float = getattr(sun, event)(observer, near, home.timezone).timestamp()
+            at: float = getattr(sun, event)(observer, near, zone).timestamp()
         except ValueError:
             continue
         if 0 < (at - noon.timestamp()) * direction <= 12 * 3600:

@@ -1,5 +1,6 @@
 """Saves, switches, tries and deletes rules for a caller, within the caller's rights."""
 
+import asyncio
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
@@ -47,6 +48,7 @@ async def save(
         if "enabled" in (*changes, *unset):
             _end_timers(engine, entry.rule)
         engine.refresh(name, anew=True)
+        await asyncio.sleep(0)  # For a rule on the whole house, each of the two looks at every entity.
         return {"saved": "changed" if old else "created"} | describe(engine, entry)
 
 

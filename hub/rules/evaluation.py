@@ -1,7 +1,8 @@
 """Tests one rule for one subject, and sets off what follows: its alert, its message and its steps."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from hub.conditions import Read
@@ -19,6 +20,9 @@ from hub.rules.saved_state import SavedState
 from hub.rules.sentences import length
 from hub.rules.steps import aim_of
 from hub.scheduler import Scheduler
+from hub.tasks import Tasks
+
+_TESTS_AT_ONCE = 250
 
 
 class Evaluator:
@@ -36,6 +40,7 @@ class Evaluator:
         self._in_force = in_force
         self._fired_once = fired_once
         self._scheduler = Scheduler()
+        self._tasks = Tasks()
         self._clock_lead = 0.0
 
     def start(self) -> None:
@@ -43,6 +48,7 @@ class Evaluator:
         self.alerts.start()
 
     async def close(self, rules: Iterable[BoundRule]) -> None:
+        await self._tasks.close()
         for bound in rules:
             self.saved.save(bound, stopped_at=self._now())
         for part in (self._scheduler, self.alerts, self.keeper):
@@ -53,10 +59,11 @@ class Evaluator:
         """The wall clock was set, and every wait is to last as long as before."""
         self._clock_lead = self._context.registry.clock() - asyncio.get_running_loop().time()
         for bound in rules:
-            bound.matches = {subject: match.shifted(seconds) for subject, match in bound.matches.items()}
-            bound.gaps = {subject: at + seconds for subject, at in bound.gaps.items()}
             bound.saved_at = bound.saved_at and bound.saved_at + seconds
-            self.saved.save(bound)
+            if bound.matches or bound.gaps:
+                bound.matches = {subject: match.shifted(seconds) for subject, match in bound.matches.items()}
+                bound.gaps = {subject: at + seconds for subject, at in bound.gaps.items()}
+                self.saved.save(bound)
 
     def note_saving(self, bound: BoundRule) -> None:
         """What already holds when a rule is saved is kept at once, though it is no occasion for `then`."""
@@ -75,11 +82,23 @@ class Evaluator:
         self._keep(bound, Trigger(subject), Timing.UNSEEN)
         self.saved.save(bound)
 
-    def sweep(self, bound: BoundRule, subjects: Iterable[str], live: bool) -> None:
-        # Between a jump of the wall clock and its discovery, every device would seem to have fallen silent.
-        if not bound.rule.silences or abs(self._context.registry.clock() - self._now()) < LATE_AFTER:
-            for subject in subjects:
-                self.test(bound, Trigger(subject), live)
+    def sweep(self, bound: BoundRule, live: bool = False) -> None:
+        """Test all of a rule's subjects. A rule may test the whole house, and events must not wait for that."""
+        subjects = bound.to_sweep()
+        self._test_all(bound, subjects[:_TESTS_AT_ONCE], live)
+        if rest := subjects[_TESTS_AT_ONCE:]:
+            self._tasks.spawn(self.sweep_gradually(bound, rest, live))
+
+    async def sweep_gradually(self, bound: BoundRule, subjects: Sequence[str], live: bool = False) -> float:
+        """Return the seconds of work."""
+        spent = 0.0
+        for first in range(0, len(subjects), _TESTS_AT_ONCE):
+            await asyncio.sleep(0)
+            started = time.thread_time()
+            if self._in_force(bound.rule.name) is bound:
+                self._test_all(bound, subjects[first : first + _TESTS_AT_ONCE], live)
+            spent += time.thread_time() - started
+        return spent
 
     def test(self, bound: BoundRule, trigger: Trigger, live: bool = False) -> None:
         """Test a condition that lasts. `live` says that the hub sees the cause of this test as it happens."""
@@ -126,6 +145,12 @@ class Evaluator:
             self._note(bound, unmet[0], Verdict.SKIPPED, "Its condition does not hold.")
         if met and self._in_force(bound.rule.name) is bound:
             self._fire(bound, met, self._now(), timing)
+
+    def _test_all(self, bound: BoundRule, subjects: Iterable[str], live: bool) -> None:
+        # Between a jump of the wall clock and its discovery, every device would seem to have fallen silent.
+        if not bound.rule.silences or abs(self._context.registry.clock() - self._now()) < LATE_AFTER:
+            for subject in subjects:
+                self.test(bound, Trigger(subject), live)
 
     def _arm(self, bound: BoundRule, subject: str, read: Read) -> bool:
         if (arming := bound.rule.arming) and subject not in bound.armed and arming.test(read):

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from hub.access import Caller
 from hub.commands.orders import Order
 from hub.conditions import Read, Reference
 from hub.errors import Refused
-from hub.model import Entity, Value
+from hub.model import Entity, Intent, Kind, Move, Value
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
+from hub.rules.owed import moves_of
 from hub.rules.rule import THIS_AREA, THIS_ENTITY, is_aimed
 from hub.rules.templates import step_expression
 
@@ -64,6 +66,17 @@ def check_steps(context: RuleContext, bound: BoundRule) -> None:
             later = [each.model_copy(update={"delay": each.delay or 1}) for each in orders]
             context.commands.preview(bound.author, later)
             context.commands.preview(bound.author, orders, kept=key == "keep")
+            for order in (each for each in orders if key == "keep" or each.duration):
+                _check_way_back(context, bound.author, order)
+
+
+def _check_way_back(context: RuleContext, author: Caller, order: Order) -> None:
+    """A door that is locked just now may be unlocked when the rule fires, and would have to be unlocked afterwards."""
+    for entity, intent in moves_of(context, author, order):
+        if entity.protection and context.guards.is_safe(entity, intent):
+            back = {name: not value if isinstance(value, bool) else 100 for name, value in intent.state.items()}
+            if entity.device.kind is not Kind.ALARM and back:
+                context.commands.check(author, [Move(entity.id, Intent(back))])
 
 
 def _reader(bound: BoundRule, trigger: Trigger) -> Read:

@@ -208,3 +208,29 @@ async def test_limits_fire_at_each_crossing_whatever_gaps_lie_between(virtual, s
                 last = value
             assert home.hub.metrics.counters["rules_fired_total"] == len(expected)
         assert home.problems_told == []
+
+
+@on_virtual_time()
+async def test_an_edit_during_an_outage_does_not_lose_a_leak(virtual):
+    async with virtual.running() as home:
+        await home.call("save_rule", **LEAK)
+        async with home.outage("20s"):
+            await home.call("save_rule", name="Leak", title="Water")
+            await home.change("Sink Sensor", leak=True)
+        assert home.writes == [SHUT, LIGHT]
+
+
+@on_virtual_time()
+async def test_a_reload_of_many_rules_gives_the_loop_back_and_loses_none(virtual):
+    def many(limit):
+        return [{"name": f"R{number}", "when": f"humidity > {limit}", "notify": "phone"} for number in range(35)]
+
+    async with virtual.running(*many(70)) as home:
+        home.configure(*many(80))
+        assert len({bound.rule.when for bound in home.hub.rules.in_force.values()}) == 2
+        home.configure(*many(90)[:25])
+        await home.wait(1)
+        await home.change("Bathroom Humidity", humidity=85)
+        assert home.messages == []
+        await home.change("Bathroom Humidity", humidity=95)
+        assert len(home.messages) == (await home.call("find_entities", kind="automation"))["total"] == 25

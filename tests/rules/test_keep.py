@@ -140,9 +140,10 @@ async def test_each_area_is_kept_by_its_own_sensors(virtual):
         assert (lit(home), home.states["Bedroom Light"]["on"]) == (False, True)
 
 
+@pytest.mark.parametrize("locked", [False, True])
 @on_virtual_time()
-async def test_keeping_a_door_locked_is_refused_since_the_way_back_would_unlock_it(virtual):
-    await virtual.change("Front Door", locked=False)
+async def test_keeping_a_door_locked_is_refused_since_the_way_back_would_unlock_it(virtual, locked):
+    await virtual.change("Front Door", locked=locked)
     async with virtual.running() as home:
         with pytest.raises(ToolError, match="guarded"):
             await home.call(

@@ -1,0 +1,104 @@
+"""Has rules tested at their times: when a window turns, when a schedule is due, and when a silence may have begun."""
+
+from collections.abc import Callable
+from functools import partial
+
+from hub.rules.bound_rule import BoundRule, Trigger
+from hub.rules.context import RuleContext
+from hub.rules.evaluation import Evaluator
+from hub.rules.matching import LATE_AFTER, Timing
+from hub.scheduler import Scheduler
+from hub.tasks import Tasks
+
+SMALL_CLOCK_STEP = 3 * 3600.0
+"""As with cron, a clock that is set back by less repeats no run. More is a correction."""
+_WINDOW, _SCHEDULE, _SILENCE = "window", "schedule", "silence"
+
+
+class Timetable:
+    """Goes by the wall clock, also when that is set. No scheduled run is made twice."""
+
+    def __init__(self, context: RuleContext, evaluator: Evaluator, on_clock_set: Callable[[float], object]) -> None:
+        self._context = context
+        self._evaluator = evaluator
+        self._on_clock_set = on_clock_set
+        self._scheduler = Scheduler(self._now)
+        self._last_due: dict[str, float] = {}
+        self._tasks = Tasks()
+
+    def start(self) -> None:
+        self._scheduler.when_clock_is_set(self._follow_clock)
+
+    async def close(self) -> None:
+        self._scheduler.close()
+        await self._tasks.close()
+
+    def add(self, bound: BoundRule, planned: float | None) -> None:
+        """`planned` is the run on a set date that was next when the hub stopped. It has no next time, so it is made."""
+        schedule, home = bound.rule.schedule, self._context.home
+        # The rule may have been edited while the hub was stopped.
+        if schedule and planned and schedule.next_run(planned - 1, home) == planned <= self._now():
+            self._tasks.spawn(self._run_missed(bound, planned))
+        self._plan_window(bound, sweep=False)
+        self._plan_run(bound)
+        self._plan_silence_check(bound)
+
+    def plan_again(self, bound: BoundRule) -> None:
+        """The clock, the time zone or the place may be new."""
+        self._plan_window(bound)
+        if not (bound.next_run and bound.next_run <= self._now()):  # Unless it is about to run.
+            self._plan_run(bound)
+
+    def remove(self, bound: BoundRule) -> None:
+        for key in (_WINDOW, _SCHEDULE, _SILENCE):
+            self._scheduler.cancel((bound, key))
+
+    def _follow_clock(self, jump: float) -> None:
+        if jump < -SMALL_CLOCK_STEP:
+            self._last_due.clear()
+        self._on_clock_set(jump)
+
+    def _plan_window(self, bound: BoundRule, due: float | None = None, sweep: bool = True) -> None:
+        if window := bound.rule.window:
+            now, home = self._now(), self._context.home
+            was, bound.in_window = bound.in_window, window.holds(now, home)
+            edge = window.next_edge(now, home)
+            self._scheduler.at((bound, _WINDOW), edge, partial(self._plan_window, bound, edge))
+            if sweep and was != bound.in_window:
+                if not (live := due is not None and now - due < LATE_AFTER):
+                    bound.idle -= bound.blocked  # It did not open in the course of the day, so nothing has happened.
+                self._evaluator.sweep(bound, live)
+
+    def _plan_run(self, bound: BoundRule) -> None:
+        if schedule := bound.rule.schedule:
+            after = max(self._now(), self._last_due.get(bound.rule.name, 0))
+            bound.next_run = due = schedule.next_run(after, self._context.home)
+            # A daily run that the clock has jumped over is left to its next time.
+            overdue = Timing.UNSEEN if schedule.repeats else Timing.LATE
+            self._scheduler.at((bound, _SCHEDULE), due, partial(self._run_due, bound, due or 0, overdue))
+
+    def _run_due(self, bound: BoundRule, due: float, overdue: Timing) -> None:
+        self._last_due[bound.rule.name] = due
+        self._plan_run(bound)
+        self._evaluator.saved.save(bound)
+        self._run_at(bound, due, Timing.ON_TIME if self._now() - due < LATE_AFTER else overdue)
+
+    async def _run_missed(self, bound: BoundRule, due: float) -> None:
+        await self._evaluator.runner.controllers_tried()
+        self._run_at(bound, due, Timing.after_gap(self._now() - due))
+
+    def _run_at(self, bound: BoundRule, due: float, timing: Timing) -> None:
+        if bound.rule.window:  # It may open at this very moment.
+            bound.in_window = bound.rule.window.holds(due, self._context.home)
+        self._evaluator.occur(bound, map(Trigger, bound.subjects()), timing)
+
+    def _plan_silence_check(self, bound: BoundRule, sweep: bool = False) -> None:
+        """Nothing announces a silence, nor a device that repeats itself, so these are looked for."""
+        if silences := bound.rule.silences:
+            again = partial(self._plan_silence_check, bound, sweep=True)
+            self._scheduler.after((bound, _SILENCE), min(max(min(silences) / 10, 0.1), 30), again)
+            if sweep:
+                self._evaluator.sweep(bound, live=True)
+
+    def _now(self) -> float:
+        return self._context.registry.clock()
