@@ -1,7 +1,7 @@
 """One entity of Home Assistant, and what it is to the hub."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from adapters.homeassistant.causes import Context
 from adapters.homeassistant.profile import UNAVAILABLE, HassState, Profile, text, texts
@@ -32,10 +32,10 @@ class Record:
     """For a battery: the entity that shows it."""
     changed: asyncio.Event | None = None
     """Set at each change, if a command is waiting for one."""
+    domain: str = field(init=False)
 
-    @property
-    def domain(self) -> str:
-        return self.entity_id.partition(".")[0]
+    def __post_init__(self) -> None:
+        self.domain = self.entity_id.partition(".")[0]
 
     @property
     def key(self) -> str:
@@ -58,7 +58,7 @@ class Record:
     @property
     def is_battery(self) -> bool:
         """A home's storage battery is no diagnostic, and stays a sensor of its own."""
-        diagnostic = self.entry and self.entry.device_id and self.entry.entity_category == "diagnostic"
+        diagnostic = self.entry and self.entry.entity_category == "diagnostic" and self.entry.device_id
         return bool(diagnostic) and self.now.get("device_class") == "battery" and self.domain.endswith("sensor")
 
     @property

@@ -101,7 +101,7 @@ async def test_a_restart_with_integrations_still_loading_removes_nothing_and_mov
     await eventually(lambda: next(each for each in registry.of("hub") if each.name == "Fired").state["value"])
 
 
-async def test_the_manuals_commands_add_it_and_doctor_and_get_docs_know_it(hass, home, tmp_path):
+async def test_setup_and_the_manuals_command_add_it_and_doctor_and_get_docs_know_it(hass, home, tmp_path):
     page = (Path(__file__).parents[2] / "docs/home-assistant.md").read_text()
     (folder := tmp_path / "fresh").mkdir()
     config = write_config(folder, {})
@@ -117,4 +117,9 @@ async def test_the_manuals_commands_add_it_and_doctor_and_get_docs_know_it(hass,
     checked = await lintel("doctor")
     assert re.search(r"ha\b.* \d{3} entities", checked), checked
     assert hass.token not in added + checked + config.read_text()
+    write_config(folder, {})
+    answers = ["homeassistant", "second", hass.url, hass.token, "confirm"]
+    shown = await lintel("setup", "--no-search", typed="\n".join([*answers, ""]))  # It is left after this step.
+    assert re.search(r"second\b.* \d{3} entities", shown), shown
+    assert tomllib.loads(config.read_text())["homeassistant"]["second"]["writes"] == "confirm"
     assert "call_service" in str(await home.call("get_docs", topic="homeassistant"))
