@@ -1,17 +1,23 @@
 """Finishes what a sequence owes: closing or locking what it has opened, when its own cue cannot."""
 
+import asyncio
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from hub.adapter import Link
 from hub.entities.guards import is_guarded, towards_rest
+from hub.errors import Refused, StoreError
 from hub.leases.timer import Timer
 from hub.leases.timers import Timers
 from hub.model import Result
 from hub.scenes.player import Player
 from hub.scenes.repository import SceneRepository
+
+SAVE_TIMEOUT = 1.0
 
 
 class UnfinishedRun(Struct, frozen=True):
@@ -32,6 +38,8 @@ class Closings:
         self._repository = repository
         self._timers = timers
         self.runs = link.documents("guarded_runs", UnfinishedRun)
+        self._unsaved = False
+        self._saving = asyncio.Lock()
 
     def note(self, key: str, player: Player) -> None:
         """Bring a run's record into line with its player."""
@@ -42,9 +50,18 @@ class Closings:
         made = repository.expanded(move for index in player.firing for move in repository.due(cues[index].moves))
         run = self.runs.get(key) or UnfinishedRun(player.sequence.name)
         opened = run.opened.union(entity.id for entity, intent in made if is_guarded(entity, intent))
+        self._unsaved |= opened != run.opened
         run = replace(run, opened=opened, owed=tuple(self._closing(player, player.coming(), opened)))
         if run != self.runs.get(key):
             self.runs[key] = run
+
+    async def saved(self) -> None:
+        """Wait until what is about to be opened is on disk. Cues pass in order, so no lock overtakes its unlock."""
+        async with self._saving:
+            if self._unsaved:
+                self._unsaved = False
+                with suppress(StoreError, TimeoutError):
+                    await asyncio.wait_for(self.runs.put_all({}), SAVE_TIMEOUT)
 
     def retry(self, key: str, player: Player, index: int, results: Iterable[Result]) -> None:
         """Keep trying the closing moves of a cue that went wrong."""
@@ -63,7 +80,7 @@ class Closings:
         self.runs.pop(key, None)
 
     def _closing(self, player: Player, cues: Iterable[tuple[float, int]], opened: frozenset[str]) -> Iterator[Timer]:
-        left, now = set(opened), self._timers.now()
+        left, now, caller = set(opened), self._timers.now(), player.caller
         for seconds, index in cues:
             if not left:
                 return
@@ -71,9 +88,12 @@ class Closings:
             for entity, intent in self._repository.expanded(moves):
                 if entity.id in left and towards_rest(entity, intent) and not is_guarded(entity, intent):
                     left.remove(entity.id)
-                    yield Timer(entity_id=entity.id, intent=intent, made=now, due=now + seconds, caller=player.caller)
+                    # The same for each round of a loop, so that its failures do not pile up as timers.
+                    same = f"{zlib.crc32(f'{caller.command} {entity.id}'.encode()):08x}"
+                    yield Timer(id=same, entity_id=entity.id, intent=intent, made=now, due=now + seconds, caller=caller)
 
     def _hand_over(self, owed: Iterable[Timer]) -> None:
         for timer in owed:
-            self._timers.add(timer)
-            self._timers.from_before_restart.add(timer.id)  # So it is dropped if it has become a guarded move.
+            with suppress(Refused):  # There are too many timers.
+                self._timers.add(timer)
+                self._timers.from_before_restart.add(timer.id)  # So it is never made if it has become guarded.

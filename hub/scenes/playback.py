@@ -17,7 +17,7 @@ from hub.scenes.closings import Closings
 from hub.scenes.player import Player
 from hub.scenes.repository import SceneRepository
 from hub.scenes.saved import Sequence
-from hub.scenes.timetable import SLOWEST_TEMPO, fastest_tempo
+from hub.scenes.timetable import MIN_TEMPO, fastest_tempo
 from hub.tasks import Tasks
 from hub.text import fold
 from hub.writes import Step, Write
@@ -46,7 +46,7 @@ def actions_of(sequence: Sequence) -> Mapping[str, Action]:
 
 
 def fields_of(sequence: Sequence) -> Mapping[str, Field]:
-    tempo = Field("number", writable=True, unit="%", minimum=SLOWEST_TEMPO, maximum=fastest_tempo(sequence))
+    tempo = Field("number", writable=True, unit="%", minimum=MIN_TEMPO, maximum=fastest_tempo(sequence))
     return {"running": fields.FLAG, "paused": fields.FLAG, "tempo": tempo} | (
         _CUE_FIELDS if sequence.has_cue_sheet else {}
     )
@@ -166,6 +166,7 @@ class Playback:
             protected=protected,
             moves_of=partial(self._moves, key, sequence),
             changed=partial(self._cued, key),
+            saved=self._closings.saved,
             fired=partial(self._fired, key),
         )
         self._tasks.spawn(self._play(key, player))

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from itertools import islice
 
 from msgspec.structs import replace
@@ -27,6 +27,7 @@ class Player:
     """Keeps a position in the sequence's own time, which runs at its tempo, so that lateness never adds up.
 
     It asks `moves_of(index, jumped)` what a cue does, calls `changed` as it fires, and `fired` with its results.
+    A protected one awaits `saved` before each cue's writes.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Player:
         protected: bool,
         moves_of: Callable[[int, bool], list[Move]],
         changed: Callable[[], object],
+        saved: Callable[[], Awaitable[None]],
         fired: Callable[["Player", int, list[Result]], object],
     ) -> None:
         self.sequence = sequence
@@ -54,6 +56,7 @@ class Player:
         self._audit = audit
         self._moves_of = moves_of
         self._changed = changed
+        self._saved = saved
         self._fired = fired
         self._cues = Cues(gives_way=sequence.repeat != "once" and not (protected or sequence.waits))
         self._timetable = timetable(sequence)
@@ -159,6 +162,8 @@ class Player:
         self._changed()
 
     async def _fire(self, index: int, moves: list[Move]) -> None:
+        if self.protected:
+            await self._saved()
         try:
             results = await self._commands.follow(self.caller, [self._at_tempo(move) for move in moves], self._cues)
         except LintelError as refusal:

@@ -12,7 +12,7 @@ from hub.commands.orders import Order
 from hub.entities.selection import AnyKind
 from hub.errors import Refused
 from hub.scenes.saved import NORMAL_TEMPO, Cue, SavedMove, Sequence
-from hub.scenes.timetable import SHORTEST_CHASE_STEP, fastest_tempo
+from hub.scenes.timetable import MIN_CHASE_STEP, fastest_tempo
 from hub.text import fold
 from hub.times import Seconds, parse_cue_time
 
@@ -102,7 +102,7 @@ def check_cues(sequence: Sequence) -> None:
     if sequence.waits and sequence.repeat not in ("once", "loop"):
         raise Refused('A sequence with "at": "go" can only `repeat` once or in a loop.')
     if fastest_tempo(sequence) < NORMAL_TEMPO:
-        raise Refused(f"In a sequence that repeats, each step needs a `hold` of {SHORTEST_CHASE_STEP} s or more.")
+        raise Refused(f"In a sequence that repeats, each step needs a `hold` of {MIN_CHASE_STEP} s or more.")
     names = sorted(fold(cue.name) for cue in sequence.cues if cue.name)
     if twice := next((name for name, following in itertools.pairwise(names) if name == following), None):
         raise Refused(f"Two cues are named '{twice}', so `go_to` could not tell them apart. Rename one.")

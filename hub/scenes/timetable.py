@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from hub.scenes.saved import Sequence
 
-SHORTEST_CHASE_STEP = 0.02
-SLOWEST_TEMPO, FASTEST_TEMPO = 10, 1000
+MIN_CHASE_STEP = 0.02
+MIN_TEMPO, MAX_TEMPO = 10, 1000
 
 
 def timetable(sequence: Sequence, first: int = 0) -> Iterator[tuple[float, int]]:
@@ -26,8 +26,8 @@ def timetable(sequence: Sequence, first: int = 0) -> Iterator[tuple[float, int]]
 def fastest_tempo(sequence: Sequence) -> int:
     """Return the tempo, in percent, at which a chase's shortest step is as short as one may be."""
     if sequence.repeat == "once" or sequence.waits:
-        return FASTEST_TEMPO
-    return min(FASTEST_TEMPO, int(100 * min(sequence.holds) / SHORTEST_CHASE_STEP + 1e-6))
+        return MAX_TEMPO
+    return min(MAX_TEMPO, int(100 * min(sequence.holds) / MIN_CHASE_STEP + 1e-6))
 
 
 def _shuffled(count: int, index: int) -> Iterator[int]:

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from hub.store import documents
 from tests.support.house import ToolError, running_house
 from tests.support.mqtt import Mosquitto
 from tests.support.programs import eventually
@@ -223,6 +224,15 @@ async def test_a_lock_that_fell_due_during_a_restart_is_made_and_no_other_cue(vi
     async with running_house(tmp_path, tables(villa)) as home:
         await eventually(lambda: home.hub.registry.entities[LOCK].state["locked"])
     assert written(villa) == [LOCK, LOCK]
+
+
+async def test_the_lock_that_is_owed_is_on_disk_before_the_unlock_is_sent(villa, tmp_path, monkeypatch):
+    monkeypatch.setattr(documents, "SAVED_WITHIN", 3600)
+    async with running_house(tmp_path, tables(villa)) as home:
+        await visit(home, villa, "1h")
+
+        [(run,)] = home.hub.store.read("SELECT body FROM documents WHERE collection LIKE '%guarded_runs%'")
+        assert [each["intent"] for each in json.loads(run)["owed"]] == [{"state": {"locked": True}}]
 
 
 async def test_a_cue_that_cannot_lock_is_tried_until_it_does(home, villa):
