@@ -61,6 +61,15 @@ async def test_energy_comes_from_the_meter_or_else_from_power(home, ask):
     assert reply["total"] == {"kwh": 7.5, "covered": 1}
 
 
+async def test_months_end_at_local_midnight(home, ask):
+    replay(home, PUMP, "power", [("2025-04-30T22:30", 2000), ("2025-05-01T00:15", 0)])
+    replay(home, SOCKET, "energy", [("2025-04-30T23:00", 7), ("2025-05-01T00:00", 8), ("2025-05-01T00:01", 8.25)])
+
+    reply = await ask(home, since="2025-04-30", until="2025-05-02", by="month")
+
+    assert column(reply, "kwh") == {"2025-04": 3 + 1, "2025-05": 0.5 + 0.25}
+
+
 @pytest.mark.parametrize(
     ("readings", "kwh"),
     [

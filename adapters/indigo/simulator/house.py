@@ -43,9 +43,6 @@ class House:
         for raw in objects:
             self.add(raw)
 
-    def id_of(self, name: str) -> int:
-        return next(object_id for object_id, raw in self.objects.items() if raw["name"] == name)
-
     def of(self, family: Family) -> list[Raw]:
         return [raw for raw in list(self.objects.values()) if family_of(raw) is family]
 
