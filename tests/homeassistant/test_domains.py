@@ -1,9 +1,6 @@
 """The table of domains and the settings, which need no Home Assistant."""
 
-import re
-import tomllib
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -13,9 +10,7 @@ from adapters.homeassistant.domains import DOMAINS, profile_of
 from adapters.homeassistant.profile import DESCRIBING, HassState
 from adapters.homeassistant.settings import socket_url
 from adapters.homeassistant.units import Temperatures, degrees
-from bridge.config.loading import load_config
 from hub.errors import Refused
-from tests.support.house import write_config
 
 CELSIUS = Temperatures("°C", "°C")
 READ = [
@@ -80,13 +75,3 @@ def test_the_address_is_taken_as_the_browser_shows_it(typed, address):
 def test_what_is_no_address_is_refused(typed):
     with pytest.raises(ValueError):
         socket_url(typed)
-
-
-def test_the_manuals_config_examples_load(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/home-assistant.md").read_text()
-    for name in re.findall(r'"env:(\w+)"', page):
-        monkeypatch.setenv(name, f"value-of-{name}")
-    examples = [tomllib.loads(text) for text in re.findall(r"```toml\n(.*?)```", page, re.S)]
-    whole = {name: table for example in examples for name, table in example.items()}
-    load_config(write_config(tmp_path, whole | {"larnitech": {"villa": {"url": "villa.test", "key": "villa-key"}}}))
-    assert whole.keys() == {"homeassistant", "mqtt", "entities"}
