@@ -3,7 +3,10 @@ from hypothesis import HealthCheck, settings
 
 from adapters.larnitech.simulator import LarnitechSimulator
 from tests.support.house import running_house
+from tests.support.programs import WINDOWS_PYTHON
 from tests.support.villa import RECORDS, tables
+
+collect_ignore = [] if WINDOWS_PYTHON else ["windows"]
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import pty
+import re
 import termios
 from contextlib import suppress
 
@@ -24,6 +25,7 @@ HOME = [
     record("101:6", "lamp", ODD_NAME, "Attic", {"state": "off"}),
     record("101:7", "leak-sensor", "Sink", "Kitchen", {"state": "ok"}),
     record("101:8", "light-scheme", "Evening", "Office", {"state": "off"}),
+    record("101:9", "lamp/socket", "Freezer", "Cellar", {"state": "off"}),
 ]
 
 
@@ -38,6 +40,14 @@ class Terminal:
         result = await asyncio.to_thread(CliRunner().invoke, app, words, input=typed, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result
+
+    async def answering(self, command, answers):
+        """Type the answers in order, check that each went to the question that it names, and return what was shown."""
+        shown = rest = (await self(command, typed="".join(f"{answer}\n" for _, answer in answers))).stdout
+        for question, answer in answers:
+            assert (found := re.search(rf"{re.escape(question)}.*: (?:{re.escape(answer)})?\n", rest)), (question, shown)
+            rest = rest[found.end() :]
+        return shown
 
     async def json(self, *words, **more):
         return json.loads((await self(*words, "--json", **more)).stdout)

@@ -86,5 +86,32 @@ async def test_nothing_is_unpacked_outside_the_configs_folder_and_no_file_is_ove
     await lintel("backup", saved, status=1)
     with ZipFile(saved, "a") as archive:
         archive.writestr("secrets/../../escaped", "x")
+        archive.writestr(r"secrets/a\..\..\escaped", "x")
     await Terminal(tmp_path / "new")("restore", saved)
-    assert not list(tmp_path.rglob("escaped"))
+    assert not list(tmp_path.rglob("*escaped"))
+
+
+async def test_a_restore_drops_what_was_owed_or_still_to_be_said_and_keeps_the_rest(lintel, tmp_path):
+    owed = "fade_outs", "rule_states", "presence", "guarded_runs", "outbox", "ringing", "problems"
+    dropped = [(collection, "any", "{}") for collection in owed] + [
+        ("timers", "lease", '{"entity_id": "villa.101-3"}'),
+        ("timers", "damaged", "{"),
+        ("reminders", "past", '{"notice": {"at": 1}}'),
+        *(("alerts", phase, f'{{"phase": "{phase}"}}') for phase in ("pending", "firing", "snoozed")),
+    ]
+    made = "rules", "rule_stops", "rule_ids", "shows", "snapshots", "variables", "name_guards", "presence_days", "notes"
+    kept = [(collection, "any", "{}") for collection in made] + [
+        ("reminders", "ahead", '{"notice": {"at": 1e11}}'),
+        ("reminders", "damaged", "{"),
+        ("alerts", "acknowledged", '{"phase": "acknowledged"}'),
+    ]
+    write_config(tmp_path, {})
+    await lintel("token", "add", "any")
+    with closing(sqlite3.connect(tmp_path / "data/lintel.db")) as store, store:
+        store.executemany("INSERT INTO documents VALUES (?, ?, ?)", dropped + kept)
+    await lintel("backup", file := tmp_path / "backup.zip")
+
+    assert "villa.101-3" in (await lintel("restore", file, "--yes")).stderr
+
+    with closing(sqlite3.connect(tmp_path / "data/lintel.db")) as store:
+        assert set(store.execute("SELECT * FROM documents")) == set(kept)

@@ -13,7 +13,7 @@ from bridge.cli.configure.assistants import ASSISTANTS
 from bridge.instance import find_running
 from tests.cli.terminal import Terminal
 from tests.support.house import connect, write_config
-from tests.support.programs import eventually
+from tests.support.programs import eventually, free_port
 
 DESKTOP = "Library/Application Support" if sys.platform == "darwin" else ".config"
 
@@ -96,3 +96,13 @@ async def test_service_files_hold_an_awkward_path_as_one_word(tmp_path):
     assert job["ProgramArguments"][-3:] == ["serve", "--config", str(lintel.config)]
     unit = (await lintel("service", "show", "--manager", "systemd")).stdout
     assert f'"--config" "{tmp_path}/my \\"100%%\\" & $$HOME/config.toml"\n' in unit
+
+
+async def test_installing_the_service_says_what_its_hub_cannot_reach(lintel, sim, tmp_path, systemctl):
+    write_config(tmp_path, {"larnitech": {"villa": sim.table(), "lake": sim.table(url=f"ws://127.0.0.1:{free_port()}")}})
+    try:
+        shown = (await lintel("service", "install", "--manager", "systemd", status=4)).stdout
+    finally:
+        await lintel("service", "remove", "--manager", "systemd")
+    assert "villa is online" in shown and "lake is offline: cannot reach it" in shown
+    await eventually(lambda: not find_running(tmp_path / "data"))

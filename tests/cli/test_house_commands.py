@@ -185,12 +185,13 @@ async def test_a_rule_is_made_and_its_alert_answered_from_the_terminal(lintel, s
 
     await lintel("rule", "add", "Wet", "--when", "leak = = true", status=3)
     await lintel("rule", "add", "Wet", "--when", "leak = true", "--area", "Kitchen", "urgent=true")
-    assert "leak = true" in (await lintel("rule", "list")).stdout
+    assert (await lintel.json("rule", "show", "Wet"))["sentence"] in (await lintel("rule", "list")).stdout
     assert (await lintel.json("rule", "show", "Wet"))["urgent"]
     sim.push("101:7", {"state": "leakage"})
     [alert] = await eventually(alerts)
     assert "snoozed" in (await lintel("alerts", "--snooze", alert["id"], "--for", "2h")).stdout
     assert "acknowledged" in (await lintel("alerts", "--ack", "Wet")).stdout
+    assert "firing" in (await lintel("alerts", "--reopen", "Wet")).stdout
     assert "times_fired" in (await lintel("rule", "test", "Wet")).stdout
     assert "is off" in (await lintel("rule", "disable", "Wet")).stdout
     await lintel("rule", "remove", "Wet")
@@ -205,3 +206,47 @@ async def test_an_alias_and_a_floor_given_here_are_understood_by_the_next_comman
     assert [each["id"] for each in (await lintel.json("find", "--area", "Top"))["entities"]] == ["villa.101-6"]
     assert "Attic    Top" in (await lintel("area")).stdout
     await lintel("edit", "villa.101-3", status=3)
+
+
+async def test_exclude_and_where_narrow_a_command_and_its_outcomes_are_counted(lintel, sim):
+    shown = await lintel("set", "all", "lights", "on", "--exclude", "Office", "--exclude", "Attic")
+    assert "2 confirmed" in shown.stdout and {addr for addr, _ in sim.writes} == {"101:1", "101:2"}
+    await lintel("run", "all", "lights", "--action", "toggle", "--where", "on = true", "--exclude", "Spots")
+    await lintel("set", "--kind", "light", "--where", "on = true", "off")
+    assert [addr for addr, _ in sim.writes[2:]] == ["101:1", "101:2"]
+
+
+async def test_everything_says_what_it_left_out_until_that_is_swept_too(lintel, sim):
+    await lintel("set", "Freezer", "on")
+    assert "Left out: Freezer" in (await lintel("set", "everything", "off")).stdout
+    assert sim.status("101:9")["state"] == "on"
+    await lintel("edit", "Freezer", "--sweep")
+    await lintel("set", "everything", "off")
+    assert sim.status("101:9")["state"] == "off"
+    assert (await lintel.json("edit", "Freezer", "--no-sweep"))["sweep"] is False
+
+
+async def test_find_counts_the_answers_to_a_question_and_what_a_filter_left_out(lintel, sim):
+    await lintel("set", "Desk Lamp", "on")
+    assert "4 yes, 1 no, 0 unknown" in (await lintel("find", "are all lights off")).stderr
+    assert "on = true: 4 left out" in (await lintel("find", "--kind", "light", "--where", "on = true")).stderr
+
+
+async def test_a_lease_is_listed_and_ending_it_puts_the_device_back(lintel, sim):
+    await lintel("set", "Desk Lamp", "on", "--for", "1h")
+    row = (await lintel("timers")).stdout.splitlines()[1].split()
+    assert {"lease", "on=true", "on=false"} < set(row)
+    assert "confirmed" in (await lintel("timers", "--end", row[0])).stdout
+    assert sim.status("101:3")["state"] == "off" and not (await lintel.json("timers"))["timers"]
+
+
+async def test_a_rule_keeps_a_state_and_shows_its_sentence_and_decisions(lintel, sim):
+    step = json.dumps({"targets": ["Desk Lamp"], "state": {"on": True}})
+    made = await lintel("rule", "add", "Lit", "--when", "leak", "--keep", step, "--linger", "1h", "--dates", "01-01 to 12-31")
+    assert "Desk Lamp" in made.stdout
+    sim.push("101:7", {"state": "leakage"})
+    await eventually(lambda: sim.status("101:3")["state"] == "on")
+    shown = (await lintel("rule", "show", "Lit")).stdout
+    assert shown.splitlines()[0] in made.stdout and "fired" in shown.partition("DECISION")[2]
+    await lintel("rule", "remove", "Lit")
+    await eventually(lambda: sim.status("101:3")["state"] == "off")

@@ -127,3 +127,34 @@ async def test_doctor_goes_on_past_a_config_mistake(lintel, tmp_path):
         store.execute("PRAGMA user_version = 999")
     shown = (await lintel("doctor", status=1)).stdout
     assert "Did you mean 'prefix'?" in shown and "Upgrade Lintel" in shown
+
+
+async def test_doctor_finds_unreadable_rows_and_standing_problems_with_and_without_a_hub(lintel, tmp_path):
+    write_config(tmp_path, {})
+    await lintel("token", "add", "any")
+    assert "store" in texts(await lintel.json("doctor"), "ok")
+    owed = {"id": "owed:gate", "text": "The gate was not shut.", "since": 1, "lasting": True}
+    rows = [("problems", owed["id"], json.dumps(owed)), ("timers", "a", '{"due": 1}'), ("outbox", "b", b"\xff")]
+    with closing(sqlite3.connect(tmp_path / "data/lintel.db")) as store, store:
+        store.executemany("INSERT INTO documents VALUES (?, ?, ?)", rows)
+    told = "The gate was not shut", "'a' of `timers`", "'b' of `outbox`"
+
+    shown = (await lintel("doctor", status=1)).stdout
+    assert all(each in shown for each in told) and "ok    store" not in shown
+
+    async with spawned_house(tmp_path, {}):
+        for shown in (await lintel("doctor", status=1), await lintel("status"), await lintel("problems")):
+            assert all(each in shown.stdout for each in told)
+        for problem in (await lintel.json("problems"))["problems"]:
+            await lintel("problems", "--dismiss", problem["problem"])
+        await lintel("doctor")
+
+
+async def test_a_second_controller_of_a_platform_is_asked_for_its_home(lintel, sim):
+    add = "controller", "add", "larnitech"
+    assert not (await lintel(*add, "villa", "url=villa.test", "--no-test", typed="a-key")).stderr
+    assert "site=home" in (await lintel(*add, "annex", "url=annex.test", "--no-test", typed="a-key")).stderr
+    answers = {"Which home": "cottage"}
+    assert (await lintel.dialogue([*add, "lake", "url=lake.test", "key=env:KEY", "--no-test"], answers))[0] == 0
+    sites = {name: table.get("site") for name, table in tomllib.loads(lintel.config.read_text())["larnitech"].items()}
+    assert sites == {"villa": None, "annex": None, "lake": "cottage"}

@@ -12,6 +12,11 @@ from contextlib import suppress
 import pytest
 
 
+WINDOWS_PYTHON = os.environ.get("LINTEL_WINE_PYTHON")
+"""Set by .ci/wine, which installs Lintel for it."""
+WINDOWS_LINTEL = ["wine", WINDOWS_PYTHON, "-P", "-m", "bridge.cli"]
+
+
 def need(program, package=None):
     """Return a program's path. Without it a test is skipped, except in CI, where it fails."""
     if not (path := shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")):

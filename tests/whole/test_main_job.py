@@ -12,7 +12,7 @@ from tests.support import qlc as show
 from tests.support.house import running_house, spawned_house
 from tests.support.mail import MailServer
 from tests.support.mqtt import Mosquitto, subscriber
-from tests.support.programs import eventually, need
+from tests.support.programs import WINDOWS_LINTEL, WINDOWS_PYTHON, eventually, need
 from tests.support.pushover import PushoverStandIn
 from tests.support.villa import (
     CEILING,
@@ -42,11 +42,17 @@ async def platforms(villa, tmp_path):
 @pytest.fixture
 def installed(tmp_path):
     """The `lintel` of a wheel, in an environment of its own outside the checkout."""
+    if WINDOWS_PYTHON:
+        return WINDOWS_LINTEL
     uv, environment = need("uv", "pipx && pipx install uv"), tmp_path / "environment"
     subprocess.run([uv, "build", "-q", "--wheel", "--out-dir", tmp_path, PROJECT], check=True)
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, environment], check=True)
     subprocess.run([uv, "pip", "install", "-q", "--python", environment, *tmp_path.glob("*.whl")], check=True)
     return [environment / "bin/lintel"]
+
+
+def any_house(folder, config):
+    return spawned_house(folder, config, command=WINDOWS_LINTEL) if WINDOWS_PYTHON else running_house(folder, config)
 
 
 @pytest.mark.timeout(400)
@@ -103,7 +109,7 @@ async def test_one_cue_list_drives_all_three_platforms(platforms, villa, tmp_pat
         {"at": "0:00.600", "targets": ["Wash"], "state": {"color": "blue"}},
         {"at": "1.2s", "targets": sorted(LIGHTS), "state": {"brightness": 20}},
     ]
-    async with running_house(tmp_path, config) as house:
+    async with any_house(tmp_path, config) as house:
         await house.call("save_sequence", name="Show", steps=steps)
         await house.call("run_action", targets=["Show"])
 
@@ -117,11 +123,15 @@ async def test_one_cue_list_drives_all_three_platforms(platforms, villa, tmp_pat
 async def test_a_native_scene_started_twice_for_a_while_stops(tmp_path):
     async with (
         show.running_qlc(tmp_path, show.rgb(0, "Wash", 1) + show.scene(0, "Red", {0: [255, 0, 0]})) as stage,
-        running_house(tmp_path, {"qlc": {"stage": stage.table(writes="on")}}) as house,
+        any_house(tmp_path, {"qlc": {"stage": stage.table(writes="on")}}) as house,
     ):
         await house.call("run_action", targets=["stage.function-0"], duration="1h")
         await stage.shows(1, [255, 0, 0])
         await house.call("run_action", targets=["stage.function-0"], duration=0.3)
 
         await stage.shows(1, [0, 0, 0])
-        await eventually(lambda: house.hub.registry.entities["stage.function-0"].state["running"] is False)
+
+        async def stopped():
+            return (await house.state("stage.function-0"))["running"] is False
+
+        await eventually(stopped)

@@ -30,7 +30,7 @@ def offer_alerts(hub: Client) -> None:
     taken = {text for rule in hub.every("get_rules", "rules") for text in (rule["name"], rule.get("when"))}
     for subject, rules in OFFERS.items():
         new = [rule | {"notify": channels} for rule in rules if taken.isdisjoint((rule["name"], rule["when"]))]
-        usable = [rule for rule in new if hub.query("dry_run_rule", rule=rule, since="1s")["tests"]]
+        usable = [rule for rule in new if not hub.query("dry_run_rule", rule=rule, since="1s")["warnings"]]
         if usable and typer.confirm(f"Tell you of {subject}?", default=True):
             for rule in usable:
                 with going_on_after_errors():

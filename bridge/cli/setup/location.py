@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
@@ -43,7 +43,7 @@ def ask_location(config: Path) -> None:
     suggested = next((each.name for each in _zone_cities() if each.zone == str(home.timezone)), "skip")
     while (answer := typer.prompt("Where is the house (or skip)", suggested)).strip().lower() != "skip":
         try:
-            place = find_place(answer, str(home.timezone))
+            place = find_place(answer, home.timezone)
         except ValueError as error:
             say(str(error))
             continue
@@ -59,8 +59,8 @@ def ask_location(config: Path) -> None:
         return
 
 
-def find_place(answer: str, zone: str) -> Place:
-    """Read coordinates or a city's name. Of cities that share a name, take the one in this time zone."""
+def find_place(answer: str, zone: ZoneInfo) -> Place:
+    """Read coordinates or a city's name. Of cities that share a name, take the one nearest this time zone."""
     answer = " ".join(answer[:MAX_ANSWER_LENGTH].replace("−", "-").split())
     if found := _COORDINATES.fullmatch(answer.upper()):
         latitude, longitude = _degrees(found[1], found[2]), _degrees(found[3], found[4])
@@ -71,9 +71,13 @@ def find_place(answer: str, zone: str) -> Place:
     for city in (*_zone_cities(), *_astral_cities()):
         cities[fold(city.name)].append(city)
     if named := cities.get(name := fold(answer)):
-        return max(named, key=lambda city: city.zone == zone)
+        return min(named, key=lambda city: abs(city.longitude - _meridian(zone)))
     similar = "".join(f"Did you mean {cities[each][0].name}? " for each in get_close_matches(name, cities, 1, 0.8))
     raise ValueError(f"{similar}Only capitals and some large cities are known. Coordinates look like 52.52, 13.40.")
+
+
+def _meridian(zone: ZoneInfo) -> float:
+    return (datetime.now(zone).utcoffset() or timedelta()) / timedelta(hours=1) * 15
 
 
 def _degrees(number: str, side: str) -> float:

@@ -23,7 +23,7 @@ def review(config: Path, hub: Client) -> None:
     if certain := [each["name"] for each in guarded if each["why"] == "kind"]:
         say(f"Opening or starting these needs your confirmation: {words(certain)}.")
     steps = {
-        "name": ("These are guarded because their names sound like a door, a gate or an effect.", _ask_about_name),
+        "name": ("These sound like a door, a gate or an effect. Answer `light` for one that is a lamp.", _ask_about_name),
         "opaque": ("These are guarded because they open something, or Lintel cannot see what they do.", _ask_to_vouch),
     }
     for why, (heading, ask) in steps.items():
@@ -50,7 +50,7 @@ def _ask_controllers_questions(config: Path, hub: Client) -> None:
 def _ask_about_name(entity: Reply) -> Reply:
     answers: dict[str, Reply] = {"yes": {"guarded": "always" if entity["always"] else True}, "no": {"guarded": False}}
     answers["light"] = {"kind": "light"}
-    return answers.get(choose(f"Does {_named(entity)} really work one, or is it only a light", answers), {})
+    return answers.get(choose(f"Keep the guard on {_named(entity)}", answers), {})
 
 
 def _ask_to_vouch(entity: Reply) -> Reply:
