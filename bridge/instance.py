@@ -16,6 +16,7 @@ from typing import BinaryIO, NamedTuple
 
 from filelock import ReadWriteLock, Timeout
 
+from bridge.config.permissions import make_private
 from hub.errors import SetupError
 
 _ADDRESS = "running.json"
@@ -54,6 +55,7 @@ def claim(data_dir: Path) -> Iterator[Callable[[Running], None]]:
             fix = "Stop it, or set another `data_dir`."
             raise AlreadyRunning(f"Another Lintel{who} is already running on {data_dir}. {fix}") from None
         file.truncate(0)
+        make_private(data_dir / _ADDRESS)
         stack.callback(file.truncate, 0)
         yield announce
 

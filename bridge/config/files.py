@@ -22,6 +22,7 @@ MAX_FILE_SIZE = 4 * 2**20
 _FIXES = {
     "Invalid value": 'Text goes in straight quotes: key = "value".',
     "Cannot": "That key or table is there twice. Keep one.",
+    "Found invalid character '\\r'": "Save it again with the line endings LF or CRLF.",
     "Unescaped": "Put text with a backslash in single quotes.",
 }
 
@@ -142,6 +143,8 @@ def _fix(text: str, complaint: str) -> str:
     """Never quotes the line, which may hold a key."""
     spot = re.search(r"line (\d+), column (\d+)", complaint)
     found = text.split("\n")[int(spot[1]) - 1][int(spot[2]) - 1 :][:1] if spot else ""
+    if found == "`":
+        return "Remove the lines of ``` that were copied with it."
     if found.isspace() and not found.isascii():
         return f"That is a {unicodedata.name(found, 'special space').lower()}. Type a plain space in its place."
     return next((fix for start, fix in _FIXES.items() if complaint.startswith(start)), 'Write lines as key = "value".')

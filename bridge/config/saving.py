@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from bridge.config.permissions import make_private
 from hub.errors import SetupError
 
 
@@ -17,9 +18,9 @@ def replacing(path: Path, private: bool = False) -> Iterator[IO[bytes]]:
     path = path.resolve()  # A link into someone's dotfiles stays a link.
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # On Windows a mode does nothing to a file. There it inherits this private folder's rights, and keeps them.
         with tempfile.TemporaryDirectory(prefix=".lintel-", dir=path.parent) as folder:
-            (draft := Path(folder) / "draft").touch(mode=0o600)
+            (draft := Path(folder) / "draft").touch()
+            make_private(draft)
             with draft.open("wb") as file:
                 yield file
                 file.flush()

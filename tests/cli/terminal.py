@@ -45,7 +45,8 @@ class Terminal:
         """Type the answers in order, check that each went to the question that it names, and return what was shown."""
         shown = rest = (await self(command, typed="".join(f"{answer}\n" for _, answer in answers))).stdout
         for question, answer in answers:
-            assert (found := re.search(rf"{re.escape(question)}.*: (?:{re.escape(answer)})?\n", rest)), (question, shown)
+            found = re.search(rf"{re.escape(question)}.*: (?:{re.escape(answer)})?\n", rest)
+            assert found, f"no {question!r} in {shown}"
             rest = rest[found.end() :]
         return shown
 

@@ -99,7 +99,9 @@ async def test_service_files_hold_an_awkward_path_as_one_word(tmp_path):
 
 
 async def test_installing_the_service_says_what_its_hub_cannot_reach(lintel, sim, tmp_path, systemctl):
-    write_config(tmp_path, {"larnitech": {"villa": sim.table(), "lake": sim.table(url=f"ws://127.0.0.1:{free_port()}")}})
+    write_config(
+        tmp_path, {"larnitech": {"villa": sim.table(), "lake": sim.table(url=f"ws://127.0.0.1:{free_port()}")}}
+    )
     try:
         shown = (await lintel("service", "install", "--manager", "systemd", status=4)).stdout
     finally:

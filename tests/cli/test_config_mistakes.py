@@ -37,6 +37,8 @@ def test_each_way_of_saving_means_the_same(tmp_path, monkeypatch, saved):
         (VILLA + "writes = on", ["line 4", "straight quotes"]),
         (VILLA.replace('"right-key"', "“right-key”"), ["line 3", "straight quotes"]),
         (VILLA.replace("key = ", "key =\xa0"), ["line 3", "no-break space"]),
+        ("# Mine\r" + VILLA.replace("\n", "\r"), ["line endings"]),
+        (f"```toml\n{VILLA}```", ["line 1", "Remove the lines"]),
         (VILLA + VILLA, ["line 4", "twice"]),
         (VILLA.replace("right-key", "right-key\\q"), ["line 3", "single quotes"]),
         (VILLA.replace("larnitech", "larnitek"), ["larnitek", "Did you mean 'larnitech'?"]),

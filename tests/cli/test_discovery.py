@@ -30,7 +30,9 @@ def test_controllers_are_found_on_their_usual_ports_and_by_the_services_that_the
         pytest.skip("this system allows no network namespace")
     ip = need("ip", "iproute2")
     script = f'{ip} link set lo up multicast on && {ip} route add 224.0.0.0/4 dev lo && exec "$@"'
-    nothing, found = json.loads(subprocess.check_output([*isolated, "sh", "-c", script, "sh", sys.executable, "-c", HOUSE]))
+    nothing, found = json.loads(
+        subprocess.check_output([*isolated, "sh", "-c", script, "sh", sys.executable, "-c", HOUSE])
+    )
     assert nothing == []
     assert found == [
         ["homeassistant", "http://127.0.0.7:8124"],

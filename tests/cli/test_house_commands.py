@@ -242,7 +242,9 @@ async def test_a_lease_is_listed_and_ending_it_puts_the_device_back(lintel, sim)
 
 async def test_a_rule_keeps_a_state_and_shows_its_sentence_and_decisions(lintel, sim):
     step = json.dumps({"targets": ["Desk Lamp"], "state": {"on": True}})
-    made = await lintel("rule", "add", "Lit", "--when", "leak", "--keep", step, "--linger", "1h", "--dates", "01-01 to 12-31")
+    made = await lintel(
+        "rule", "add", "Lit", "--when", "leak", "--keep", step, "--linger", "1h", "--dates", "01-01 to 12-31"
+    )
     assert "Desk Lamp" in made.stdout
     sim.push("101:7", {"state": "leakage"})
     await eventually(lambda: sim.status("101:3")["state"] == "on")

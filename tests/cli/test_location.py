@@ -37,7 +37,8 @@ def test_of_two_cities_with_one_name_the_one_in_this_time_zone_is_meant():
 
 
 @pytest.mark.parametrize(
-    ("answer", "told"), [("Berln", "Did you mean Berlin"), ("151.2, -33.9", "latitude comes first"), ("52,52", "look like")]
+    ("answer", "told"),
+    [("Berln", "Did you mean Berlin"), ("151.2, -33.9", "latitude comes first"), ("52,52", "look like")],
 )
 def test_what_is_no_place_is_refused_with_the_fix(answer, told):
     with pytest.raises(ValueError, match=told):

@@ -11,10 +11,11 @@ from contextlib import suppress
 
 import pytest
 
-
 WINDOWS_PYTHON = os.environ.get("LINTEL_WINE_PYTHON")
 """Set by .ci/wine, which installs Lintel for it."""
-WINDOWS_LINTEL = ["wine", WINDOWS_PYTHON, "-P", "-m", "bridge.cli"]
+WINE = ["bash", "-c", 'exec wine "$@" > >(cat) 2> >(cat >&2)', "wine"]
+"""Python under Wine 8.0 does not start if its output is a file."""
+WINDOWS_LINTEL = [*WINE, WINDOWS_PYTHON, "-P", "-m", "bridge.cli"]
 
 
 def need(program, package=None):

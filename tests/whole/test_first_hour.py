@@ -3,14 +3,17 @@
 import json
 import os
 from datetime import UTC, datetime
+from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
 from adapters.indigo.adapter import IndigoAdapter
 from adapters.indigo.simulator import IndigoSimulator
 from adapters.indigo.simulator import objects as make
+from bridge.config.paths import default_data_dir
 from bridge.instance import is_claimed
-from tests.cli.conftest import home, lintel, nothing_to_discover  # noqa: F401
+from tests.cli.conftest import home, nothing_to_discover  # noqa: F401
+from tests.cli.terminal import Terminal
 from tests.support.house import Assistant
 from tests.support.mail import MailServer
 from tests.support.programs import eventually, free_port
@@ -38,9 +41,8 @@ async def pending(assistant, rule):
     return rule in {each["rule"] for each in (await assistant.query("hub", "list_alerts"))["alerts"]}
 
 
-async def test_from_nothing_to_a_command_a_goodnight_scene_and_an_alert_after_dark(
-    lintel, home, tmp_path, monkeypatch  # noqa: F811
-):
+async def test_from_nothing_to_a_command_a_goodnight_scene_and_an_alert_after_dark(tmp_path, monkeypatch):
+    lintel = Terminal(tmp_path)
     monkeypatch.setenv("PATH", "")  # No service manager is offered.
     # The two usual ports may belong to someone else on this machine.
     monkeypatch.setattr("bridge.cli.setup.wizard.is_taken", lambda _: True)
@@ -67,7 +69,7 @@ async def test_from_nothing_to_a_command_a_goodnight_scene_and_an_alert_after_da
             ("Which unit does Hall Heating use", "c"),
             ("'Garage Door'", "yes"),
             ("'Back Door'", "light"),
-            ("Can 'Goodnight'", "no"),
+            ("Can 'Goodnight'", "n"),
             ("a controller that goes offline", "y"),
             ("faulty sensors", "y"),
             ("low batteries", "y"),
@@ -81,7 +83,7 @@ async def test_from_nothing_to_a_command_a_goodnight_scene_and_an_alert_after_da
         again = [("Add a controller", ""), ("Add a channel", ""), ("Connect", "")]
         assert "Something answers" not in await lintel.answering("setup", again)
 
-        entry = json.loads((home / ".cursor/mcp.json").read_text())["mcpServers"]["lintel"]
+        entry = json.loads((Path.home() / ".cursor/mcp.json").read_text())["mcpServers"]["lintel"]
         async with Client(StdioServerParameters(**entry, env=dict(os.environ)), validate_tool_results=False) as session:
             await lintel("controller", "test")
             assistant = Assistant(session, None)
@@ -104,4 +106,4 @@ async def test_from_nothing_to_a_command_a_goodnight_scene_and_an_alert_after_da
             await assistant.call("save_rule", name="Low battery", when="battery < 10")
             rules = (await assistant.call("get_rules"))["rules"]
             assert {"Controller offline", "Faulty device", "Low battery"} < {each["name"] for each in rules}
-        await eventually(lambda: not is_claimed(home / ".local/share/lintel"))
+        await eventually(lambda: not is_claimed(default_data_dir()))

@@ -21,6 +21,7 @@ from bridge.config.editing import Draft
 from bridge.config.files import ConfigFiles, data_dir_of
 from bridge.config.in_use import data_dir_in_use
 from bridge.config.paths import SECRETS, config_files
+from bridge.config.permissions import make_private
 from bridge.config.saving import replacing
 from bridge.instance import find_running, pausing_hub, wait_until
 from hub.errors import SetupError, StoreError
@@ -93,7 +94,7 @@ def restore(
             require_yes(f"Replace the store{' and the config' if with_config else ''} with those in {file}?", yes)
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with progress("Restoring"), TemporaryDirectory(dir=data_dir, prefix=".restore-") as folder:
-            (staged := Path(archive.extract(FILE_NAME, folder))).chmod(0o600)
+            make_private(staged := Path(archive.extract(FILE_NAME, folder)))
             left = _drop_outdated(staged)
             revived = _token_names(staged) - _token_names(data_dir / FILE_NAME)
             with pausing_hub(data_dir):

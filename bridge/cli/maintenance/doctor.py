@@ -18,7 +18,6 @@ from bridge.cli.configure.channels import NONE_YET, trial
 from bridge.cli.configure.probing import probe, verdict
 from bridge.cli.exits import Status
 from bridge.cli.maintenance.backup import check_store
-from bridge.cli.maintenance.permissions import Use, how_to_forbid, others_may
 from bridge.cli.options import AsJson, ConfigFile
 from bridge.cli.output import progress, say, show_json, words
 from bridge.cli.running.ports import is_taken
@@ -26,6 +25,7 @@ from bridge.config.editing import Draft
 from bridge.config.files import ConfigFiles
 from bridge.config.in_use import data_dir_in_use
 from bridge.config.loading import Config, load_config
+from bridge.config.permissions import Use, how_to_forbid, others_may
 from hub.errors import LintelError, SetupError
 from hub.secrets import blank_text
 from hub.store.database import FILE_NAME

@@ -4,10 +4,9 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from shutil import which
-from typing import IO
+from typing import IO, Any
 
 from bridge.cli.output import warn
 from bridge.config.files import ConfigFiles
@@ -24,13 +23,13 @@ def own_command(name: str, config: Path) -> list[str]:
 
 def start_detached(command: Sequence[str], output: IO[bytes] | int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
     """Start it outside this process group or job, which an assistant ends as a whole."""
-    start = partial(subprocess.Popen[bytes], command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
         with suppress(PermissionError):  # A job may forbid leaving it.
-            return start(creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
-        return start(creationflags=flags)
-    return start(start_new_session=True)
+            return subprocess.Popen(command, creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB, **streams)
+        return subprocess.Popen(command, creationflags=flags, **streams)
+    return subprocess.Popen(command, start_new_session=True, **streams)
 
 
 def warn_of_variables(files: ConfigFiles, starter: str) -> None:

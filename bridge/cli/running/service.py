@@ -91,7 +91,9 @@ def _systemd(command: Sequence[str]) -> Service:
 
 def _launchd(command: Sequence[str]) -> Service:
     file, log = Path.home() / f"Library/LaunchAgents/{LABEL}.plist", Path.home() / "Library/Logs/lintel.log"
-    user = 0 if sys.platform == "win32" else os.getuid()
+    user = 0
+    if sys.platform != "win32":
+        user = os.getuid()
     job = {"Label": LABEL, "ProgramArguments": list(command), "RunAtLoad": True, "KeepAlive": True, "Umask": 0o077}
     job |= {"StandardErrorPath": str(log), "ProcessType": "Interactive"}  # Other jobs are throttled.
     return Service(

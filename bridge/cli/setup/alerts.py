@@ -34,6 +34,7 @@ def offer_alerts(hub: Client) -> None:
         if usable and typer.confirm(f"Tell you of {subject}?", default=True):
             for rule in usable:
                 with going_on_after_errors():
-                    say(f"  {words(hub.call('save_rule', **rule)['sentence'])}")
+                    saved = hub.post("/api/tools/save_rule?scope=write", rule)  # An admin's rule is closed to others.
+                    say(f"  {words(saved['sentence'])}")
         elif not usable and len(new) == len(rules):
             say(f"Nothing reports {subject} yet. Run the setup again when something does.")

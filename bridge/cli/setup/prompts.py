@@ -10,12 +10,12 @@ from hub.errors import LintelError, suggest
 
 
 def choose(question: str, choices: Iterable[str], default: str = "") -> str:
-    """Ask until one of the choices is typed, in any case. Enter gives the default."""
+    """Ask until one of the choices is typed, or the start of only one. Enter gives the default."""
     by_answer = {choice.lower(): choice for choice in choices}
     prompt = f"{question} ({', '.join(by_answer.values())}; Enter {f'for {default}' if default else 'to go on'})"
     while answer := "-".join(typer.prompt(prompt, "", show_default=False).lower().split()):
-        if answer in by_answer:
-            return by_answer[answer]
+        if len(meant := [each for each in by_answer if each.startswith(answer)]) == 1 or answer in by_answer:
+            return by_answer[min(meant, key=len)]
         say(suggest(answer, by_answer))
     return default
 

@@ -23,7 +23,10 @@ def review(config: Path, hub: Client) -> None:
     if certain := [each["name"] for each in guarded if each["why"] == "kind"]:
         say(f"Opening or starting these needs your confirmation: {words(certain)}.")
     steps = {
-        "name": ("These sound like a door, a gate or an effect. Answer `light` for one that is a lamp.", _ask_about_name),
+        "name": (
+            "These sound like a door, a gate or an effect. Answer `light` for one that is a lamp.",
+            _ask_about_name,
+        ),
         "opaque": ("These are guarded because they open something, or Lintel cannot see what they do.", _ask_to_vouch),
     }
     for why, (heading, ask) in steps.items():

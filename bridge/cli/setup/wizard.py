@@ -89,10 +89,13 @@ def _offer_discovered(config: Path) -> None:
     with progress("Looking for controllers"):
         found = discover()
     for platform, url in found:
-        if url not in (text.rstrip("/") for _, text in ConfigFiles(config).texts()):
-            question = f"Something answers at {url}, where {platform} would. Add it?"
-            if typer.confirm(question, default=not ConfigFiles(config).table(platform)):
-                _add_controller(config, platform, {"url": url})
+        files = ConfigFiles(config)
+        if url in (text.rstrip("/") for _, text in files.texts()):
+            continue
+        if known := files.table(platform):
+            say(f"To reach one that you have at {url}, answer no and run `lintel controller set NAME url={url}`.")
+        if typer.confirm(f"Something answers at {url}, where {platform} would. Add it?", default=not known):
+            _add_controller(config, platform, {"url": url})
 
 
 def _add_controller(config: Path, platform: str, given: dict[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""What other users of this machine may do with a file, by its mode or, on Windows, by its access list."""
+"""Who may use a file: by its mode or, on Windows, by its access list."""
 
 import shlex
 import sys
@@ -9,10 +9,21 @@ from typing import Literal
 Use = Literal["read", "change", "enter"]
 
 if sys.platform == "win32":
+    import win32api
     import win32security
 
     _OTHERS = "S-1-1-0", "S-1-5-11", "S-1-5-32-545"  # Everyone, Authenticated Users, Users.
+    _FILE_ALL_ACCESS = 0x1F_01FF
     _RIGHTS = {"read": 0x9000_0001, "change": 0x5000_0002}  # The right to the data, and the generic ones that hold it.
+
+    def make_private(path: Path) -> None:
+        """Give it a list that names only this user, and takes nothing from its folder."""
+        token = win32security.OpenProcessToken(win32api.GetCurrentProcess(), win32security.TOKEN_QUERY)
+        user, _ = win32security.GetTokenInformation(token, win32security.TokenUser)
+        (access := win32security.ACL()).AddAccessAllowedAce(win32security.ACL_REVISION, _FILE_ALL_ACCESS, user)
+        parts = win32security.DACL_SECURITY_INFORMATION | win32security.PROTECTED_DACL_SECURITY_INFORMATION
+        with suppress(win32security.error):  # A disk with FAT, such as a stick for backups, keeps no lists.
+            win32security.SetNamedSecurityInfo(str(path), win32security.SE_FILE_OBJECT, parts, None, None, access, None)
 
     def others_may(use: Use, path: Path) -> bool:
         if use == "enter":
@@ -35,6 +46,10 @@ if sys.platform == "win32":
 
 else:
     _BITS = {"read": 0o044, "change": 0o002, "enter": 0o011}
+
+    def make_private(path: Path) -> None:
+        with suppress(PermissionError):  # A disk with FAT, such as a stick for backups, keeps no modes.
+            path.chmod(0o600)
 
     def others_may(use: Use, path: Path) -> bool:
         with suppress(OSError):
