@@ -29,14 +29,26 @@ from tests.support.house import LINTEL, connect, running_house, write_config
 from tests.support.programs import eventually, free_port
 
 ADAPTERS = {"indigo": IndigoAdapter, "larnitech": LarnitechAdapter}
-PRIVATE = ("LEAK", "192.0.2.7", "90417733", "4711", "51.5", "127.0.0.1", "simulated-", "00:1b:63", "4C45414B")
+PRIVATE = (
+    "LEAK",
+    "192.0.2.7",
+    "90417733",
+    "4711",
+    "51.5",
+    "127.0.0.1",
+    "simulated-",
+    "00:1b:63",
+    "4C45414B",
+    "4711",
+    "13.4049",
+)
 
 
 @asynccontextmanager
 async def indigo():
     states = {
         "host": "LEAK", "serialNumber": 90417733, "lastCaller": "me@LEAK.example", "latitude": 51.5, "qrCode": "LEAK",
-        "rssi_00:1b:63:84:45:e6": 3,
+        "rssi_00:1b:63:84:45:e6": 3, "lastEntered": 4711, "lastEntered.ui": "4711", "east": 13.4049, "visitor": "04711",
     }  # fmt: skip
     odd = [
         make.device(
@@ -55,6 +67,7 @@ async def indigo():
         make.device("Hover", 34, "Drone", subType="Quadcopter"),
         make.variable(35, "alarm_pin", "4711"),
         make.variable(36, "shed", "4711"),
+        make.variable(37, "car", "13.4049"),
     ]
     async with IndigoSimulator([*family_house(), *every_class(), *odd]) as sim:
 
@@ -75,7 +88,7 @@ async def larnitech():
         device("virtual/long-text", {"hex": "0x4C45414B"}, 904),
         device("security-card-reader", {"hex": "0x90417733"}, 905),
         device("speaker", {"state": "playing", "url": "http://me:LEAK@192.0.2.7/a"}, 906),
-        device("hoverboard", {"state": 3}, 907),
+        device("hoverboard", {"state": 3, "rider": 4711}, 907),
     ]
     samples = [record | {"addr": f"1:{at}"} for at, (record, *_) in enumerate(EVERY_TYPE, 1)]
     async with LarnitechSimulator([*samples, *odd]) as sim:
@@ -93,6 +106,7 @@ def shape(house, with_names):
 
     def of(entity):
         changed = {"value", "url", "hex", "latitude", "serial_number", "fabrication_no"}
+        changed |= {"last_entered", "east", "visitor", "rider"}
         numbers = {
             name: each for name, each in entity.state.items() if not isinstance(each, str) and name not in changed
         }
