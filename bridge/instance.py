@@ -146,15 +146,17 @@ def _holding(data_dir: Path, name: str, timeout: float = -1) -> Iterator[None]:
     with _lock(data_dir, name) as lock:
         try:
             lock.acquire_write(timeout)
-        except sqlite3.Error as error:
+        except Timeout:
+            raise
+        except (OSError, ValueError, sqlite3.Error) as error:
             raise _unwritable(data_dir, error) from None
         yield
 
 
 def _is_held(path: Path) -> bool:
     try:
-        if not path.exists():
-            return False
+        if not path.exists() or (os.access(path, os.R_OK) and not os.access(path, os.W_OK)):
+            return False  # A hub claims nothing on a read-only folder.
         with closing(ReadWriteLock(path, is_singleton=False)) as lock, lock.read_lock(blocking=False):
             return False
     except Timeout:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,10 +17,11 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from bridge.cli.menu import SECTIONS
-from bridge.instance import claim, find_running
+from bridge.cli.running.serve import LOCK_CHECK
+from bridge.instance import claim, find_running, pausing_hub
 from tests.cli.terminal import Terminal
-from tests.support.house import LINTEL, Assistant, connect, running_house, write_config
-from tests.support.programs import eventually, free_port
+from tests.support.house import LINTEL, Assistant, connect, new_token, running_house, spawned_house, write_config
+from tests.support.programs import eventually, free_port, need
 
 
 async def refusal(lintel, *words):
@@ -151,3 +153,18 @@ def test_the_shell_completes_commands_and_their_arguments():
 async def test_an_adapter_adds_its_own_commands(lintel):
     assert "indigo" in (await lintel("--help")).stdout.partition("Platforms:")[2]
     assert "plugin" in (await lintel("indigo", "--help")).stdout
+
+
+async def test_the_hub_serves_from_a_read_only_data_folder(lintel, sim, tmp_path):
+    """The folder is a small file system that only the hub's own mount namespace has."""
+    isolated = need("unshare", "util-linux"), "--map-root-user", "--mount"
+    if subprocess.run([*isolated, "true"]).returncode:
+        pytest.skip("this system allows no mount namespace")
+    await new_token(tmp_path, "admin")
+    with pausing_hub(data := tmp_path / "data"):  # Leaves the lock files of earlier runs.
+        shutil.copytree(data, tmp_path / "copy")
+    script = 'mount -t tmpfs -o size=2m none $0 && cp $0/../copy/* $0 && mount -o remount,ro $0 && exec "$@"'
+    command = [*isolated, "sh", "-c", script, data, *LINTEL]
+    async with spawned_house(tmp_path, {"larnitech": {"villa": sim.table()}}, command=command) as house:
+        await asyncio.sleep(2 * LOCK_CHECK)
+        assert (await house.state("Desk Lamp"))["on"] is False
