@@ -21,6 +21,10 @@ async def test_every_example_of_the_command_line_works(lintel, sim, tmp_path):
     async with spawned_house(tmp_path, {"larnitech": {"villa": sim.table()}}):
         for words in examples("command-line.md"):
             assert (await lintel(*words)).stdout, words
+    sent = len(sim.writes)
+    lintel.config.chmod(0o600)
+    await lintel("doctor")  # Its rules and leases are no problem, and looking at them moves nothing.
+    assert len(sim.writes) == sent
     assert {addr for addr, _ in sim.writes} == {"101:1", "101:2", "101:3", "101:4"}
 
 

@@ -43,5 +43,5 @@ def _why(logged: str) -> str:
 
 def _start_hub(config: Path, data_dir: Path) -> subprocess.Popen[bytes]:
     with open_private(data_dir, LOG) as log:
-        log.truncate(0)
+        log.truncate(log.seek(0))
         return start_detached([*own_command("serve", config), "--while-used"], log)
