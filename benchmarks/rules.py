@@ -7,6 +7,7 @@ themselves by the wall clock, so their share is too high on a busy machine.
 
 import argparse
 import asyncio
+import gc
 import json
 import statistics
 import tempfile
@@ -14,6 +15,7 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import chain, cycle, islice, pairwise, product
 from pathlib import Path
 
@@ -75,6 +77,16 @@ async def at_rest():
         quiet = quiet + 1 if time.thread_time() - started < 0.01 else 0
 
 
+async def longest_turn(reload):
+    """Return the most CPU time that one turn of the loop takes during a reload."""
+    asyncio.get_running_loop().call_soon(reload)
+    marks = [time.thread_time()]
+    for _ in range(2 * RULES):
+        await asyncio.sleep(0)
+        marks.append(time.thread_time())
+    return max(end - start for start, end in pairwise(marks))
+
+
 async def hand_over(service, sim, far_loop, rules):
     """Return the milliseconds from the controller's event to the channel's `send`, for a hundred leaks."""
     stopwatch, waits = Stopwatch(), []
@@ -102,10 +114,9 @@ async def measure(size, events, far_loop, folder, mqtt):
         await asyncio.sleep(2 + size / 4000)
         rules, costs, loads = household_rules(hub), defaultdict(list), []
         formulas = household_formulas(hub)
+        gc.freeze()  # As `lintel serve` does.
         for count, with_formulas in ((0, False), (RULES, False), (RULES, True)) * ROUNDS:
-            started = time.thread_time()
-            service.configure(replace(service.settings, rules=rules[:count]))
-            loads.append(time.thread_time() - started)
+            loads.append(await longest_turn(partial(service.configure, replace(service.settings, rules=rules[:count]))))
             hub.variables.configure(formulas if with_formulas else {})
             await at_rest()
             costs[count, with_formulas].append(await event_cost(hub, sim, far_loop, events))
@@ -122,7 +133,7 @@ async def measure(size, events, far_loop, folder, mqtt):
         "event_with_both_us": with_both,
         "lost_to_rules_percent": round((1 - without / with_rules) * 100, 1),
         "throughput_lost_percent": round((1 - without / with_both) * 100, 1),
-        "load_rules_ms": round(max(loads) * 1e3),
+        "reload_longest_turn_ms": round(max(loads) * 1e3, 1),
         "hand_over_median_ms": round(statistics.median(waits), 2),
         "hand_over_worst_ms": round(max(waits), 2),
     }

@@ -28,6 +28,7 @@ MAX_UNKNOWN = 600.0
 """For how long a condition that cannot be read goes on keeping."""
 MAX_SILENCE, MAX_MOTION_SILENCE = 24 * 3600.0, 4 * 3600.0
 """The same for sensors that say nothing more: a controller goes on showing a flat one's last reading."""
+_LOOK_AGAIN_AFTER = 60.0
 _PREFIX = "rule:"
 
 
@@ -167,10 +168,17 @@ class Keeper:
         if match.unknown_since is not None:
             # Counted from when this run of the hub noticed it: the time in which it was stopped says nothing.
             noticed = self._unknown_since.setdefault((bound, subject), time.monotonic())
-            return noticed + MAX_UNKNOWN - time.monotonic()
+            left = noticed + MAX_UNKNOWN - time.monotonic()
+            # Nothing can be put back during an outage, and the condition may turn out to hold still.
+            return _LOOK_AGAIN_AFTER if left <= 0 and self._is_out_of_reach(bound.keeping.get(subject)) else left
         heard = [entity.reported_at for entity in bound.involved(subject) if entity.device.kind is Kind.SENSOR]
         limit = MAX_MOTION_SILENCE if "motion" in bound.fields else MAX_SILENCE
         return limit - (now - max(match.since, *heard) if heard else 0)
+
+    def _is_out_of_reach(self, owner: str | None) -> bool:
+        leases, controllers = self._timers.of(owner) if owner else [], self._context.registry.controllers
+        statuses = [controllers.get(lease.entity_id.partition(".")[0]) for lease in leases]
+        return bool(statuses) and all(status and not status.online for status in statuses)
 
     def _rule_of(self, owner: str) -> BoundRule | None:
         return self._in_force.get(owner.partition("/")[0])

@@ -74,11 +74,12 @@ async def test_a_dead_sensor_does_not_keep_a_light_on_for_ever(virtual, availabl
         assert not lit(home)
 
 
+@pytest.mark.parametrize("outage", ["3m", "30m"])
 @on_virtual_time()
-async def test_what_is_kept_outlasts_an_outage_and_a_long_stop_and_is_then_put_back(virtual):
+async def test_what_is_kept_outlasts_an_outage_and_a_long_stop_and_is_then_put_back(virtual, outage):
     async with virtual.running(WINDOW) as home:
         await home.change("Bedroom Window", open=True)
-        async with home.outage("3m"):
+        async with home.outage(outage):
             pass
     await virtual.wait("2h")
     async with virtual.running(WINDOW) as home:
