@@ -23,7 +23,7 @@ from websockets.asyncio.client import connect
 
 from benchmarks.compare.client import PlainClient
 from benchmarks.compare.contenders import PORT, HomeAssistant, Lintel
-from benchmarks.compare.measuring import BROKER_PORT, _retry, _running, _settle
+from benchmarks.compare.measuring import BROKER_PORT, retry, running, settle
 from benchmarks.compare.workload import LAMPS_PER_ROOM, ROOM, Stopwatch, controller
 
 LINTEL_PORT = 8750
@@ -76,20 +76,20 @@ async def measure(folder, size, calls, changes):
     (folder / "broker.conf").write_text(f"listener {BROKER_PORT}\nallow_anonymous true\nset_tcp_nodelay true\n")
     async with AsyncExitStack() as stack:
         simulator = await stack.enter_async_context(controller(size))
-        await stack.enter_async_context(_running(["mosquitto", "-c", "broker.conf"], folder, {}))
+        await stack.enter_async_context(running(["mosquitto", "-c", "broker.conf"], folder, {}))
         watch, loop = Stopwatch(simulator), asyncio.get_running_loop()
-        link, _ = await _retry(lambda: loop.create_connection(lambda: watch, "127.0.0.1", BROKER_PORT))
+        link, _ = await retry(lambda: loop.create_connection(lambda: watch, "127.0.0.1", BROKER_PORT))
         stack.callback(link.close)
         environment = {"CONTROLLER_URL": simulator.url, "CONTROLLER_KEY": simulator.key}
         environment["BROKER_PORT"] = str(BROKER_PORT)
         hass = HomeAssistant(folder, environment)
         (folder / "configuration.yaml").write_text("larnitech_feed:\nrecorder:\n")  # Only Lintel publishes on MQTT.
-        process = await stack.enter_async_context(_running(hass.command, folder, environment))
-        direct = await _retry(lambda: asyncio.to_thread(PlainClient, PORT, hass.path, hass.token()))
-        await _settle(process)
+        process = await stack.enter_async_context(running(hass.command, folder, environment))
+        direct = await retry(lambda: asyncio.to_thread(PlainClient, PORT, hass.path, hass.token()))
+        await settle(process)
         lintel = lintel_on(hass, folder, environment)
-        await _settle(await stack.enter_async_context(_running(lintel.command, folder, environment)))
-        through = await _retry(lambda: asyncio.to_thread(PlainClient, LINTEL_PORT, lintel.path, lintel.token()))
+        await settle(await stack.enter_async_context(running(lintel.command, folder, environment)))
+        through = await retry(lambda: asyncio.to_thread(PlainClient, LINTEL_PORT, lintel.path, lintel.token()))
         lamps = [ROOM * (turn // LAMPS_PER_ROOM) + turn % LAMPS_PER_ROOM for turn in range(2 * calls)]
         own = await asyncio.to_thread(time_calls, hass, direct, lamps[::2], "success")
         ours = await asyncio.to_thread(time_calls, lintel, through, lamps[1::2], '"outcome":"confirmed"')

@@ -52,7 +52,7 @@ class Application:
         async with self._reloading:
             self._read = _fingerprint(self.config.path)
             try:
-                await self._switch_to(config := load_config(self.config.path))
+                await self._switch_to(config := await asyncio.to_thread(load_config, self.config.path))
             except Exception as error:  # Whatever it is, the next edit must still be taken up.
                 if not isinstance(error, SetupError):
                     log.exception("Reloading the config failed")

@@ -24,16 +24,16 @@ async def measure(contender, size, runs, events):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "broker.conf").write_text(f"listener {BROKER_PORT}\nallow_anonymous true\nset_tcp_nodelay true\n")
-        async with controller(size) as simulator, _running(["mosquitto", "-c", "broker.conf"], folder, {}):
+        async with controller(size) as simulator, running(["mosquitto", "-c", "broker.conf"], folder, {}):
             watch, loop = Stopwatch(simulator), asyncio.get_running_loop()
-            link, _ = await _retry(lambda: loop.create_connection(lambda: watch, "127.0.0.1", BROKER_PORT))
+            link, _ = await retry(lambda: loop.create_connection(lambda: watch, "127.0.0.1", BROKER_PORT))
             environment = {"CONTROLLER_URL": simulator.url, "CONTROLLER_KEY": simulator.key}
             environment["BROKER_PORT"] = str(BROKER_PORT)
             hub = contender(folder, environment)
-            async with _running(hub.command, folder, environment) as process:
+            async with running(hub.command, folder, environment) as process:
                 if hub.path:
-                    await _retry(lambda: asyncio.to_thread(_connect, hub))
-                await _settle(process)
+                    await retry(lambda: asyncio.to_thread(_connect, hub))
+                await settle(process)
             for _ in range(runs):
                 for addr in simulator.records.keys() - watch.probes:
                     simulator.status(addr)["state"] = "off"
@@ -43,11 +43,11 @@ async def measure(contender, size, runs, events):
 
 async def _run(hub, watch, size, events, folder, environment):
     started = time.perf_counter()
-    async with _running(hub.command, folder, environment) as process:
+    async with running(hub.command, folder, environment) as process:
         await _until_events_flow(watch)
-        client = hub.path and await _retry(lambda: asyncio.to_thread(_connect, hub))
+        client = hub.path and await retry(lambda: asyncio.to_thread(_connect, hub))
         figures = {"start_s": time.perf_counter() - started}
-        await _settle(process)
+        await settle(process)
         figures |= await _idle(process)
         figures |= _spread("latency", await watch.steady(STEADY_EVENTS))
         if client:
@@ -55,12 +55,12 @@ async def _run(hub, watch, size, events, folder, environment):
             figures |= _spread("busy_latency", await _while_calling(hub, client, watch))
         figures["memory_mb"] = process.memory_info().rss / 2**20
     stored = _stored(folder, hub)
-    async with _running(hub.command, folder, environment) as process:
+    async with running(hub.command, folder, environment) as process:
         await _until_events_flow(watch)
-        await _settle(process)
+        await settle(process)
         used = _cpu(process)
         figures["events_per_s"] = await watch.flat_out(events)
-        await _settle(process)  # History that is still being written counts.
+        await settle(process)  # History that is still being written counts.
         figures["cpu_us_per_event"] = (_cpu(process) - used) / events * 1e6
         figures["memory_after_flood_mb"] = process.memory_info().rss / 2**20
     return figures | {"disk_bytes_per_change": (_stored(folder, hub) - stored) / events}
@@ -112,7 +112,7 @@ async def _until_events_flow(watch):
             await asyncio.sleep(0.02)
 
 
-async def _settle(process):
+async def settle(process):
     """Wait for six quiet seconds: both hubs write their history within five."""
     quiet = 0
     while quiet < 6:
@@ -136,7 +136,7 @@ def _stored(folder, hub):
     return sum(file.stat().st_size for file in folder.glob(hub.data))
 
 
-async def _retry(attempt):
+async def retry(attempt):
     async with asyncio.timeout(300):
         while True:
             with suppress(OSError):
@@ -145,7 +145,7 @@ async def _retry(attempt):
 
 
 @asynccontextmanager
-async def _running(command, folder, environment):
+async def running(command, folder, environment):
     with (folder / "log").open("a") as log:
         process = psutil.Popen(command, cwd=folder, env=os.environ | environment, stdout=log, stderr=log)
     try:
