@@ -113,6 +113,26 @@ async def test_an_edit_that_qlc_does_not_survive_is_not_confirmed(tmp_path):
             await house.call("confirm", token=asked["confirm_token"])
 
 
+async def test_what_is_switched_off_during_an_edit_stays_off(tmp_path):
+    async with staged(tmp_path, RIG) as (qlc, house):
+        session = house.hub.controllers["stage"].adapter._session
+        upload, commands = session.pages.upload, []
+
+        async def is_waiting():
+            return any(job.changes for job in session.desk.jobs)
+
+        async def slow(workspace):
+            commands.append(asyncio.create_task(house.set("Wash", on=False)))
+            await eventually(is_waiting)
+            await upload(workspace)
+
+        await house.set("Wash", color="red")
+        session.pages.upload = slow
+        await edit(house, "rename_function", target="Red", name="Rot")
+        assert (await commands[0])["outcome"] == "confirmed"
+        await qlc.shows(1, [0, 0, 0])
+
+
 async def test_a_save_in_the_middle_of_an_edit_is_not_overwritten(tmp_path, monkeypatch):
     async with staged(tmp_path, RIG) as (qlc, house):
         theirs, rewrite = qlc.workspace.read_text() + "<!-- theirs -->", reloading.rewrite

@@ -3,9 +3,12 @@
 import pytest
 
 from adapters.qlc.adapter import QlcAdapter
+from adapters.qlc.commands.planning import plan_control
 from adapters.qlc.files.workspace import Widget
 from adapters.qlc.live.controls import state_of
 from adapters.qlc.protocol.simple_desk import SimpleDesk
+from hub.errors import Refused
+from hub.model import Intent
 from tests.qlc.rigs import act, reads, staged
 from tests.support.house import ToolError, running_house
 from tests.support.qlc import dimmer, fixture, scene, version
@@ -24,6 +27,12 @@ from tests.support.qlc import dimmer, fixture, scene, version
 def test_a_widget_reads_alike_with_or_without_its_id_in_the_reply(type, replies, state):
     for reply in replies:
         assert state_of(Widget(id=7, name="", type=type), reply) == state
+
+
+def test_an_xy_pad_is_not_sent_to_zero_on_an_axis_that_is_unknown():
+    pad = Widget(id=7, name="Pad", type="XYPad")
+    with pytest.raises(Refused, match="Give `pan` and `tilt`"):
+        plan_control(pad, Intent({"pan": 40}), state_of(pad, ""), (), reaches=None)
 
 
 def test_channels_read_alike_with_or_without_the_override_flag():

@@ -105,8 +105,10 @@ def _control(control: Function | Widget, intent: Intent, now: State, cues: Seque
         time = round(float(intent.state["value"] or 0))
         return _one(frames.Slide(key, time), {"value": time})
     if control.type == "XYPad":
-        pan, tilt = (float(intent.state.get(axis, now[axis]) or 0) for axis in ("pan", "tilt"))
-        return _one(frames.Point(key, pan, tilt), reach=reaches.starting(control))
+        pan, tilt = (intent.state.get(axis, now[axis]) for axis in ("pan", "tilt"))
+        if pan is None or tilt is None:
+            raise Refused(f"Where {control.name} points is unknown, and it moves on both axes. Give `pan` and `tilt`.")
+        return _one(frames.Point(key, float(pan), float(tilt)), reach=reaches.starting(control))
     if intent.action != "go_to":
         cue = Step(frames.Advance(key, intent.action == "next"))
         return Write(steps=(cue,), expect={}, settle=0.08, reach=reaches.starting(control))

@@ -65,7 +65,9 @@ async def edit_workspace(context: Context, edit: Edit) -> dict[str, Any]:
             raise
         except Unanswered as error:
             raise Unanswered(f"{error} {path.name} was changed; the old one is {backup}.") from None
-    await session.desk.send(held)
+    # What was commanded during the edit is newer, and is sent in the same exchange.
+    newer = {address for job in session.desk.jobs for address in job.changes}
+    await session.desk.send({address: value for address, value in held.items() if address not in newer})
     assert session.source
     loaded = session.rig.functions == session.source.workspace.functions
     reply = {"outcome": Outcome.CONFIRMED if loaded else Outcome.UNCONFIRMED, "backup": backup.name, "stopped": stopped}
