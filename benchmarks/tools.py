@@ -24,12 +24,15 @@ def calls(lamps, turn):
         "find by words": ("find_entities", {"query": "kitchen floor lamp"}),
         "find by area": ("find_entities", {"area": "Office"}),
         "find by state": ("find_entities", {"where": "temperature > 27.9"}),
+        "find by question": ("find_entities", {"query": "are any doors or windows open"}),
         "get_entity": ("get_entity", {"target": lamp["name"]}),
         "set one": ("set_state", {"targets": [lamps[0]["name"]], "state": {"on": on}}),
         "undo": ("undo", {}),
         "set by phrase": ("set_state", {"targets": ["bedroom lights"], "state": {"on": on}, "preview": True}),
         "set many": ("set_state", {"targets": ["Many"], "state": {"on": not on}}),
         "get_history": ("get_history", {"target": lamps[0]["name"]}),
+        "timeline": ("get_history", {}),
+        "get_statistics": ("get_statistics", {"field": "on"}),
         "watch_changes": ("watch_changes", {}),
         "get_audit_log": ("get_audit_log", {}),
         "save_scene": ("save_scene", {"name": "Kept", "capture_targets": [each["name"] for each in lamps[:10]]}),
@@ -61,4 +64,5 @@ async def main(sizes):
         print(json.dumps({"entities": size} | figures), flush=True)
 
 
-uvloop.run(main([int(size) for size in sys.argv[1:]] or [200, 2000, 20000]))
+if __name__ == "__main__":
+    uvloop.run(main([int(size) for size in sys.argv[1:]] or [200, 2000, 20000]))
