@@ -123,7 +123,9 @@ class Driver:
         self._scheduler.cancel(key)
         if oldest is None or self._lateness(oldest) < 0:
             self._problems.settle(key)
-        if oldest is None or oldest.due is None:
+        # For a device that is gone, `decide` ends the timer with a problem of its own.
+        is_gone = entity_id not in self._registry.everything and self._is_online(entity_id)
+        if oldest is None or oldest.due is None or is_gone:
             return
         if (left := PROBLEM_AFTER - min(self._lateness(oldest), self._clock() - self._started)) > 0:
             self._scheduler.after(key, max(left, 0.001), partial(self._watch_overdue, entity_id))

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from adapters.indigo.simulator import IndigoSimulator
+from adapters.indigo.simulator.mac import Mac
 from adapters.larnitech.simulator import LarnitechSimulator
 from adapters.larnitech.simulator.homes import record
 from hub.access import Caller, Scope, Source
@@ -76,16 +78,27 @@ async def test_a_transition_that_has_no_effect_is_mentioned(home):
     assert "cannot fade" in result["reason"]
 
 
-async def test_a_change_that_goes_against_a_scene_is_not_put_down_to_it(home, villa):
-    registry, changes = home.hub.registry, []
-    registry.changed.subscribe(changes.append)
-    registry.foresee([CEILING], OWNER.cause, 60, {"on": True})
+async def test_a_change_that_goes_against_a_scene_is_not_put_down_to_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("hub.commands.execution.REACH_SHOWS_WITHIN", 60)
+    async with IndigoSimulator() as mac:
+        Mac(mac, tmp_path / "indigo")
+        async with running_house(tmp_path, {"indigo": {"mac": mac.table(writes="on")}}) as home:
 
-    for state in ("on", "off"):
-        villa.push("1:1", {"state": state})
+            async def contents_are_known():
+                return "guarded move" in str(await home.call("run_action", targets=["Welcome Home"], preview=True))
 
-    await eventually(lambda: len(changes) == 2)
-    assert [change.cause for change in changes] == [OWNER.cause, None]
+            await eventually(contents_are_known)
+            causes = []
+            home.hub.registry.changed.subscribe(
+                lambda change: (
+                    change.entity.id == "mac.502" and "brightness" in change.changed and causes.append(change.cause)
+                )
+            )
+            reply = await home.confirmed("run_action", targets=["Welcome Home"])
+            mac.push(502, brightness=10)
+
+            await eventually(lambda: len(causes) == 2)
+            assert (causes[0].command, causes[1]) == (reply["command"], None)
 
 
 async def test_a_lease_can_be_ended_now(home, villa):

@@ -62,12 +62,12 @@ async def test_kills_at_random_moments_lose_nothing_and_move_nothing(rig):
                 await asyncio.sleep(0.1)
                 assert (rig.villa.writes, rig.mac.commands) == ([], [])
                 asking = asyncio.create_task(keep_asking(house, f"r{number}", acknowledged))
+                await eventually(lambda: acknowledged["messages"], within=30)  # By then there is one of each kind.
                 await asyncio.sleep(rig.dice.uniform(0.02, 0.8))
                 assert not asking.done(), asking.result()
                 asking.cancel()
                 await house.kill()
             assert lost(rig.folder, acknowledged) == set()
-    assert acknowledged["documents"]
 
     rig.wires["mail"].mend()
     async with rig.hub():

@@ -176,3 +176,14 @@ async def test_a_kept_light_follows_a_plain_model(virtual, seed):
                         await home.change(sensor, motion=sensor in moving)
                 await home.wait(1)
                 assert lit(home) is on
+
+
+@on_virtual_time()
+async def test_a_kept_light_that_is_removed_is_not_said_to_be_tried(virtual):
+    async with virtual.running(MOTION) as home:
+        await home.change("Hall Motion", motion=True)
+        await home.replace("Hall Light")
+        await home.change("Hall Motion", motion=False)
+        await home.wait("10m")
+        lost, missed = home.problems_told
+        assert ("lacks a device" in lost, "no longer exists" in missed) == (True, True)
