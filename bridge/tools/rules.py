@@ -1,5 +1,6 @@
 """The tools that make, show, try and delete rules."""
 
+import asyncio
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, create_model
@@ -76,7 +77,11 @@ async def get_rules(
     """List rules and the channels to notify."""
     repository = hub.rules.repository
     entries = [repository.find(caller, name)] if name else list(repository.visible(caller).values())
-    listed = page("rules", entries, offset, limit, lambda entry: editing.describe(hub.rules, entry, bool(name)))
+    described = {}
+    for entry in entries[offset : offset + limit]:
+        described[entry.rule.name] = editing.describe(hub.rules, entry, bool(name))
+        await asyncio.sleep(0)  # Each may look at the whole house.
+    listed = page("rules", entries, offset, limit, lambda entry: described[entry.rule.name])
     return listed | {"channels": list(hub.notifier.channels)}
 
 

@@ -14,7 +14,7 @@ from hub.commands.execution import NOT_STORED, Done, Executor
 from hub.commands.leasing import span
 from hub.commands.orders import Order, summary, worst
 from hub.commands.plan import Plan, Terms
-from hub.commands.planning import Planner, PlanningContext
+from hub.commands.planning import Planner, PlanningContext, check_names
 from hub.commands.undo import ways_back
 from hub.entities.guards import Guard
 from hub.entities.sweeps import left_out_reply
@@ -36,6 +36,7 @@ class Dispatcher:
         self, caller: Caller, orders: Sequence[Order], together: bool = False, kept: Terms | None = None
     ) -> Prepared:
         """Plan the orders to run one after the other, or all `together`."""
+        check_names(self._context.registry, caller, orders)
         planner = Planner(self._context, caller)
         lines = [planner.order(order, kept=kept) for order in orders]
         return self._prepared(planner, [[plan for line in lines for plan in line]] if together else lines)

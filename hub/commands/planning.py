@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import cycle, islice
 from typing import NamedTuple
 
 from hub.access import Caller
@@ -13,7 +13,7 @@ from hub.commands.plan import NewLease, Plan, Terms
 from hub.commands.rights import Rights
 from hub.entities.guards import Guard, Guards
 from hub.entities.registry import Registry
-from hub.entities.selection import Selection
+from hub.entities.selection import Selection, Selector
 from hub.errors import Forbidden, Refused, suggest
 from hub.intents import POWER_FIELDS, capture, fit, merge, restorer, settle, translate
 from hub.leases.stack import Stack, leads_elsewhere, readings
@@ -25,6 +25,7 @@ from hub.values import shows
 from hub.writes import Reach
 
 MAX_MOVES = 20_000
+MAX_NAMES = 1000
 MAX_NESTING = 8
 _BEGINNINGS = {**dict.fromkeys(POWER_FIELDS, True), "locked": False}
 
@@ -78,6 +79,8 @@ class Planner:
         if kept and (order.delay or order.duration):
             raise Refused("A step that a rule keeps takes no `delay` or `duration`. Use the rule's `linger`.")
         terms = Terms(order.duration, ending=undo.ending if undo else None) if order.duration else kept
+        if len(distinct := tuple(dict.fromkeys(order.targets))) < len(order.targets):
+            order = order.model_copy(update={"targets": distinct})
         choice = self._context.selection.choose(self._caller, order, intent)
         self.left_out |= choice.left_out
         leaves = _merged(leaf for entity, named in choice.entities for leaf in self._leaves(entity, intent, named))
@@ -250,6 +253,14 @@ class Planner:
             if not self._caller.reaches(entity):
                 raise Forbidden(f"That includes things outside the part of the house given to {self._caller.label}.")
             yield from self._leaves(entity, move.intent or Intent(), False, path, stored)
+
+
+def check_names(registry: Registry, caller: Caller, selectors: Iterable[Selector]) -> None:
+    """Refuse more names than can be looked up quickly. An id costs next to nothing."""
+    texts = (text for each in selectors for text in (*each.targets, *each.exclude))
+    names = (text for text in texts if not ((entity := registry.entities.get(text)) and caller.sees(entity)))
+    if any(True for _ in islice(names, MAX_NAMES, None)):
+        raise Refused(f"That has more than {MAX_NAMES:,} names and phrases. Give ids, an `area` or a group.")
 
 
 def _deeper(entity: Entity, path: tuple[str, ...]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,7 @@ from hub.commands.dispatch import Dispatcher, prepare_operation, refuse_unapprov
 from hub.commands.execution import Executor, Ignored
 from hub.commands.orders import Order
 from hub.commands.plan import Terms
-from hub.commands.planning import Planner, PlanningContext
+from hub.commands.planning import Planner, PlanningContext, check_names
 from hub.commands.rights import Inspection, Rights
 from hub.commands.undo import UndoLog
 from hub.entities.guards import Guards
@@ -129,8 +129,13 @@ class CommandService:
         """Refuse moves that this caller could not make, even with a confirmation, whatever the state is by then."""
         Planner(self._context, caller).moves(moves, later=True)
 
+    def check_names(self, caller: Caller, selectors: Iterable[Selector]) -> None:
+        """Refuse the steps of one scene or rule if they hold more names than one command may."""
+        check_names(self._context.registry, caller, selectors)
+
     def resolve(self, caller: Caller, order: Order) -> list[Move]:
         """Check an order that is to be kept, and return it by entity id. A group or a scene stays itself."""
+        self.check_names(caller, [order])
         plans = Planner(self._context, caller).order(order, later=True)
         if any(plan.secret for plan in plans):
             raise Refused("A secret value is not stored for later.")

@@ -143,6 +143,7 @@ def _draft(
         written["at"] = [_absolute(engine, each) for each in ([at] if isinstance(at, str) else at)]
     rule = _validated(written)
     rule.check_against(engine.context.home, engine.context.notifier.channels)
+    engine.context.commands.check_names(caller, (rule.selector, *rule.steps))
     return authored(rule, caller, old)
 
 

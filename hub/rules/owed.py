@@ -11,7 +11,7 @@ from hub.errors import Refused
 from hub.intents import together
 from hub.leases.timer import Timer
 from hub.leases.timers import BY_COMMAND
-from hub.model import Entity, Intent, Result
+from hub.model import Entity, Intent, Kind, Result
 from hub.rules.context import RuleContext
 
 MAX_STORED_AHEAD = 50
@@ -31,7 +31,7 @@ def moves_of(context: RuleContext, caller: Caller, order: Order) -> Iterator[tup
 class OwedMoves:
     """The safe moves of one run. Each that its command does not make becomes a timer, which is tried until it is made.
 
-    They are stored before the command is sent, so that a crash while a controller hangs loses none.
+    They wait as timers while the command runs, so that a crash while a controller hangs loses none.
     """
 
     def __init__(self, context: RuleContext, caller: Caller, orders: Sequence[Order]) -> None:
@@ -63,15 +63,16 @@ class OwedMoves:
         return [entity for entity, timer in self._moves.items() if self._timers.get(timer.id)]
 
     def _needed(self) -> list[Timer]:
-        """A light that was last seen off and is found on after an outage was lit by someone, and stays so."""
-        return [
-            timer
-            for entity, timer in self._moves.items()
-            if entity.protection or timer.due != timer.made or not timer.intent.state.items() <= entity.state.items()
-        ]
+        return [timer for entity, timer in self._moves.items() if not _is_needless(entity, timer)]
 
     def _owed_before(self, entity: Entity, intent: Intent, caller: Caller) -> list[Timer]:
         """A rule's newer step takes the place of what the same rule still owes, even if it fails too."""
         fields, now = together(entity, intent.state), self._timers.now()
         overdue = (each for each in self._timers.on(entity.id) if not each.is_lease and each.is_due(now))
         return [each for each in overdue if each.owner == caller.label and not fields.isdisjoint(each.intent.state)]
+
+
+def _is_needless(entity: Entity, timer: Timer) -> bool:
+    """A light that was last seen off and is found on after an outage was lit by someone, and stays so."""
+    matters_more = entity.protection or entity.device.kind is Kind.VALVE
+    return not matters_more and timer.due == timer.made and timer.intent.state.items() <= entity.state.items()

@@ -118,3 +118,17 @@ async def test_an_unknown_field_is_only_a_warning_while_its_controller_is_offlin
             with pytest.raises(ToolError, match="has a field 'gas'"):
                 await home.call("save_rule", **rule | {"name": "Sink", "targets": "Sink Sensor"})
         await home.call("save_rule", name="Gas", title="It had that fault before")
+
+
+@on_virtual_time()
+async def test_too_many_names_are_refused_before_any_is_looked_up(virtual):
+    def steps(target):
+        return [{"targets": [target] * 400, "state": {"on": True}}] * 3
+
+    async with virtual.running() as home:
+        with pytest.raises(ToolError, match="1,000 names"):
+            await home.call("run_batch", steps=steps("no such thing"))
+        with pytest.raises(ToolError, match="1,000 names"):
+            await home.call("save_rule", name="Many", when="motion", then=steps("no such thing"))
+        await home.call("run_batch", steps=steps("villa.hall-light"))
+        assert home.states["Hall Light"]["on"]

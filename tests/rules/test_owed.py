@@ -29,6 +29,17 @@ async def test_the_valve_is_shut_once_when_its_controller_returns_and_nothing_is
         assert (await home.operate("list_timers"))["timers"] == []
 
 
+@on_virtual_time()
+async def test_a_valve_that_was_last_seen_shut_is_not_trusted_to_be(virtual):
+    await virtual.change("Water Main", open=False)
+    async with virtual.running(LEAK) as home:
+        async with home.outage("5m", "annex"):
+            await home.change("Water Main", open=True)
+            await home.change("Sink Sensor", leak=True)
+        await home.wait("1m")
+        assert home.writes == [SHUT]
+
+
 @pytest.mark.parametrize("stop", [None, "restart", "crash"])
 @on_virtual_time()
 async def test_the_valve_is_shut_after_its_controller_has_hung(virtual, stop, tmp_path_factory):
