@@ -85,6 +85,7 @@ class SceneEditor:
     ) -> Reply:
         async with self._turn(caller):
             key, scene = self._open(caller, Scene, name, description)
+            self._commands.check_names(caller, steps)
             seen = [_as_it_is(each) for each in self._leaves(self._ids(caller, captured))]
             moves = [move for move in seen if move.intent] + [
                 move for step in steps for move in self._resolve(caller, step)
