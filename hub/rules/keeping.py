@@ -11,7 +11,7 @@ from hub.commands.orders import Order
 from hub.entities.registry import Status
 from hub.intents import together
 from hub.leases.timer import Timer
-from hub.model import Entity, Intent, Kind, Outcome, State
+from hub.model import Entity, Intent, Kind, State
 from hub.operations import Reply
 from hub.rules.actions import ActionRunner
 from hub.rules.bound_rule import BoundRule, Trigger
@@ -130,7 +130,7 @@ class Keeper:
             return None
         try:
             reply = await self._context.commands.keep(caller, orders, owner)
-            if failed := {result.id for result in reply["results"] if result.outcome is Outcome.FAILED}:
+            if failed := {result.id for result in reply["results"] if result.went_wrong}:
                 moves = (move for order in orders for move in moves_of(self._context, caller, order))
                 left = [(entity, entity.state, intent) for entity, intent in moves if entity.id in failed]
                 self._unreached.setdefault(owner, _Unreached(caller, time.monotonic(), [])).moves.extend(left)

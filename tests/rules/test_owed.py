@@ -128,3 +128,17 @@ async def test_keep_takes_a_device_whose_controller_is_soon_back(virtual, outage
         assert home.states["Sideboard Light"]["on"] is lit
         await home.change("Hall Motion", motion=False)
         assert not home.states["Sideboard Light"]["on"]
+
+
+@on_virtual_time()
+async def test_keep_shuts_the_valve_when_a_link_that_hung_is_made_anew(virtual):
+    async with virtual.running({"name": "Leak", "when": "leak", "keep": LEAK["then"]}) as home:
+        home.hanging.add("annex")
+        await home.change("Sink Sensor", leak=True)
+        await home.wait("30s")
+        async with home.outage("5m", "annex"):
+            home.hanging.clear()
+        await home.wait("1m")
+        assert home.writes == [SHUT]
+        await home.change("Sink Sensor", leak=False)
+        assert home.states["Water Main"] == {"open": True}
