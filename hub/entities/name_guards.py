@@ -91,6 +91,8 @@ def hazard_in(name: str, device: Device) -> str | None:
         return None if others & _APPLIANCES else what
     if any("and" in term.grammar or term.text == "+" for term in terms[1:-1]) or " & " in name:
         return what  # "Gate and Lamp" works both.
+    if "/" in name and any(hazard_in(part, device) for part in name[:300].split("/")):
+        return what  # So may "Gate/Lamp", unlike "Gate Lamp 1/2".
     if _has_word(_OPENER, words):
         return None if others - _APPLIANCES else what  # A doorbell can unlock, but an opener's light is a light.
     return None if others or _has_word(_BESIDE_IT, words) else what

@@ -21,13 +21,14 @@ HAZARDS = """Garage Door; GarageDoor; garage_door_2; Garage Opener; Gate; Side G
     Cancello; Porta garage; Serratura; Macchina del fumo; Garagedeur; Poort; Rookmachine; Vuurwerk; Brama garażowa;
     Furtka; Zamek; Wytwornica dymu; Ворота; Калитка; Входная дверь; Электрозамок; Дым-машина; Фейерверк; Хвіртка;
     Двері гаража; Лазер; Генератор диму; Garage Door Dry Contact; Gate Automation; Doorbell Unlock; Sidegate; Haupttor;
-    Gartentür; Garage Pulse; Electric Strike; Smoke Machine Fan; Showlaser; Дымовая машина; Kalitka"""
+    Gartentür; Garage Pulse; Electric Strike; Smoke Machine Fan; Showlaser; Дымовая машина; Kalitka;
+    Gate/Light; Licht / Hoftor"""
 HARMLESS = """Garage Light; Gate Lamp; Garage; Front Door Lights; Door Spot; Door Bell; Doorbell; Gate Camera; Outdoor;
     Indoor Fountain; Gateway; Clock; Port 1; Monitor; Laser Printer; Smoke Detector; Garage Fan; Garagenlicht; Torlicht;
     Licht Haustür; Türklingel; Lumière portail; Luz puerta; Luce cancello; Lamp voordeur; Światło brama; Свет у ворот;
     Подсветка ворот; Освещение калитки; Світло біля воріт; Gate LED; Door Floodlight; Door Ceiling; Gate Lt;
     Hall Door Light; Block; Gate Posts; Above Door; Child Lock; Porte-serviettes; Garage Opener Light;
-    Garage Motorhome"""
+    Garage Motorhome; Gate Lamp 1/2; Door Light On/Off; Garage/Light"""
 
 
 def relay(name):
