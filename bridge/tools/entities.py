@@ -127,6 +127,8 @@ def _state_report(answer: Answer, where: str | None, kept: int) -> Reply:
     elif answer.counts and not where:
         yes, no, unknown = answer.counts
         report["counts"] = {"test": answer.state_words, "yes": yes, "no": no, "unknown": unknown}
+        if answer.ignored:
+            report["note"] = f"Answered without '{' '.join(answer.ignored)}', so this may cover more than was meant."
     if answer.left_out is not None or where:
         tests = filter(None, (None if answer.left_out is None else answer.state_words, where))
         left_out = (answer.left_out or 0) + len(answer.entities) - kept

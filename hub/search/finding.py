@@ -53,6 +53,8 @@ class Answer(NamedTuple):
     """For "which are so": how many of the matches are not, or not known to be."""
     unknown: Sequence[Entity] = ()
     """Those that were left out, and might be so."""
+    ignored: Sequence[str] = ()
+    """The words that a question about all or any was answered without."""
 
 
 class Finder:
@@ -68,6 +70,7 @@ class Finder:
         named = (*self._index.named(query), *self._index.worded(wording(query)), *self._addressed(query))
         exact = dict.fromkeys(filter(accept, named))
         question, mentions = understand(query), list(self._mentions(query))
+        asked = question.needed
         if question.asks in (Asks.ALL, Asks.ANY):
             question = self._widened(question, accept)
         hits, ratings = set[Entity](), list[Matches]()
@@ -83,7 +86,8 @@ class Finder:
             hits = {each for each in hits if not each.secondary} or hits
         ratings += [*self._bonuses(query, question), self._whole_names(mentions, hits)]
         if question.asks in (Asks.ALL, Asks.ANY):
-            answer = self._all_or_any(question, hits, ratings)
+            ignored = dict.fromkeys(term.text for term in asked if term not in question.needed)
+            answer = self._all_or_any(question, hits, ratings)._replace(ignored=[*ignored])
         elif question.asks is Asks.WHICH:
             answer = self._which(question, hits, ratings, mentions)
         else:

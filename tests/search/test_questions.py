@@ -209,6 +209,11 @@ async def test_a_question_that_tests_nothing_is_not_answered_with_no_exceptions(
     assert "neither yes nor no" in reply["note"]
 
 
+async def test_an_answer_names_the_word_that_it_passed_over(home):
+    assert "without 'aquarium'" in (await home.call("find_entities", query="are all aquarium lights off"))["note"]
+    assert "note" not in await home.call("find_entities", query="are all kitchen lights off")
+
+
 async def test_all_heating_sets_an_indigo_thermostat_that_can_also_cool_while_it_heats(tmp_path):
     both = {"supportsCoolSetpoint": True, "heatSetpoint": 21.0, "coolSetpoint": 26.0}
     modes = enumerate(("Heat", "Cool"), 1)
