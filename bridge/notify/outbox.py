@@ -281,7 +281,8 @@ class Outbox:
         if error or not queue.refused:
             queue.error = str(error) if error else None
         self._review(queue)
-        for message in batch:
+        # While the channel fails, those behind in the queue get no try of their own.
+        for message in (*batch, *(queue.waiting.values() if error and not error.final else ())):
             if (verdict := self._verdicts.get(message.id)) and not verdict.done():
                 verdict.set_result(error)
 
