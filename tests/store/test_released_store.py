@@ -83,7 +83,7 @@ async def test_every_kind_of_record_is_there_and_nothing_moves(store, tmp_path):
         assert "Sunrise happened" in str(await house.query("mac", "query_log"))
 
         assert {each["area"] for each in (await cook.call("find_entities"))["entities"]} == {"Kitchen"}
-        assert Sessions(house.hub).caller("lintel_example-6").name == "admin"
+        assert Sessions(house.hub.tokens, house.hub.store).caller("lintel_example-6").name == "admin"
         assert await house.hub.tokens.refresh("lintel_example-5")
 
         assert [alert["rule"] for alert in (await house.call("get_overview"))["alerts"]] == ["Leak"]
