@@ -33,7 +33,7 @@ _TESTS = {
         OR EXISTS ({_ITS_OUTCOMES} AND instr(lower(details), lower(:text))))""",
 }
 _UNDOES = f"""id > :first AND tool = 'undo' AND arguments ->> 'command' BETWEEN :first AND :last
-    AND EXISTS ({_ITS_OUTCOMES} AND outcome = 'done')"""
+    AND EXISTS ({_ITS_OUTCOMES} AND outcome IN ('done', 'unchanged', 'partly'))"""
 
 
 @TOOLS.add(Scope.READ)
@@ -59,7 +59,7 @@ async def get_audit_log(
     entries = await hub.audit.entries(" AND ".join(_TESTS[name] for name in wanted) or "1", wanted, limit + 1)
     span = {"first": entries[-1].id, "last": entries[0].id} if entries else None
     undoes = await hub.audit.entries(_UNDOES, span, 10_000) if span else []
-    undone = {each.arguments["command"]: each.id for each in undoes}
+    undone = {each.arguments["command"]: each for each in reversed(undoes)}
     visible = (entry for entry in entries[:limit] if _may_see(hub, caller, entry))
     shown = [_show(hub, entry, undone.get(entry.id), whole=command is not None) for entry in visible]
     return {"entries": shown} | ({"more": f"Ask again with before={entries[limit - 1].id}."} if entries[limit:] else {})
@@ -75,7 +75,7 @@ def _may_see(hub: Hub, caller: Caller, entry: Entry) -> bool:
     return (refused and entry.caller == caller.label) or all(caller.sees(entity) for entity in mentioned if entity)
 
 
-def _show(hub: Hub, entry: Entry, undone_by: int | None, whole: bool) -> dict[str, Any]:
+def _show(hub: Hub, entry: Entry, undo: Entry | None, whole: bool) -> dict[str, Any]:
     zone = hub.home.timezone
     shown = {"command": entry.id, "at": stamp(entry.at, zone), "by": entry.caller, "door": entry.source}
     shown |= {"tool": entry.tool, "arguments": entry.arguments if whole else _brief(entry.arguments)}
@@ -87,8 +87,9 @@ def _show(hub: Hub, entry: Entry, undone_by: int | None, whole: bool) -> dict[st
         final = {each["id"]: each for *_, details in rows for each in details.get("results", ())}
         shown |= _outcome(rows[0][1], rows[0][2] | ({"results": list(final.values())} if final else {}), whole)
         shown |= {"summary": Counter(each["outcome"] for each in final.values())} if final else {}
-    if undone_by:
-        shown["undone_by"] = undone_by
+    if undo:
+        partly = any(outcome == "partly" for _, outcome, _ in undo.outcomes)
+        shown["partly_undone_by" if partly else "undone_by"] = undo.id
     elif any(back for *_, details in rows for _, back, *_ in details.get("undo", ())):
         shown["undoable"] = True
     ends = [{"at": stamp(at, zone)} | _outcome(word, details, whole) for at, word, details in rows[1:]]

@@ -45,6 +45,30 @@ async def test_activity_names_each_command_and_says_how_it_ended(page, home, vil
     await expect(page.locator(".row").first).to_contain_text("PairDoneDelete")
 
 
+async def test_activity_offers_no_undo_once_all_that_can_be_put_back_is(page, home):
+    both = await home.call("set_state", targets=[SPOTS, "Strip"], state={"brightness": 30})
+    await home.set(SPOTS, brightness=80)
+    await home.call("undo", command=both["command"])
+    lit = await home.call("set_state", targets=[CEILING], state={"on": True})
+    await home.set(CEILING, on=False)
+    await home.call("undo", command=lit["command"])
+    await turn_to(page, "Activity")
+
+    for word in ("Partly undone", "Undone"):
+        marked = page.locator(".row", has=page.get_by_text(word, exact=True))
+        await expect(marked).to_have_count(1)
+        await expect(marked.get_by_role("button")).to_have_count(0)
+
+
+async def test_advice_for_the_config_keeps_the_id_that_has_to_be_typed(page):
+    reword = "async (text) => (await import('/static/hub/messages.js')).forPeople(text)"
+    await expect(page.locator(f'.tile[data-id="{LOCK}"]')).to_be_visible()
+
+    said = await page.evaluate(reword, f'{LOCK} is guarded. Allow it under [entities."{LOCK}"].')
+
+    assert said == f'Front Door is guarded. Allow it under [entities."{LOCK}"].'
+
+
 async def test_health_is_live_dismisses_a_problem_and_says_why_a_device_is_guarded(page, home, villa):
     await turn_to(page, "Health")
     await expect(row(page, "villa")).to_contain_text("Online")

@@ -1,10 +1,13 @@
 """Rooms, the sheet, and keeping one's place."""
 
+import re
+
 from playwright.async_api import expect
 
 from hub import fields
 from hub.model import Device, Field, Kind, Report
 from tests.support.house import new_token, running_house
+from tests.support.programs import eventually
 from tests.support.villa import BED_CEILING, CEILING, HEATING, LOCK, SOCKET, SPOTS, STRIP, THERMOMETER, tables
 from tests.web.browser import button, notice, open_sheet, tile, turn_to
 
@@ -39,8 +42,23 @@ async def test_a_room_sums_itself_up_and_goes_off_but_for_what_is_left_out(villa
         await button(page, "Undo").tap()
         await expect(section(page, "Kitchen").locator("header p")).to_contain_text("3 lights on")
         await button(page, "Lights off in Kitchen").tap()
-        await expect(section(page, "Kitchen").locator("header p")).to_contain_text("No lights on")
-        assert [(await house.state(each))["on"] for each in (SOCKET, BED_CEILING)] == [True, True]
+        await expect(section(page, "Kitchen").locator("header p")).to_contain_text("1 light on")
+        await expect(page.get_by_role("log")).to_contain_text(re.compile(r"Left out: Strip(?!,)"))
+        assert [(await house.state(each))["on"] for each in (STRIP, SOCKET, BED_CEILING)] == [True] * 3
+
+
+async def test_a_search_by_state_says_what_it_counted_and_what_is_not_known(page, home, villa):
+    field, tally = page.get_by_role("searchbox"), page.locator(".tally")
+    await field.fill("is everything locked")
+    await expect(tally).to_contain_text("“locked”: 1 yes, 0 no, 0 unknown.")
+    await field.fill("are all attic windows closed")
+    await expect(tally).to_contain_text("neither yes nor no")
+
+    await villa.stop()
+    await eventually(lambda: not home.hub.registry.entities[LOCK].available)
+    await field.fill("which locks are unlocked")
+
+    await expect(tally).to_have_text("Nothing matches. Only “unlocked”: 1 left out. Not known for 1: Front Door.")
 
 
 async def test_favourites_follow_a_token_to_another_browser_and_no_further(page, home, visit):

@@ -55,7 +55,7 @@ function entryRow(entry, reload) {
     picture: tone,
     tone,
     heading,
-    beside: [pill(word, tone), entry.undone_by && pill("Undone")],
+    beside: [pill(word, tone), entry.undone_by && pill("Undone"), entry.partly_undone_by && pill("Partly undone")],
     lines: [
       asked && h("p", {}, asked),
       outcome === "partly" && counts.join(", "),

@@ -135,7 +135,7 @@ function overview({ total, rows, currency, note }, name, start, end) {
     }),
     total.covered < 0.99 &&
       muted(
-        `Readings cover ${Math.floor(total.covered * 100)}% of this, so more may have been used. Grey is a gap, and a pale bar is known in part.`,
+        `Readings cover ${Math.floor(total.covered * 100) || "under 1"}% of this, so more may have been used. Grey is a gap, and a pale bar is known in part.`,
       ),
     total.cost == null && muted("To see the cost, set “price” under [energy] in the hub's config."),
     note && muted(forPeople(note)),

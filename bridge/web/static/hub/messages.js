@@ -4,8 +4,8 @@ import { say, title } from "../ui/format.js";
 import { nameOf } from "./house.js";
 
 const REWORDINGS = [
-  // An id, unless it is part of a command to type.
-  [/`[^`]{1,200}`|\b[\w-]{1,64}\.[\w-]{1,64}/g, (id) => nameOf(id)],
+  // An id, unless it is part of a command or a config table to type.
+  [/`[^`]{1,200}`|\[entities\."[^"]{1,200}"\]|\b[\w-]{1,64}\.[\w-]{1,64}/g, (id) => nameOf(id)],
   // "aliases.0: give 1 to 100 characters."
   [/(^|\. )([a-z_]+)(?:\.\w+)*: /g, (_, start, name) => `${start}${title(name)}: `],
   [/Set `on` to (true|false)/g, (_, on) => `Switch it ${on === "true" ? "on" : "off"}`],

@@ -165,11 +165,21 @@ const results = ({ entities = [], near = [] }) => ({
   members: known([...entities, ...near].map(({ id }) => id)),
 });
 
-function verdict({ error, total }) {
+/** A list that was tested for a state says so, lest it be taken for the whole house. */
+function verdict({ error, total, counts, filtered, note }) {
   if (error) return error.message;
-  if (!total) return "Nothing matches.";
-  return count(total, "match", "matches") + (total > MAX_FOUND ? `. These are the best ${MAX_FOUND}.` : "");
+  const more = [
+    total > MAX_FOUND && `These are the best ${MAX_FOUND}.`,
+    counts && `“${counts.test}”: ${counts.yes} yes, ${counts.no} no, ${counts.unknown} unknown.`,
+    filtered && `Only “${filtered.by}”: ${filtered.left_out} left out.`,
+    filtered?.unknown && `Not known for ${filtered.unknown}: ${filtered.unknown_entities.map(named).join(", ")}.`,
+    note,
+  ].filter(Boolean);
+  const found = total ? count(total, "match", "matches") + (more.length ? "." : "") : "Nothing matches.";
+  return [found, ...more].join(" ");
 }
+
+const named = ({ name }) => name;
 
 const nothingYet = () =>
   empty("home", "No devices yet", "Add a controller with “lintel setup”, or see Health for why one is offline.");
