@@ -14,10 +14,11 @@ from hub.commands.service import CommandService
 from hub.conditions import SILENT, parse_condition
 from hub.conditions.binding import has_field
 from hub.entities.registry import Registry
-from hub.entities.selection import Selection, Selector
+from hub.entities.selection import Choice, Selection, Selector
+from hub.entities.sweeps import left_out_reply
 from hub.errors import Refused
 from hub.intents import capture
-from hub.model import OWN, Entity, Kind
+from hub.model import OWN, Entity, Intent, Kind
 from hub.operations import Reply
 from hub.scenes.controller import Scenes
 from hub.scenes.saved import AnySaved, Group, Repeat, SavedMove, Scene, Sequence
@@ -57,7 +58,7 @@ class SceneEditor:
         self,
         caller: Caller,
         name: str,
-        members: Iterable[str],
+        members: tuple[str, ...],
         add: Iterable[str],
         remove: tuple[str, ...],
         description: str | None,
@@ -66,13 +67,16 @@ class SceneEditor:
             key, group = self._open(caller, Group, name, description)
             # A member that no longer exists can only be named by its id.
             leaving = {*remove, *self._ids(caller, [target for target in remove if target not in group.members])}
-            staying = dict.fromkeys([*(self._ids(caller, members) or group.members), *self._ids(caller, add)])
+            given = self._choices(caller, (*members, *add))
+            chosen = (entity.id for choice in given for entity, _ in choice.entities)
+            staying = dict.fromkeys([*(() if members else group.members), *chosen])
             group = replace(group, members=tuple(member for member in staying if member not in leaving))
             if guarded := next(filter(self._commands.guarded, self._repository.members(group)), None):
                 caller.require(Scope.ADMIN, f"A group with {guarded.name} in it, which is guarded,")
             if not group.members:
                 raise Refused("A group needs at least one member. To remove the group, use the operation delete_saved.")
-            return await self._save(caller, key, group)
+            spared = {each: why for choice in given for each, why in choice.left_out.items() if each.id not in staying}
+            return await self._save(caller, key, group) | left_out_reply(spared)
 
     async def save_scene(
         self,
@@ -213,7 +217,11 @@ class SceneEditor:
         return [SavedMove(leaf.id, intent, step.where) for leaf, intent in kept]
 
     def _ids(self, caller: Caller, targets: Iterable[str]) -> list[str]:
-        return [each.id for target in targets for each in self._commands.select(caller, Selector(targets=(target,)))]
+        return [entity.id for choice in self._choices(caller, targets) for entity, _ in choice.entities]
+
+    def _choices(self, caller: Caller, targets: Iterable[str]) -> list[Choice]:
+        """Return what a write to each target would be about, with "everything" as sparing as ever."""
+        return [self._selection.choose(caller, Selector(targets=(each,)), Intent({"on": True})) for each in targets]
 
     def _leaves(self, entity_ids: Iterable[str]) -> list[Entity]:
         entities = map(self._registry.entities.get, self._repository.within(entity_ids, Group))
