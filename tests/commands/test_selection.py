@@ -138,6 +138,15 @@ async def test_a_sweep_that_passes_over_all_that_could_do_it_says_why(home):
     assert [(each["id"], each["reason"]) for each in refusal.value.candidates] == [(LOCK, "guarded")]
 
 
+async def test_a_group_that_is_saved_from_a_phrase_says_what_it_left_out(home):
+    await home.call("edit_entity", target=STRIP, sweep=False)
+
+    reply = await home.call("save_group", name="Glow", members=["kitchen lights"])
+
+    assert reply["left_out"] == [{"id": STRIP, "name": "Strip", "reason": "marked sweep = false"}]
+    assert "left_out" not in await home.call("save_group", name="Glow", members=["kitchen lights", STRIP])
+
+
 async def test_exclude_takes_out_areas_names_and_a_groups_members(home):
     await home.call("save_group", name="Glow", members=[SPOTS, STRIP])
 
