@@ -41,7 +41,9 @@ class LeaseChange:
             if all(plan.entity.state.get(name) == plan.basis.get(name) for name in plan.expected):
                 self.take_back()
             return []
-        timers.give_way(self._overdue, BY_COMMAND)
+        # The same move, asked for again in vain, is still owed.
+        missed = plan.intent.state.items() if result.went_wrong else set()
+        timers.give_way((each for each in self._overdue if not each.intent.state.items() <= missed), BY_COMMAND)
         if plan.timer and not result.went_wrong and not self._relock_is_on_its_way(plan.timer, result):
             timers.remove(plan.timer)
         if plan.timer and plan.timer.is_lease:

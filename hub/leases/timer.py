@@ -23,6 +23,8 @@ class Timer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How long a delayed move is to last."""
     direct: bool = True
     """False for a delayed move that came through a scene or a group."""
+    standby: bool = False
+    """A rule's command is making this move just now. It is owed already, and falls due only if the hub crashes."""
 
     holds: State | None = None
     """The fields that the lease set."""
@@ -44,6 +46,9 @@ class Timer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def for_record(self) -> dict[str, object]:
         return {"target": self.entity_id, "does": self.intent, "set_by": self.caller.command}
+
+    def is_owed_move(self, now: float) -> bool:
+        return not self.is_lease and (self.standby or self.is_due(now))
 
     def is_due(self, now: float) -> bool:
         return self.due is not None and self.due <= now

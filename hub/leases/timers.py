@@ -193,7 +193,8 @@ class Timers:
         if entity.protection and not (caller and caller.scope is Scope.ADMIN):
             return []
         fields, now = together(entity, names), self.now()
-        delays = (timer for timer in self.on(entity.id) if not timer.is_lease and timer.is_due(now))
+        delays = (timer for timer in self.on(entity.id) if timer.is_owed_move(now))
+        delays = (timer for timer in delays if not (timer.standby and caller and caller.label == timer.owner))
         return [timer for timer in delays if not fields.isdisjoint(timer.intent.state)]
 
     def remove(self, timer: Timer) -> None:

@@ -37,6 +37,7 @@ class OwedMoves:
     def __init__(self, context: RuleContext, caller: Caller, orders: Sequence[Order]) -> None:
         self._timers = timers = context.commands.timers
         self._moves: dict[Entity, Timer] = {}
+        self._stored: set[str] = set()
         now = timers.now()
         # Only an entity's last step counts: of "off, and on in ten seconds", the first half alone must not be made.
         last = {entity: (intent, order) for order in orders for entity, intent in moves_of(context, caller, order)}
@@ -49,16 +50,19 @@ class OwedMoves:
                 )
         with suppress(Refused):
             for timer in self._needed()[:MAX_STORED_AHEAD]:
-                timers.add(replace(timer, due=(timer.due or now) + DUE_AFTER_CRASH))
+                timers.add(replace(timer, due=(timer.due or now) + DUE_AFTER_CRASH, standby=timer.due == now))
+                self._stored.add(timer.id)
 
     def conclude(self, results: Sequence[Result], command: int) -> list[Entity]:
         """Leave a timer for each move that was not made, and return their entities."""
-        made = {result.id: not result.went_wrong for result in results}
+        settled = {result.id: not result.went_wrong for result in results}
         for timer in self._moves.values():
+            if timer.id in self._stored and not self._timers.get(timer.id):
+                settled[timer.entity_id] = True  # It was cancelled meanwhile, or a later command took over.
             self._timers.remove(timer)
         with suppress(Refused):
             for timer in self._needed():
-                if not made.get(timer.entity_id):
+                if not settled.get(timer.entity_id):
                     self._timers.add(replace(timer, caller=replace(timer.caller, command=command)))
         return [entity for entity, timer in self._moves.items() if self._timers.get(timer.id)]
 
@@ -68,7 +72,7 @@ class OwedMoves:
     def _owed_before(self, entity: Entity, intent: Intent, caller: Caller) -> list[Timer]:
         """A rule's newer step takes the place of what the same rule still owes, even if it fails too."""
         fields, now = together(entity, intent.state), self._timers.now()
-        overdue = (each for each in self._timers.on(entity.id) if not each.is_lease and each.is_due(now))
+        overdue = (each for each in self._timers.on(entity.id) if each.is_owed_move(now))
         return [each for each in overdue if each.owner == caller.label and not fields.isdisjoint(each.intent.state)]
 
 

@@ -142,3 +142,29 @@ async def test_keep_shuts_the_valve_when_a_link_that_hung_is_made_anew(virtual):
         assert home.writes == [SHUT]
         await home.change("Sink Sensor", leak=False)
         assert home.states["Water Main"] == {"open": True}
+
+
+@pytest.mark.parametrize("by", ["person", "rule"])
+@on_virtual_time()
+async def test_a_command_that_comes_while_the_rules_own_hangs_has_the_last_word(virtual, by):
+    rule = LEAK | ({"on_clear": [step("Water Main", open=True)]} if by == "rule" else {})
+    async with virtual.running(rule) as home:
+        home.hanging.add("annex")
+        await home.change("Sink Sensor", leak=True)
+        home.hanging.clear()
+        await home.change("Sink Sensor", leak=False)
+        if by == "person":
+            await home.call("set_state", **step("Water Main", open=True))
+        await home.wait("5m")
+        assert SHUT not in home.writes
+
+
+@on_virtual_time()
+async def test_asking_for_the_same_in_vain_does_not_settle_what_is_owed(virtual):
+    async with virtual.running(LEAK, LEAK | {"name": "Second"}) as home:
+        home.hanging.add("annex")
+        await home.change("Sink Sensor", leak=True)
+        await home.call("set_state", **step("Water Main", open=False))
+        home.hanging.clear()
+        await home.wait("5m")
+        assert home.writes == [SHUT]
