@@ -142,11 +142,6 @@ class CommandService:
         moves = (Move(plan.via, order.intent) if plan.via else Move(plan.entity.id, plan.asked) for plan in plans)
         return list({move.entity_id: move for move in moves}.values())
 
-    def select(self, caller: Caller, selector: Selector) -> list[Entity]:
-        """Return what a write with this selector would be about, with "everything" as sparing as ever."""
-        choice = self._context.selection.choose(caller, selector, Intent({"on": True}))
-        return [entity for entity, _ in choice.entities]
-
     def ignored(self) -> dict[str, Ignored]:
         """Return, by entity id, the devices that did not follow their last command."""
         return self._executor.ignored()
