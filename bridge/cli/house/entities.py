@@ -39,6 +39,8 @@ def find(
 
 def _explain_state_test(reply: Reply) -> None:
     """A short list must not be taken for the whole house."""
+    if note := reply.get("note"):
+        warn(words(note))
     if counts := reply.get("counts"):
         warn(words(f"{counts['test']}: {counts['yes']} yes, {counts['no']} no, {counts['unknown']} unknown."))
     if filtered := reply.get("filtered"):
