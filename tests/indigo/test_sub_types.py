@@ -14,7 +14,8 @@ from tests.support.house import ToolError
 
 RELAYS = {
     "Door Bell": "switch", "Door Controller": "switch/door", "Garage Controller": "switch/garage", "In-Line": "switch",
-    "Lock": "lock", "Outlet": "switch/socket", "Plug-In": "switch/socket", "Siren": "switch", "Switch": "switch",
+    "Lock": "lock", "Outlet": "switch/socket", "Plug-In": "switch/socket", "Siren": "switch/siren",
+    "Switch": "switch",
 }  # fmt: skip
 DIMMERS = {
     "Blind": "cover/blind", "Bulb": "light", "Color Bulb": "light", "Color Dimmer": "light", "Dimmer": "light",
@@ -59,7 +60,7 @@ def test_each_sub_type_is_read_as_what_it_is(spell, suffix):
         (make.relay(1, "A", subType="Switch,ui=Side Gate"), "switch/gate"),
         (make.relay(1, "A", subType="Switch,ui=Garage Light"), "switch"),
         (make.relay(1, "A", subType="Door Bell,ui=Front Door"), "switch"),
-        (make.relay(1, "A", subType="Siren", supportsAllLightsOnOff=True), "switch"),
+        (make.relay(1, "A", subType="Siren", supportsAllLightsOnOff=True), "switch/siren"),
         (make.dimmer(1, "A", subType="Dimmer,ui=Garage"), "light"),
         (make.dimmer(1, "A", subType="Valve,ui=Lamp"), "valve"),
         (make.dimmer(1, "A", globalProps={"com.indigodomo.indigoplugin.alexa": {"sub-type": "Valve"}}), "valve"),
@@ -107,3 +108,12 @@ async def test_all_heating_takes_in_a_thermostat_that_heats(tmp_path):
     async with indigo_house(tmp_path, objects) as (_, house):
         reply = await house.call("set_state", targets=["all heating"], state={"target": 18})
         assert [(each["id"], each["outcome"]) for each in reply["results"]] == [("mac.1", "confirmed")]
+
+
+async def test_starting_a_siren_is_guarded_and_stopping_it_is_not(tmp_path):
+    objects = [make.relay(1, "Klaxon", subType="Siren"), make.relay(2, "Hooter", subType="Siren", onState=True)]
+    async with indigo_house(tmp_path, objects) as (sim, house), house.assistant("guest") as guest:
+        with pytest.raises(ToolError, match="guarded"):
+            await guest.set("Klaxon", on=True)
+        assert (await guest.set("Hooter", on=False))["outcome"] == "confirmed"
+        assert [each["objectId"] for each in sim.commands] == [2]

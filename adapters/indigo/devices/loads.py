@@ -29,7 +29,7 @@ from hub.units import tidy
 _RGB = ("redLevel", "greenLevel", "blueLevel")
 _WHITES = {"white": "whiteLevel", "white_2": "whiteLevel2"}
 _OPENINGS = {Load.GARAGE: Role.GARAGE, Load.GATE: Role.GATE, Load.DOOR: Role.DOOR}
-_GUARDED = _OPENINGS | {Load.LOCK: Role.DOOR}
+_GUARDED = _OPENINGS | {Load.LOCK: Role.DOOR, Load.SIREN: Role.SIREN}
 
 
 def _whole(level: float) -> int:
@@ -105,7 +105,7 @@ def relay(raw: Raw, locale: Locale) -> Profile:
 
 def dimmer(raw: Raw, locale: Locale) -> Profile:
     load = load_of(raw)
-    if load in (Load.LOCK, Load.SOUNDER) or takes_lock_commands(raw):
+    if load in (Load.LOCK, Load.SIREN, Load.BELL) or takes_lock_commands(raw):
         return relay(raw, locale)
     if load in (*_OPENINGS, Load.BLIND):
         role = _OPENINGS.get(load, Role.BLIND)

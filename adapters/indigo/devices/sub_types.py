@@ -15,7 +15,8 @@ class Load(Enum):
     GARAGE = auto()
     GATE = auto()
     DOOR = auto()
-    SOUNDER = auto()
+    SIREN = auto()
+    BELL = auto()
     VALVE = auto()
     BLIND = auto()
     FAN = auto()
@@ -25,8 +26,8 @@ class Load(Enum):
 
 
 _LOADS = {
-    "lock": Load.LOCK, "garagecontroller": Load.GARAGE, "doorcontroller": Load.DOOR, "doorbell": Load.SOUNDER,
-    "siren": Load.SOUNDER, "valve": Load.VALVE, "blind": Load.BLIND, "fan": Load.FAN, "bulb": Load.LIGHT,
+    "lock": Load.LOCK, "garagecontroller": Load.GARAGE, "doorcontroller": Load.DOOR, "doorbell": Load.BELL,
+    "siren": Load.SIREN, "valve": Load.VALVE, "blind": Load.BLIND, "fan": Load.FAN, "bulb": Load.LIGHT,
     "colorbulb": Load.LIGHT, "colordimmer": Load.LIGHT, "dimmer": Load.LIGHT, "outlet": Load.SOCKET,
     "plugin": Load.SOCKET, "inline": Load.GENERIC, "switch": Load.GENERIC,
     "value": Load.VALVE,  # One page of Indigo's manual spells Valve so.
@@ -39,8 +40,8 @@ _OTHERS = (
 )
 """All of `kSensorDeviceSubType` and `kDeviceSubType`. Such devices cannot be written to."""
 WORDS = {
-    "lock": Load.LOCK, "garage": Load.GARAGE, "gate": Load.GATE, "door": Load.DOOR, "bell": Load.SOUNDER,
-    "doorbell": Load.SOUNDER, "siren": Load.SOUNDER, "valve": Load.VALVE, "blind": Load.BLIND, "fan": Load.FAN,
+    "lock": Load.LOCK, "garage": Load.GARAGE, "gate": Load.GATE, "door": Load.DOOR, "bell": Load.BELL,
+    "doorbell": Load.BELL, "siren": Load.SIREN, "valve": Load.VALVE, "blind": Load.BLIND, "fan": Load.FAN,
     "light": Load.LIGHT, "lamp": Load.LIGHT, "outlet": Load.SOCKET,
 }  # fmt: skip
 """For the free text that plugins also put there."""
@@ -75,7 +76,7 @@ def _declared(sub_type: str) -> Load:
 
 def _in_words(text: str) -> Load:
     named = [WORDS[word] for word in words(text) if word in WORDS]
-    if named and named[-1] in (Load.SOUNDER, Load.LIGHT, Load.FAN):
+    if named and named[-1] in (Load.SIREN, Load.BELL, Load.LIGHT, Load.FAN):
         return named[-1]  # A door bell or a garage light opens nothing.
     return _most_cautious(Load.GENERIC, *named)
 
