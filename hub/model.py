@@ -108,8 +108,8 @@ class Device(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hardware: str = ""
     """Alike for the parts of one piece of hardware, where the platform has a device for each of its readings."""
     notes: str = ""
-    guarded: bool = False
-    """Its controller says that some move on it is guarded, as another hub does."""
+    guarded: bool | Literal["always"] = False
+    """Its controller says that some move on it is guarded, as another hub does; `always` if off and closed are too."""
     polled: bool = False
     """Its state may be old, so a write is sent even if it seems to be so already."""
     hidden: bool = False

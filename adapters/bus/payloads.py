@@ -36,6 +36,7 @@ class Info(Struct, kw_only=True, omit_defaults=True):
     aliases: tuple[str, ...] = ()
     model: str = ""
     guarded: Annotated[bool, Meta(description="Some move on it is guarded.")] = False
+    guarded_always: Annotated[bool, Meta(description="Moves towards off, closed and locked are guarded too.")] = False
     secondary: Annotated[bool, Meta(description="A setting or a diagnostic, which lists and sweeps leave out.")] = False
     mounted: Annotated[bool, Meta(description="It belongs to another hub, which this one has mounted.")] = False
 

@@ -43,7 +43,7 @@ class Translation:
             events=info.events,
             model=info.model,
             address=info.id,
-            guarded=info.guarded,
+            guarded="always" if info.guarded_always else info.guarded,
             polled=True,  # Only the other hub knows whether its state is fresh, and what it owes.
             aliases=info.aliases,
             secondary=info.secondary,

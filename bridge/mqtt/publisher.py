@@ -125,6 +125,7 @@ class Publisher:
             aliases=entity.aliases,
             model=device.model,
             guarded=self._hub.commands.guarded(entity),
+            guarded_always=bool(entity.protection and entity.protection.always),
             secondary=entity.secondary,
             mounted=controller.platform == MOUNT,
         )

@@ -32,8 +32,9 @@ def protection_of(entity_id: str, device: Device, own: EntitySettings, by_name: 
         return None
     # Either edge of a bare relay may open a door.
     always = device.kind not in (Kind.LOCK, Kind.COVER) and any(each in WAYS_IN or each is Kind.LOCK for each in said)
+    always = always or device.guarded == "always"
     if named:
         return Protection(named[0], always=always or named[1], by_name=True)
     if said:
         return Protection(f"it is {_DECLARED[said[0]]}", always=always)
-    return Protection("the config guards it" if own.guarded else "its controller guards it")
+    return Protection("the config guards it" if own.guarded else "its controller guards it", always=always)

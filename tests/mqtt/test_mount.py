@@ -91,6 +91,16 @@ async def test_what_the_other_site_guards_needs_a_confirmation_here(tmp_path, si
     assert not sim.writes
 
 
+async def test_what_the_other_site_guards_both_ways_is_guarded_both_ways_here(tmp_path, sim, mosquitto):
+    async with two_sites(tmp_path, sim, mosquitto) as (barn, main):
+        await main.call("set_state", targets=[LAMP], state={"on": True})
+        marks = {"villa.1-1": {"unattended": ["mqtt"], "guarded": "always"}}
+        await barn.reconfigure(tables(sim, mosquitto, prefix="barn") | {"entities": marks})
+        await eventually(lambda: main.hub.registry.entities[LAMP].protection)
+        assert "confirm_token" in await main.call("set_state", targets=[LAMP], state={"on": False})
+    assert len(sim.writes) == 1
+
+
 async def test_a_site_whose_writes_are_off_is_not_offered_as_controllable(tmp_path, sim, mosquitto):
     mqtt = mosquitto.table(discovery=True)
     async with two_sites(tmp_path, sim, mosquitto, mqtt=mqtt) as (barn, _), subscriber(mosquitto.port) as bus:

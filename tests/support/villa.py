@@ -1,4 +1,4 @@
-"""A small home with one of everything that the command road treats specially."""
+"""A small home with one of everything that commands treat specially."""
 
 from adapters.larnitech.simulator.homes import record
 
