@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from bridge.cli.options import ConfigFile, Verbose
+from bridge.cli.running.collector import Freezer
 from bridge.instance import is_asked_to_stop, is_paused, open_private, shut_out_clients
 from bridge.logs import start_logging
 
@@ -54,10 +55,12 @@ async def _serve(path: Path, while_used: bool) -> None:
             log.info("Serving the page at %s and MCP at %s/mcp", app.url, app.url)
             gc.freeze()
             gc.enable()
+            freezer = Freezer()
             with noted(path, config.data_dir):
                 while not is_paused(config.data_dir):
                     if is_asked_to_stop(config.data_dir) or (while_used and shut_out_clients(config.data_dir)):
                         return
+                    freezer.note(len(app.wiring.hub.registry.entities))
                     await asyncio.sleep(LOCK_CHECK)
         log.info("Stopped for a restore")
         gc.unfreeze()
