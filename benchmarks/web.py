@@ -21,6 +21,7 @@ from tests.web.browser import PHONE, chromium
 
 TICK = 0.02
 MAX_DRAWN = 2000
+VISITS = 5
 _MOMENT_OF = """([selector, count]) => new Promise((done) => {
   const look = () => (document.querySelectorAll(selector).length >= count ? done(performance.now()) : again());
   const again = () => requestAnimationFrame(look);
@@ -65,12 +66,19 @@ async def measure(browser, size, folder, options):
         spawned_house(folder, {"larnitech": {"villa": sim.table()}}) as house,
     ):
         await house.call("find_entities", query="spots")
-        page = await browser.new_page(viewport=PHONE)
-        await page.goto(f"{house.url}/#token={house.token}", wait_until="commit")
+        first_tiles, all_rooms, page = [], [], None
+        for _ in range(VISITS):
+            if page:
+                await page.close()
+            page = await browser.new_page(viewport=PHONE)  # With an empty cache, and not signed in.
+            await page.goto(f"{house.url}/#token={house.token}", wait_until="commit")
+            first_tiles.append(await page.evaluate(_MOMENT_OF, [".tile", 1]))
+            all_rooms.append(await page.evaluate(_MOMENT_OF, ["option", math.ceil(size / 20) + 1]))
         figures = {
             "entities": size,
-            "first_tiles_ms": round(await page.evaluate(_MOMENT_OF, [".tile", 1])),
-            "all_rooms_ms": round(await page.evaluate(_MOMENT_OF, ["option", math.ceil(size / 20) + 1])),
+            "first_tiles_ms": round(statistics.median(first_tiles)),
+            "first_tiles_worst_ms": round(max(first_tiles)),
+            "all_rooms_ms": round(statistics.median(all_rooms)),
         }
         started = time.perf_counter()
         await page.get_by_role("searchbox").fill("kitchen spots")
