@@ -128,6 +128,22 @@ async def test_an_alert_arrives_and_is_snoozed_and_acknowledged(villa, tmp_path,
         assert (listed["state"], listed["by"]) == ("acknowledged", "token:admin")
 
 
+async def test_a_jump_to_the_end_of_a_large_house_draws_a_little_more_and_stops(tmp_path, visit):
+    async with LarnitechSimulator(generate_home(2000)) as sim, running_house(tmp_path, tables(sim)) as house:
+        page = await visit(house)
+        await expect(page.get_by_role("option")).to_have_count(101)
+        # A fast scroll reaches rooms that are not laid out yet, and the browser cannot hold those in view.
+        await page.evaluate("""() => {
+          const sheet = document.styleSheets[0];
+          sheet.insertRule(".rooms section { overflow-anchor: none }");
+          scrollTo(0, document.body.scrollHeight);
+        }""")
+        await expect(page.locator(".tile").nth(200)).to_be_attached()
+        await page.wait_for_timeout(1500)
+
+        assert await page.locator(".tile").count() < 600
+
+
 async def test_a_large_house_draws_only_what_is_near_and_all_of_it_can_be_reached(tmp_path, visit):
     async with LarnitechSimulator(generate_home(2000)) as sim, running_house(tmp_path, tables(sim)) as house:
         page = await visit(house)
