@@ -10,6 +10,7 @@ import httpx2
 import psutil
 import pytest
 
+from bridge.mqtt.broker import MAX_UNREAD
 from tests.faults.rig import LONG, PROBES, megabytes
 from tests.support.house import connect
 from tests.support.programs import eventually, free_port
@@ -75,13 +76,15 @@ async def test_clients_that_stop_reading_cost_bounded_memory(rig):
         asking = f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
         with stalled(port, subscribe), stalled(int(house.url.rpartition(":")[2]), asking * 300):
             levels = []
-            for _ in range(20 if LONG else 3):
+            for _ in range(25 if LONG else 3):
                 await flood(rig, 20_000)
                 await caught_up(rig, house)
                 levels.append(megabytes(house))
 
             assert (await house.set(CEILING, on=True))["outcome"] == "confirmed"
-    assert levels[-1] < levels[0] + 30, levels
+    # A flood takes about 12 MB by itself. The broker's allowance for one client is used up by the fifteenth round.
+    assert levels[-1] < levels[0] + 15 + MAX_UNREAD / 2**20, levels
+    assert all(level < levels[15] + 3 for level in levels[16:]), levels
 
 
 async def test_a_hundred_clients_at_once_are_all_answered(rig):
