@@ -125,7 +125,7 @@ class Publisher:
             aliases=entity.aliases,
             model=device.model,
             guarded=self._hub.commands.guarded(entity),
-            guarded_always=bool(entity.protection and entity.protection.always),
+            guarded_always=self._hub.guards.level(entity) == "always",
             secondary=entity.secondary,
             mounted=controller.platform == MOUNT,
         )
