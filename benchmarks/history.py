@@ -19,9 +19,9 @@ from zoneinfo import ZoneInfo
 import uvloop
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from benchmarks.compare.client import PlainClient
-from hub.history.long_term import ADD_UP_FIELDS, DAY, HOUR, HOURLY_FIELDS, MONTH, TOTALLED_FIELDS, Period
+from hub.history.rollups import ADD_UP_FIELDS, DAY, HOUR, HOURLY_FIELDS, MONTH, TOTALLED_FIELDS, Period
 from hub.history.tariff import EnergySettings, Tariff
 from hub.store import Store
 from hub.times import end_of

@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 import psutil
 import uvloop
 
-from adapters.bus.connecting import connected
-from adapters.bus.settings import BrokerSettings
 from adapters.larnitech.simulator import LarnitechSimulator, generate_home
+from adapters.mqtt_shared.connecting import connected
+from adapters.mqtt_shared.settings import BrokerSettings
 from tests.support.house import spawned_house
 from tests.support.mqtt import Mosquitto
 from tests.support.programs import free_port

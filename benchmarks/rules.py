@@ -26,8 +26,8 @@ from adapters.larnitech.simulator import LarnitechSimulator, generate_home
 from benchmarks.larnitech import event_cost, until
 from bridge.app import running
 from bridge.config.loading import load_config
-from bridge.notify.channel import Channel
-from bridge.notify.part import Notifications
+from bridge.notify.channel_protocol import Channel
+from bridge.notify.lifecycle import Notifications
 from bridge.notify.settings import AlertSettings
 from hub.rules.rule import Rule
 from hub.variables.definition import VariableSettings

@@ -12,15 +12,15 @@ from bridge.config.paths import config_files
 from bridge.http.api import Api
 from bridge.http.authentication import Authenticator
 from bridge.http.server import bind, local_url, serving
-from bridge.instance import Running, claim
-from bridge.mcp.part import McpEndpoint
+from bridge.interface import Part, Wiring
+from bridge.mcp.endpoint import McpEndpoint
 from bridge.metrics import Prometheus
-from bridge.mqtt.part import MqttBridge
-from bridge.notify.part import Notifications
-from bridge.part import Part, Wiring
-from bridge.tools.part import CoreTools
+from bridge.mqtt.lifecycle import MqttBridge
+from bridge.notify.lifecycle import Notifications
+from bridge.single_instance import Running, claim
+from bridge.tools.core_tools import CoreTools
 from bridge.tools.toolbox import Toolbox
-from bridge.web.part import Page
+from bridge.web.routes import Page
 from hub.access import Caller, Scope
 from hub.core import SET_AT_START, Hub
 from hub.errors import SetupError

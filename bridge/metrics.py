@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from bridge.config.loading import Config
 from bridge.http.api import unauthorised
-from bridge.part import Part, Wiring
+from bridge.interface import Part, Wiring
 from hub.access import Source
 from hub.metrics import BUCKETS
 

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from bridge.app import running
+from bridge.config.installed_adapters import adapter_of, platforms
 from bridge.config.loading import load_config
-from bridge.config.platforms import adapter_of, platforms
 from bridge.mqtt.settings import MqttSettings
 from bridge.notify.settings import CHANNEL_TYPES, AlertSettings
 from bridge.notify.webhook_policy import WebhookSettings

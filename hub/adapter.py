@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from hub.access import Caller
 from hub.capture import Anonymiser, Recording, playing
-from hub.entities.guards import Guards
+from hub.entities.guarded_moves import Guards
 from hub.entities.registry import Registry
 from hub.errors import Refused
 from hub.event_log import EventLog

@@ -7,29 +7,29 @@ from typing import Any, NamedTuple
 
 from hub.adapter import Adapter, Link
 from hub.audit import Audit
+from hub.builtin_controller import OwnController
 from hub.commands.service import CommandService
-from hub.entities.guards import Guards
-from hub.entities.labels import LabelRepository
+from hub.entities.guarded_moves import Guards
+from hub.entities.label_repository import LabelRepository
 from hub.entities.last_known import LastKnown
 from hub.entities.naming import THIS_SITE, Naming, Placement
+from hub.entities.overview import Survey
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
-from hub.entities.survey import Survey
-from hub.entities.unit_change import adopt_unit
+from hub.entities.temperature_unit_change import adopt_unit
 from hub.errors import StoreError
 from hub.history.service import History
 from hub.history.tariff import EnergySettings
+from hub.household_notes import Notes
 from hub.metrics import Metrics
 from hub.model import OWN, Entity
-from hub.notes import Notes
-from hub.notices import Notifier
-from hub.own_controller import OwnController
+from hub.notifications import Notifier
 from hub.problems import Problems
 from hub.rules.context import RuleContext
 from hub.rules.engine import RuleEngine
 from hub.rules.entities import RuleEntities
-from hub.scenes.controller import Scenes
 from hub.scenes.editing import SceneEditor
+from hub.scenes.entities import Scenes
 from hub.scenes.presence import Presence
 from hub.scenes.snapshots import Snapshots
 from hub.search import Search
@@ -42,7 +42,7 @@ from hub.tasks import Tasks, end
 from hub.tokens import Tokens
 from hub.variables.definition import VariableSettings
 from hub.variables.editing import VariableEditor
-from hub.variables.part import Variables
+from hub.variables.entities import Variables
 
 SET_AT_START = ("listen", "data_dir", "temperature_unit")
 

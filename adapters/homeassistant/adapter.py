@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
+from adapters.homeassistant.client import Controller
 from adapters.homeassistant.connection import connected
-from adapters.homeassistant.controller import Controller
+from adapters.homeassistant.entity import Record
 from adapters.homeassistant.mirror import Mirror
 from adapters.homeassistant.operations import OPERATIONS
 from adapters.homeassistant.planning import ServiceCall, plan_write
-from adapters.homeassistant.record import Record
 from adapters.homeassistant.settings import PORT, HomeAssistantSettings
 from hub.adapter import Discovery, Question
 from hub.model import Entity, Intent, Kind, Move

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from adapters.homeassistant.domains import DOMAINS
-from adapters.homeassistant.record import Record
+from adapters.homeassistant.entity import Record
 
 _RANK = {domain: rank for rank, domain in enumerate(DOMAINS)}
 

@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from adapters.homeassistant.batteries import join_batteries
-from adapters.homeassistant.causes import Causes, Context
+from adapters.homeassistant.change_causes import Causes, Context
 from adapters.homeassistant.connection import Connection
+from adapters.homeassistant.domain_profile import DESCRIBING, UNAVAILABLE, HassState, text
 from adapters.homeassistant.domains import profile_of
-from adapters.homeassistant.domains.routines import PRESS
-from adapters.homeassistant.profile import DESCRIBING, UNAVAILABLE, HassState, text
-from adapters.homeassistant.record import Record
+from adapters.homeassistant.domains.scenes_and_scripts import PRESS
+from adapters.homeassistant.entity import Record
 from adapters.homeassistant.registries import BATCH, Entry, Layout, read_entries
 from adapters.homeassistant.units import Temperatures
 from hub.adapter import Link

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from adapters.homeassistant.controller import Controller
+from adapters.homeassistant.client import Controller
 from hub.arguments import about
 from hub.errors import Rejected, Unanswered, look_up
 from hub.model import Outcome

@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from adapters.homeassistant.entity import Record
 from adapters.homeassistant.mirror import Mirror
-from adapters.homeassistant.record import Record
 from hub.adapter import Link
 from hub.model import Entity, Intent, Kind, Move, State
 from hub.writes import Reach, Step, Write

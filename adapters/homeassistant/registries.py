@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from adapters.bus.topics import join_ids
 from adapters.homeassistant.connection import Connection
+from adapters.mqtt_shared.topics import join_ids
 
 BATCH = 250
 

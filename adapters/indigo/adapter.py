@@ -16,16 +16,16 @@ import msgspec
 
 from adapters.indigo.automations import CAUSE_AFTER, CAUSE_BEFORE, LOG_SOURCES, key_of, run_by
 from adapters.indigo.companion_client import INSTALL
-from adapters.indigo.details import ZWAVE, details_of
 from adapters.indigo.devices.catalogue import encode
 from adapters.indigo.devices.thermostats import lacks_unit
 from adapters.indigo.event_log import follow_log
-from adapters.indigo.families import ACTION_GROUP, DEVICE, FAMILIES, Family, Raw
 from adapters.indigo.feeds import Feed, keep_trying, read_one, read_undisplayed
+from adapters.indigo.json_parsing import release_memory
+from adapters.indigo.object_details import ZWAVE, details_of
+from adapters.indigo.object_types import ACTION_GROUP, DEVICE, FAMILIES, Family, Raw
 from adapters.indigo.operations import OPERATIONS
-from adapters.indigo.operations.provided import MAX_TOOLS, provided_operation
-from adapters.indigo.parsing import release_memory
-from adapters.indigo.server import Server
+from adapters.indigo.operations.plugin_tools import MAX_TOOLS, provided_operation
+from adapters.indigo.server_state import Server
 from adapters.indigo.settings import PORT, IndigoSettings
 from adapters.indigo.sql_logger import logged_readings
 from hub.access import Caller

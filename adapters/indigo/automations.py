@@ -9,9 +9,9 @@ from contextlib import suppress
 
 from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.catalogue import VIRTUAL_DEVICES
-from adapters.indigo.devices.channels import number, owner_props
-from adapters.indigo.families import ACTION_GROUP, AUTOMATIONS, FAMILIES, SCHEDULE, TRIGGER, Raw
+from adapters.indigo.devices.profile import number, owner_props
 from adapters.indigo.mirror import Mirror, Thing
+from adapters.indigo.object_types import ACTION_GROUP, AUTOMATIONS, FAMILIES, SCHEDULE, TRIGGER, Raw
 from hub.adapter import Link
 from hub.errors import ControllerError
 from hub.event_log import Line

@@ -24,7 +24,7 @@ def plugin(
     ] = False,
 ) -> None:
     """Write the companion plugin, with a secret of its own. Run again, it keeps that secret."""
-    from adapters.indigo.bundle import write_bundle
+    from adapters.indigo.companion_bundle import write_bundle
 
     kept = (config.parent if config else folder).absolute() / "indigo-companion.secret"
     try:

@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import SecretStr
 
 from adapters.indigo.companion import ACTION, PLUGIN_ID
-from adapters.indigo.families import Raw
-from adapters.indigo.privacy import scrub
-from adapters.indigo.web import Declined, Web
+from adapters.indigo.object_types import Raw
+from adapters.indigo.secret_stripping import scrub
+from adapters.indigo.web_client import Declined, Web
 from hub.errors import Rejected, Unanswered
 
 INSTALL = (

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection
 from datetime import datetime, tzinfo
 from typing import get_args
 
-from adapters.indigo.families import LOG_FEED
 from adapters.indigo.feeds import messages, open_feed
-from adapters.indigo.privacy import scrub
-from adapters.indigo.web import Web
+from adapters.indigo.object_types import LOG_FEED
+from adapters.indigo.secret_stripping import scrub
+from adapters.indigo.web_client import Web
 from hub.adapter import Link
 from hub.event_log import MAX_LINE_LENGTH, Level, Line
 

@@ -10,10 +10,10 @@ from typing import Any
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus
 
-from adapters.indigo.families import Family, Raw
+from adapters.indigo.json_parsing import parse
 from adapters.indigo.mirror import Mirror, is_object
-from adapters.indigo.parsing import parse
-from adapters.indigo.web import KEY_REFUSED, REQUEST_TIMEOUT, Declined, Web
+from adapters.indigo.object_types import Family, Raw
+from adapters.indigo.web_client import KEY_REFUSED, REQUEST_TIMEOUT, Declined, Web
 from hub.adapter import Link
 from hub.errors import KeyRefused, Offline, Unanswered
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.catalogue import read
-from adapters.indigo.families import DEVICE, VARIABLE, Raw
+from adapters.indigo.feed_patches import READINGS
 from adapters.indigo.mirror import Thing
-from adapters.indigo.patches import READINGS
-from adapters.indigo.privacy import is_secret
+from adapters.indigo.object_types import DEVICE, VARIABLE, Raw
+from adapters.indigo.secret_stripping import is_secret
 from hub.adapter import Reading
 from hub.model import State
 

@@ -7,11 +7,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from adapters.larnitech.client import Controller
 from adapters.larnitech.connection import connected
-from adapters.larnitech.controller import Controller
 from adapters.larnitech.frames import DETAILED, complaint, entries
 from adapters.larnitech.operations import OPERATIONS
-from adapters.larnitech.project import PROJECT_WAIT, read_project
+from adapters.larnitech.project_file import PROJECT_WAIT, read_project
 from adapters.larnitech.settings import LarnitechSettings
 from adapters.larnitech.widget import ADDRESS
 from hub.adapter import Anonymiser, Recording

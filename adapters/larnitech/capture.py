@@ -12,12 +12,12 @@ from xml.etree import ElementTree
 import msgspec
 
 from adapters.larnitech.connection import connected
+from adapters.larnitech.device_types import row_for
+from adapters.larnitech.device_types.read_only import UNKNOWN
 from adapters.larnitech.frames import DETAILED, Message, complaint, entries
-from adapters.larnitech.project import PROJECT_WAIT, read_project
+from adapters.larnitech.project_file import PROJECT_WAIT, read_project
 from adapters.larnitech.settings import LarnitechSettings
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.table import row_for
-from adapters.larnitech.table.others import UNKNOWN
 from adapters.larnitech.widget import ADDRESS, UNASSIGNED_AREA, UNUSED_NAME, Site, Status, Widget
 from hub.adapter import Anonymiser, Recording, playing
 from hub.errors import Offline, Unanswered

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
-from adapters.larnitech.controller import Controller
-from adapters.larnitech.table import writing
+from adapters.larnitech.client import Controller
+from adapters.larnitech.device_types import write_plans
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.errors import ControllerError, Refused, Rejected, Unanswered
@@ -49,7 +49,7 @@ async def raw_write(
         await adapter.send({"addr": addr, "status": status}, caller)
     except (Rejected, Unanswered) as error:
         outcome, reason = Outcome.FAILED if isinstance(error, Rejected) else Outcome.UNCONFIRMED, str(error)
-    await asyncio.sleep(writing.SETTLE)
+    await asyncio.sleep(write_plans.SETTLE)
     after = None
     with suppress(ControllerError):
         await adapter.refresh(target)

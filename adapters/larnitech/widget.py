@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from adapters.larnitech.readings import label, text, without_login
+from adapters.larnitech.wire_values import label, text, without_login
 from hub.model import Action, Device, Field, Intent, Kind, Report, Role, State
 from hub.units import TemperatureUnit
 from hub.writes import Write

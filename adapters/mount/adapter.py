@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.connecting import connected
-from adapters.bus.connection import Connection
-from adapters.bus.payloads import Answer, Command
-from adapters.bus.topics import Topics
 from adapters.mount.mirror import Mirror
 from adapters.mount.settings import MountSettings
+from adapters.mqtt_shared.connecting import connected
+from adapters.mqtt_shared.connection import Connection
+from adapters.mqtt_shared.payloads import Answer, Command
+from adapters.mqtt_shared.topics import Topics
 from hub.access import Caller, Source
 from hub.adapter import Adapter, Link
 from hub.errors import Forbidden, KeyRefused, Offline, Rejected, Unanswered

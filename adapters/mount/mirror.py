@@ -11,10 +11,10 @@ from typing import NoReturn
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.connection import BROKER_TIMEOUT, Connection, Handler
-from adapters.bus.payloads import Happening, Info, Site
-from adapters.bus.topics import ONLINE, Leaf, Topics
 from adapters.mount.translation import Translation, local_key
+from adapters.mqtt_shared.connection import BROKER_TIMEOUT, Connection, Handler
+from adapters.mqtt_shared.payloads import Happening, Info, Site
+from adapters.mqtt_shared.topics import ONLINE, Leaf, Topics
 from hub.adapter import Link
 from hub.errors import KeyRefused, Offline
 from hub.model import Device, Report, Value

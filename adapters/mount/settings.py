@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from adapters.bus.settings import BrokerSettings, BrokerUrl, Prefix
+from adapters.mqtt_shared.settings import BrokerSettings, BrokerUrl, Prefix
 from hub.settings import ControllerSettings
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from adapters.bus.payloads import Command, Info
-from adapters.bus.topics import join_ids
+from adapters.mqtt_shared.payloads import Command, Info
+from adapters.mqtt_shared.topics import join_ids
 from hub.model import Device, Field, Intent, Kind, State
 from hub.units import TemperatureUnit, convert_temperature
 

@@ -10,8 +10,8 @@ from adapters.qlc.commands.frames import Frame
 from adapters.qlc.commands.planning import plan_control, plan_grand_master, plan_unit
 from adapters.qlc.files.workspace import Widget
 from adapters.qlc.fixtures.lights import Light
-from adapters.qlc.live.controls import GRAND_MASTER
-from adapters.qlc.operations import channels, functions, reading
+from adapters.qlc.live.control_entities import GRAND_MASTER
+from adapters.qlc.operations import function_edits, queries, raw_channels
 from adapters.qlc.operations.context import Context
 from adapters.qlc.settings import QlcSettings
 from hub.access import Caller
@@ -26,7 +26,7 @@ class QlcAdapter(Adapter[QlcSettings]):
     """One QLC+. Its fixtures come from the workspace file, and everything else from its web API."""
 
     settings_model = QlcSettings
-    operations = Operations(reading.OPERATIONS | channels.OPERATIONS | functions.OPERATIONS)
+    operations = Operations(queries.OPERATIONS | raw_channels.OPERATIONS | function_edits.OPERATIONS)
     docs = files("adapters.qlc") / "docs"
     resources: ClassVar = {"workspace": "get_workspace"}
     discovery = Discovery(url="http://{host}:{port}", local_ports=(9999,))
@@ -78,10 +78,10 @@ class QlcAdapter(Adapter[QlcSettings]):
         await self._session.desk.send({})
 
     def details(self, key: str) -> Mapping[str, Any]:
-        return reading.details(self._context, key)
+        return queries.details(self._context, key)
 
     def relations(self, key: str) -> Mapping[str, Sequence[str]]:
-        related = reading.relations(self._session.rig, key)
+        related = queries.relations(self._session.rig, key)
         return {name: [self.link.entity_id(each) for each in keys] for name, keys in related.items() if keys}
 
     @classmethod

@@ -6,7 +6,7 @@ import re
 import time
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 
 ROOM, LAMPS_PER_ROOM = 20, 8
 _EVENT = b'{"event":"statuses","devices":[{"addr":"%b","type":"temperature-sensor","status":{"state":%b}}]}'

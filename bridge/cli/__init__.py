@@ -4,7 +4,7 @@ import logging
 import sys
 from io import TextIOWrapper
 
-from bridge.cli.menu import app
+from bridge.cli.command_table import app
 
 
 def main() -> None:

@@ -11,10 +11,10 @@ from urllib.parse import quote, urlsplit
 
 import typer
 
-from bridge.cli.exits import Status
+from bridge.cli.exit_codes import Status
 from bridge.cli.output import progress, say, show_details, show_json, show_table, warn, words
-from bridge.config.in_use import data_dir_in_use
-from bridge.instance import Running, find_running, is_claimed, wait_until
+from bridge.config.running_marker import data_dir_in_use
+from bridge.single_instance import Running, find_running, is_claimed, wait_until
 from hub.errors import ControllerError, Refused, SetupError, Unanswered
 
 Reply = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bridge.cli.exits import Status
+from bridge.cli.exit_codes import Status
 from bridge.cli.output import printable, warn
 from bridge.config.paths import default_config
 

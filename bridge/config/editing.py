@@ -10,10 +10,10 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
+from bridge.config.atomic_write import create_like_folder, save_text
 from bridge.config.files import ConfigFiles, read_text
 from bridge.config.paths import SECRETS
-from bridge.config.saving import create_like_folder, save_text
-from bridge.config.toml_text import holds, with_value
+from bridge.config.toml_edits import holds, with_value
 from hub.errors import SetupError
 
 if TYPE_CHECKING:

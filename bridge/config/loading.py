@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from bridge.config.files import ConfigFiles, data_dir_of
-from bridge.config.platforms import adapter_of, platforms
+from bridge.config.installed_adapters import adapter_of, platforms
 from bridge.mqtt.settings import MqttSettings
 from bridge.notify.settings import AlertingSettings, check_alerting
 from hub.core import ControllerSetup, Setup

@@ -11,8 +11,8 @@ from starlette.routing import Route
 from bridge.config.emergency_stop import stop_writes
 from bridge.config.loading import Config
 from bridge.http.authentication import UNAUTHORISED
-from bridge.part import Part, Wiring
-from bridge.tools.rates import TooOften
+from bridge.interface import Part, Wiring
+from bridge.tools.rate_limits import TooOften
 from bridge.tools.toolbox import Answer, Toolbox, failure
 from hub.access import Caller, Scope, Source
 from hub.errors import Forbidden, Refused

@@ -13,8 +13,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from bridge.http.deadline import ImpatientProtocol
-from bridge.http.origins import OriginCheck
+from bridge.http.origin_check import OriginCheck
+from bridge.http.request_timeout import ImpatientProtocol
 from hub.errors import SetupError
 from hub.settings import HubSettings, split_address
 

@@ -33,8 +33,8 @@ from amqtt.mqtt.unsuback import UnsubackPacket
 from amqtt.mqtt.unsubscribe import UnsubscribePacket
 from paho.mqtt.matcher import MQTTMatcher
 
-from adapters.bus.connection import Shortcut
-from adapters.bus.topics import Topics
+from adapters.mqtt_shared.connection import Shortcut
+from adapters.mqtt_shared.topics import Topics
 from bridge.mqtt.settings import MqttSettings
 from hub.tasks import Tasks
 

@@ -9,10 +9,10 @@ from typing import NoReturn
 
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.connecting import connected
-from adapters.bus.connection import Shortcut
-from adapters.bus.payloads import Answer, Claim
-from adapters.bus.topics import Topics
+from adapters.mqtt_shared.connecting import connected
+from adapters.mqtt_shared.connection import Shortcut
+from adapters.mqtt_shared.payloads import Answer, Claim
+from adapters.mqtt_shared.topics import Topics
 from bridge.mqtt.commands import MAX_IN_FLIGHT, Commands
 from bridge.mqtt.prefix_lock import PrefixLock, PrefixTaken
 from bridge.mqtt.session import Session

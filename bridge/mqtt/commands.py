@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.payloads import Answer, RequestId
-from adapters.bus.topics import Topics
-from bridge.mqtt.requests import read_command, read_payload, read_request_id, to_order
+from adapters.mqtt_shared.payloads import Answer, RequestId
+from adapters.mqtt_shared.topics import Topics
+from bridge.mqtt.set_payloads import read_command, read_payload, read_request_id, to_order
 from hub.access import Caller
 from hub.commands.orders import Order, worst
 from hub.core import Hub

@@ -8,9 +8,9 @@ import msgspec
 from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.connection import BROKER_TIMEOUT, Connection
-from adapters.bus.payloads import Claim, to_json
-from adapters.bus.topics import OFFLINE, ONLINE, Topics
+from adapters.mqtt_shared.connection import BROKER_TIMEOUT, Connection
+from adapters.mqtt_shared.payloads import Claim, to_json
+from adapters.mqtt_shared.topics import OFFLINE, ONLINE, Topics
 from hub.errors import Offline
 
 ANSWER_WITHIN = 1.5

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from adapters.bus.connection import MAX_WAITING, Connection
-from adapters.bus.payloads import MOUNT, Info, Site, to_json
-from adapters.bus.topics import OFFLINE, ONLINE, Topics
-from bridge.mqtt.outbox import Outbox
+from adapters.mqtt_shared.connection import MAX_WAITING, Connection
+from adapters.mqtt_shared.payloads import MOUNT, Info, Site, to_json
+from adapters.mqtt_shared.topics import OFFLINE, ONLINE, Topics
+from bridge.mqtt.publish_queue import Outbox
 from hub.core import Hub
 from hub.entities.registry import Status
 from hub.model import Change, Entity

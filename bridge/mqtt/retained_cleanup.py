@@ -13,11 +13,11 @@ from typing import NoReturn
 
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.connecting import connected
-from adapters.bus.connection import PER_TURN, Connection
-from adapters.bus.topics import Topics
+from adapters.mqtt_shared.connecting import connected
+from adapters.mqtt_shared.connection import PER_TURN, Connection
+from adapters.mqtt_shared.topics import Topics
 from bridge.mqtt.discovery.announcer import Announcer
-from bridge.mqtt.outbox import Outbox
+from bridge.mqtt.publish_queue import Outbox
 from bridge.mqtt.settings import MqttSettings
 from hub.core import Hub
 from hub.entities.registry import Status

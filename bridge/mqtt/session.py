@@ -9,12 +9,12 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from adapters.bus.connection import Connection, Handler
-from adapters.bus.payloads import Answer, Happening, to_json
-from adapters.bus.topics import Topics
+from adapters.mqtt_shared.connection import Connection, Handler
+from adapters.mqtt_shared.payloads import Answer, Happening, to_json
+from adapters.mqtt_shared.topics import Topics
 from bridge.mqtt.discovery.announcer import Announcer
-from bridge.mqtt.outbox import Outbox
 from bridge.mqtt.prefix_lock import ANSWER_WITHIN, PrefixLock
+from bridge.mqtt.publish_queue import Outbox
 from bridge.mqtt.publisher import Publisher
 from bridge.mqtt.retained_cleanup import RetainedCleanup
 from bridge.mqtt.settings import MqttSettings

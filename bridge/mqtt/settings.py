@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from adapters.bus.settings import BrokerSettings, Prefix
+from adapters.mqtt_shared.settings import BrokerSettings, Prefix
 from hub.access import Caller, Scope, Source
 from hub.settings import Address, split_address
 

@@ -15,8 +15,8 @@ from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
 from apprise.plugins.email import NotifyEmail
 from apprise.plugins.pushover import NotifyPushover
 
-from bridge.notify.channel import Undelivered
-from hub.notices import Notice, Occasion
+from bridge.notify.channel_protocol import Undelivered
+from hub.notifications import Notice, Occasion
 
 TIMEOUT = 15.0
 PUSHOVER_RETRY, PUSHOVER_QUOTA_RETRY = 5.0, 3600.0

@@ -6,9 +6,9 @@ import time
 from collections.abc import Mapping
 
 from bridge.config.loading import Config
-from bridge.notify.channel import Channel, Delivery, Undelivered
+from bridge.notify.channel_protocol import Channel, Delivery, Undelivered
 from bridge.notify.channels import open_channels
-from hub.notices import Notice, Occasion
+from hub.notifications import Notice, Occasion
 
 
 async def try_channels(config: Config) -> dict[str, str | None]:

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bridge.notify.channel import Channel, Delivery, Undelivered
+from bridge.notify.channel_protocol import Channel, Delivery, Undelivered
 from bridge.notify.settings import AppriseSettings, ChannelSettings, EmailSettings, PushoverSettings
-from hub.notices import Notice, Occasion
+from hub.notifications import Notice, Occasion
 
 SEND_TIMEOUT = 120.0
 MAX_RINGS = 50

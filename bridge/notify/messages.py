@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hub.notices import Notice, Occasion
+from hub.notifications import Notice, Occasion
 
 LATE_AFTER = 120.0
 MANY_RULES = 4

@@ -11,12 +11,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bridge.notify.channel import Channel, Delivery, Undelivered
+from bridge.notify.active_emergencies import Ringing
+from bridge.notify.channel_protocol import Channel, Delivery, Undelivered
 from bridge.notify.messages import QueuedMessage, gather, summarise
-from bridge.notify.ringing import Ringing
 from bridge.notify.settings import AlertSettings
 from hub.core import Hub
-from hub.notices import Notice, Occasion
+from hub.notifications import Notice, Occasion
 from hub.rules.calendar import parse_window
 from hub.scheduler import Scheduler, backoff
 from hub.tasks import Tasks

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from hub.access import Caller, Scope
 from hub.errors import Refused, look_up
-from hub.notices import Notice
+from hub.notifications import Notice
 from hub.scheduler import Scheduler
 from hub.store import Store
 from hub.times import parse_duration, parse_moment

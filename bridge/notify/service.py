@@ -6,7 +6,7 @@ from bridge.notify.reminders import Reminders
 from bridge.notify.settings import AlertingSettings
 from bridge.notify.webhooks import Hook, Webhook
 from hub.core import Hub
-from hub.notices import Notice, Occasion
+from hub.notifications import Notice, Occasion
 from hub.problems import Problem
 
 

@@ -16,7 +16,7 @@ from bridge.tools.paging import Offset, page
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.errors import Refused, look_up
-from hub.notices import Notice, Occasion
+from hub.notifications import Notice, Occasion
 from hub.operations import Operations, Reply
 from hub.secrets import blank_text
 from hub.times import Seconds, stamp

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from bridge.notify.channel import Channel, Delivery, Undelivered
+from bridge.notify.channel_protocol import Channel, Delivery, Undelivered
 from bridge.notify.webhook_policy import Destination, WebhookSettings, check_addresses, check_url
 from hub.errors import Refused
 

@@ -7,11 +7,11 @@ from operator import attrgetter
 from typing import Annotated, Any
 
 from bridge.tools.paging import Offset, page
-from bridge.tools.pending import timers_of
+from bridge.tools.timers_and_confirmations import timers_of
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
-from hub.entities.guards import how_to_lift
+from hub.entities.guarded_moves import how_to_lift
 from hub.entities.selection import AnyKind, Selector, passing
 from hub.model import OWN, Entity, Kind
 from hub.operations import Operations, Reply

@@ -17,10 +17,10 @@ from hub.arguments import about
 from hub.core import Hub
 from hub.entities.selection import AnyKind, Selector
 from hub.errors import ControllerError, Refused, look_up
+from hub.history.aggregates import Span
 from hub.history.buckets import buckets, coverage, edges
 from hub.history.causes import LOGGED, Causes
-from hub.history.figures import Span
-from hub.history.reading import (
+from hub.history.change_queries import (
     Gap,
     Row,
     flush_if_possible,

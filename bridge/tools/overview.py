@@ -13,7 +13,7 @@ from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
 from hub.entities.health import row
-from hub.entities.survey import ON
+from hub.entities.overview import ON
 from hub.model import OWN, Entity
 from hub.operations import Operations, Reply
 from hub.times import stamp

@@ -11,7 +11,7 @@ from hub.commands.orders import Transition
 from hub.core import Hub
 from hub.operations import Operations, Reply
 from hub.scenes.looks import TEMPLATES, look_orders
-from hub.scenes.saved import Repeat
+from hub.scenes.models import Repeat
 from hub.scenes.steps import Step, TimedStep
 from hub.times import Seconds
 

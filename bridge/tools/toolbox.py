@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from bridge.tools.rates import Rates, TooOften
+from bridge.tools.rate_limits import Rates, TooOften
 from hub.access import Caller
 from hub.arguments import plain
 from hub.core import Hub

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.requests import Request
 
-from bridge.web.members import Members
+from bridge.web.family_members import Members
 from bridge.web.sessions import Sessions
 from hub.access import Caller, Scope
 from hub.errors import Refused

@@ -9,14 +9,14 @@ from typing import Any
 
 from hub.access import Caller
 from hub.commands.confirmations import Prepared
-from hub.commands.cues import Cues
 from hub.commands.execution import NOT_STORED, Done, Executor
-from hub.commands.leasing import span
+from hub.commands.lease_changes import span
 from hub.commands.orders import Order, summary, worst
 from hub.commands.plan import Plan, Terms
-from hub.commands.planning import Planner, PlanningContext, check_names
+from hub.commands.planner import Planner, PlanningContext, check_names
+from hub.commands.sequence_cues import Cues
 from hub.commands.undo import ways_back
-from hub.entities.guards import Guard
+from hub.entities.guarded_moves import Guard
 from hub.entities.sweeps import left_out_reply
 from hub.errors import Forbidden, Offline, Refused
 from hub.leases.timer import Timer

@@ -10,16 +10,16 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 
 from hub.access import Caller
-from hub.commands.activities import Activities
 from hub.commands.fades import Fade
-from hub.commands.leasing import LeaseChange
+from hub.commands.lease_changes import LeaseChange
 from hub.commands.observation import Observation
+from hub.commands.ongoing_effects import Activities
 from hub.commands.plan import Plan
-from hub.entities.guards import towards_rest
+from hub.entities.guarded_moves import towards_rest
 from hub.entities.registry import Registry
 from hub.errors import ControllerError, Forbidden, LintelError, Rejected, StoreError
+from hub.leases.repository import Timers
 from hub.leases.timer import Timer
-from hub.leases.timers import Timers
 from hub.model import OWN, Entity, Outcome, Result, State, Value
 from hub.store import Store
 from hub.supervisor import Controller

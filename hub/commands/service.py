@@ -13,23 +13,23 @@ from msgspec import structs
 
 from hub.access import Caller, Scope, Source
 from hub.audit import Audit
-from hub.commands.activities import Activities
+from hub.commands.authorisation import Inspection, Rights
 from hub.commands.confirmations import Confirmations, Prepared, Request, what_became_of
-from hub.commands.cues import Cues
 from hub.commands.dispatch import Dispatcher, prepare_operation, refuse_unapproved
 from hub.commands.execution import Executor, Ignored
+from hub.commands.ongoing_effects import Activities
 from hub.commands.orders import Order
 from hub.commands.plan import Terms
-from hub.commands.planning import Planner, PlanningContext, check_names
-from hub.commands.rights import Inspection, Rights
+from hub.commands.planner import Planner, PlanningContext, check_names
+from hub.commands.sequence_cues import Cues
 from hub.commands.undo import UndoLog
-from hub.entities.guards import Guards
+from hub.entities.guarded_moves import Guards
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
 from hub.errors import Forbidden, LintelError, Refused
-from hub.leases.driver import Driver
+from hub.leases.expiry import Driver
+from hub.leases.repository import Timers
 from hub.leases.timer import Timer
-from hub.leases.timers import Timers
 from hub.metrics import Metrics
 from hub.model import Entity, Intent, Kind, Move, Result, Role
 from hub.operations import Bound, Reply

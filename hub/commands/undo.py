@@ -8,15 +8,15 @@ import msgspec
 
 from hub.access import Caller
 from hub.audit import Audit, Entry
-from hub.commands.activities import Activities
 from hub.commands.confirmations import Prepared
 from hub.commands.execution import Done
+from hub.commands.ongoing_effects import Activities
 from hub.commands.orders import Order, Reversal
 from hub.commands.plan import Plan
 from hub.entities.registry import Registry
 from hub.errors import Forbidden, Refused
 from hub.intents import RIVALS, merge, restorer
-from hub.leases.timers import Timers
+from hub.leases.repository import Timers
 from hub.model import Entity, Intent, Kind, Outcome, State
 from hub.operations import Reply
 from hub.secrets import BLANK

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
-from hub.entities.protection import WAYS_IN
+from hub.entities.guarded_entities import WAYS_IN
 from hub.model import Entity, Kind, Role
 
 LOW_BATTERY = 20

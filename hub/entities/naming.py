@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from hub.entities.protection import NameGuard, protection_of
+from hub.entities.guarded_entities import NameGuard, protection_of
 from hub.model import Device, Entity, Kind
 from hub.settings import AreaSettings, EntitySettings
 from hub.text import fold

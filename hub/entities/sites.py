@@ -7,8 +7,8 @@ from hub.access import Caller
 from hub.entities.naming import THIS_SITE, Naming
 from hub.errors import Refused
 from hub.model import OWN, Entity
-from hub.search.splitting import split, wording
 from hub.search.terms import parse
+from hub.search.tokenizer import split, wording
 
 
 def home_of(caller: Caller, naming: Naming) -> str | None:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from hub.entities.guards import is_guarded
+from hub.entities.guarded_moves import is_guarded
 from hub.errors import Refused
 from hub.intents import fit, settle, translate
 from hub.model import Entity, Intent, Kind, Role
-from hub.search.splitting import wording
+from hub.search.tokenizer import wording
 
 MAX_LISTED = 20
 _SWEPT = {Kind.LIGHT, Kind.FAN, Kind.MEDIA, Kind.COVER, Kind.LOCK, Kind.SWITCH}

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from typing import Any
 
 from hub.errors import Refused
-from hub.history.figures import METER, WATT_SECONDS_PER_KWH, Reading, Span, held, overlaps, share, summarise
+from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Reading, Span, held, overlaps, share, summarise
 from hub.units import tidy
 
 MAX_BUCKETS = 400

@@ -9,7 +9,7 @@ from msgspec import Struct
 from hub.access import Caller
 from hub.entities.registry import Registry
 from hub.history.recorder import FOUND_ON_CONNECTING
-from hub.history.series import fetch
+from hub.history.series_queries import fetch
 from hub.model import Kind
 from hub.store import Store
 

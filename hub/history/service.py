@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 
 from hub.entities.registry import Registry
-from hub.history.long_term import LongTerm
 from hub.history.recorder import Recorder
 from hub.history.retention import Retention
+from hub.history.rollups import LongTerm
 from hub.history.statistics import Statistics
 from hub.history.tariff import EnergySettings
 from hub.metrics import Metrics

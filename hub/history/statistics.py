@@ -8,12 +8,12 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from hub.errors import Refused, suggest
-from hub.history.figures import METER, WATT_SECONDS_PER_KWH, Figures, Span, share
-from hub.history.long_term import ENERGY_FIELDS
-from hub.history.reading import flush_if_possible
+from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, share
+from hub.history.change_queries import flush_if_possible
+from hub.history.range_sums import add_up
 from hub.history.recorder import Recorder
-from hub.history.series import Series
-from hub.history.sums import add_up
+from hub.history.rollups import ENERGY_FIELDS
+from hub.history.series_queries import Series
 from hub.history.tariff import EnergySettings, Tariff
 from hub.model import Entity, Kind, Role
 from hub.settings import HubSettings

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from hub.access import Caller
 from hub.entities.health import ALARMS
-from hub.history.figures import Span
+from hub.history.aggregates import Span
 from hub.history.recorder import ALERT, Recorder
-from hub.history.series import JSON_VALUE, fetch, microseconds
+from hub.history.series_queries import JSON_VALUE, fetch, microseconds
 from hub.model import Entity, Kind, Value
 
 EVENT_FIELDS = frozenset(

@@ -7,7 +7,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from hub.access import Caller, Scope
-from hub.entities.guards import Guards
+from hub.entities.guarded_moves import Guards
 from hub.intents import COLORS, DARK, merge, together
 from hub.leases.timer import Timer
 from hub.model import Entity, Intent, State, Value

@@ -17,11 +17,11 @@ from hub.model import Entity, Intent
 from hub.operations import Reply
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
-from hub.rules.decisions import DecisionLog, Verdict
+from hub.rules.decision_log import DecisionLog, Verdict
 from hub.rules.matching import Timing
-from hub.rules.owed import OwedMoves, moves_of
+from hub.rules.owed_closings import OwedMoves, moves_of
 from hub.rules.rule import Rule
-from hub.rules.sentences import listing
+from hub.rules.state_text import listing
 from hub.rules.steps import Steps, steps_for
 from hub.scheduler import Scheduler
 from hub.supervisor import CONNECTING

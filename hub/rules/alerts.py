@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from hub.access import Caller
 from hub.errors import Refused
-from hub.notices import Notice, Occasion
+from hub.notifications import Notice, Occasion
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.matching import Match

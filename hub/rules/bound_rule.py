@@ -15,7 +15,7 @@ from hub.errors import Refused
 from hub.model import OWN, Change, Entity, Event, Kind, Value
 from hub.rules.context import RuleContext
 from hub.rules.matching import Match, judge
-from hub.rules.names import NARROWING, NameBindings, TargetLost, fixed_targets, quoted_readings
+from hub.rules.name_bindings import NARROWING, NameBindings, TargetLost, fixed_targets, quoted_readings
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS, Rule
 from hub.supervisor import CONNECTING
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from hub.commands.service import CommandService
-from hub.entities.guards import Guards
+from hub.entities.guarded_moves import Guards
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
 from hub.history.recorder import Recorder
 from hub.metrics import Metrics
-from hub.notices import Notifier
+from hub.notifications import Notifier
 from hub.problems import Problems
 from hub.settings import HubSettings
 from hub.signals import Bulletins

@@ -9,7 +9,7 @@ from hub.model import Entity
 from hub.rules.bound_rule import BoundRule
 from hub.rules.context import RuleContext
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, THIS_AREA, THIS_ENTITY
-from hub.rules.sentences import flag, length, listing, spell, with_unit
+from hub.rules.state_text import flag, length, listing, spell, with_unit
 
 _Find = Callable[[str], Entity | None]
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from hub.conditions import UNREADABLE, Reference
 from hub.conditions.binding import AVAILABLE
 from hub.errors import Refused
-from hub.history.reading import read_changes
+from hub.history.change_queries import read_changes
 from hub.model import Entity, Value
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
-from hub.rules.checks import find_warnings
 from hub.rules.context import RuleContext
 from hub.rules.matching import Match, advance, judge
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, Rule
 from hub.rules.steps import check_steps
+from hub.rules.warnings import find_warnings
 from hub.settings import HubSettings
 from hub.times import stamp
 

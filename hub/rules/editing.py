@@ -10,16 +10,16 @@ from pydantic import ValidationError
 from hub.access import Caller
 from hub.arguments import describe_invalid
 from hub.errors import Refused, look_up
-from hub.leases.timers import BY_COMMAND
+from hub.leases.repository import BY_COMMAND
 from hub.operations import Reply
 from hub.rules.bound_rule import BoundRule
-from hub.rules.checks import find_warnings
 from hub.rules.description import describe_rule
 from hub.rules.dry_run import replay, survey
 from hub.rules.engine import RuleEngine
 from hub.rules.repository import CONFIG, Entry, authored
 from hub.rules.rule import Rule
 from hub.rules.steps import check_steps
+from hub.rules.warnings import find_warnings
 from hub.times import parse_duration, parse_moment, stamp
 
 DRY_RUN_OVER = "7d"

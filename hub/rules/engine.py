@@ -11,15 +11,15 @@ from hub.conditions.binding import AVAILABLE
 from hub.entities.registry import Status
 from hub.model import Change, Event
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
-from hub.rules.checks import find_warnings
 from hub.rules.context import RuleContext
 from hub.rules.evaluation import Evaluator
 from hub.rules.index import RuleIndex
 from hub.rules.matching import Timing
-from hub.rules.names import TargetLost
+from hub.rules.name_bindings import TargetLost
 from hub.rules.repository import Entry, RuleRepository
 from hub.rules.rule import EVENT, OUTAGE_FIELDS, Rule
-from hub.rules.timetable import Timetable
+from hub.rules.scheduling import Timetable
+from hub.rules.warnings import find_warnings
 from hub.scheduler import Scheduler
 from hub.signals import Signal
 from hub.supervisor import CONNECTING

@@ -5,9 +5,9 @@ import asyncio
 from hub import fields
 from hub.access import Caller
 from hub.adapter import Link
+from hub.builtin_controller import OwnPart
 from hub.errors import Refused, Rejected
 from hub.model import Device, Entity, Intent, Kind, Report
-from hub.own_controller import OwnPart
 from hub.rules import editing
 from hub.rules.engine import RuleEngine
 from hub.rules.repository import Entry

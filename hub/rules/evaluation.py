@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from hub.conditions import Read
-from hub.notices import Occasion
+from hub.notifications import Occasion
 from hub.rules.actions import ActionRunner
 from hub.rules.alerts import Alerts
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
-from hub.rules.decisions import DecisionLog, Verdict
-from hub.rules.keeping import Keeper
+from hub.rules.decision_log import DecisionLog, Verdict
+from hub.rules.keep_leases import Keeper
 from hub.rules.matching import LATE_AFTER, Match, Timing, advance
 from hub.rules.messages import compose, explain
 from hub.rules.rule import Rule
 from hub.rules.saved_state import SavedState
-from hub.rules.sentences import length
+from hub.rules.state_text import length
 from hub.rules.steps import aim_of
 from hub.scheduler import Scheduler
 from hub.tasks import Tasks

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from hub.conditions import SILENT
 from hub.model import OWN, Entity, Value
-from hub.notices import Notice, Occasion
-from hub.rules import sentences
+from hub.notifications import Notice, Occasion
+from hub.rules import state_text
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.rule import CONTROLLER_OFFLINE
@@ -48,7 +48,7 @@ def explain(context: RuleContext, bound: BoundRule, trigger: Trigger, name_subje
         if entity and (value is not None or reference.field in entity.device.fields or not bound.rule.references[1:]):
             by_entity.setdefault(entity, {})[reference.field] = value
     own_name = "" if not (own and name_subject) else f"{own.name} ({own.area})" if own.area else own.name
-    said = (sentences.readings(own_name if each is own else each.name, each, by_entity[each]) for each in by_entity)
+    said = (state_text.readings(own_name if each is own else each.name, each, by_entity[each]) for each in by_entity)
     text = ". ".join(filter(None, said))
     return f"{text}." if text and name_subject else text
 
@@ -67,20 +67,20 @@ def _value(context: RuleContext, bound: BoundRule, trigger: Trigger, field: str,
         case "value" if trigger.subject in bound.controllers:
             return _connection(context, trigger.subject)
         case "name" | "id" | "controller" | "area":
-            return sentences.spell(getattr(entity, field, None) or {"name": rule.name, "area": "no area"}.get(field))
+            return state_text.spell(getattr(entity, field, None) or {"name": rule.name, "area": "no area"}.get(field))
     if field == SUMMARY and field not in bound.fields:
         seen = (each for each in registry.controllers.values() if bound.author.sees_controller(each.controller))
         online = {each.controller: each.online for each in seen if each.controller != OWN}
-        return sentences.summary(filter(bound.author.sees, registry.entities.values()), online, registry.clock())
+        return state_text.summary(filter(bound.author.sees, registry.entities.values()), online, registry.clock())
     if reference := named_reading(field):
-        return sentences.amount(bound.owner(trigger, reference), reference.field, bound.reader(trigger)(reference))
+        return state_text.amount(bound.owner(trigger, reference), reference.field, bound.reader(trigger)(reference))
     if field.startswith(STATE):
-        return sentences.spell(entity.state.get(field.removeprefix(STATE)) if entity else None)
+        return state_text.spell(entity.state.get(field.removeprefix(STATE)) if entity else None)
     if (reference := next((each for each in rule.references if field in ("value", each.field)), None)) is None:
-        return sentences.spell(None)
+        return state_text.spell(None)
     value = bound.reader(trigger)(reference)
     silence = reference.field == SILENT and isinstance(value, float) and value >= 0
-    return f"{float(value or 0) / 60:.0f} min" if silence else sentences.spell(value)
+    return f"{float(value or 0) / 60:.0f} min" if silence else state_text.spell(value)
 
 
 def _connection(context: RuleContext, controller: str) -> str:

@@ -11,7 +11,7 @@ from hub.access import Caller, Scope, Source
 from hub.arguments import describe_invalid
 from hub.errors import Refused, look_up
 from hub.rules.context import RuleContext
-from hub.rules.names import NameBindings, names_under
+from hub.rules.name_bindings import NameBindings, names_under
 from hub.rules.rule import Rule
 from hub.text import fold
 

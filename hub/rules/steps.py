@@ -10,7 +10,7 @@ from hub.errors import Refused
 from hub.model import Entity, Intent, Kind, Move, Value
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
-from hub.rules.owed import moves_of
+from hub.rules.owed_closings import moves_of
 from hub.rules.rule import THIS_AREA, THIS_ENTITY, is_aimed
 from hub.rules.templates import step_expression
 

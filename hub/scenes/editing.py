@@ -20,10 +20,10 @@ from hub.errors import Refused
 from hub.intents import capture
 from hub.model import OWN, Entity, Intent, Kind
 from hub.operations import Reply
-from hub.scenes.controller import Scenes
-from hub.scenes.saved import AnySaved, Group, Repeat, SavedMove, Scene, Sequence
+from hub.scenes.cue_timing import fastest_tempo
+from hub.scenes.entities import Scenes
+from hub.scenes.models import AnySaved, Group, Repeat, SavedMove, Scene, Sequence
 from hub.scenes.steps import GO, Step, TimedStep, check_cues, to_cues
-from hub.scenes.timetable import fastest_tempo
 from hub.search import Search
 from hub.text import fold
 

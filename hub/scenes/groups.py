@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from hub.fields import FLAG
 from hub.intents import capture
 from hub.model import Entity, Field, Intent, Move, State, Value
-from hub.scenes.saved import Group
+from hub.scenes.models import Group
 
 MIXED = "mixed"
 """Tells members that disagree from members that cannot be read, since either makes a field null."""

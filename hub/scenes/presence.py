@@ -20,12 +20,12 @@ from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
 from hub.entities.sweeps import is_spared_by_label
 from hub.errors import LintelError, Refused
-from hub.history.reading import read_changes
+from hub.history.change_queries import read_changes
 from hub.history.recorder import Recorder
 from hub.model import Change, Entity, Intent, Kind, Move, Role
 from hub.operations import Reply
 from hub.problems import Problems
-from hub.scenes.evenings import FIELDS, MAX_PERIOD, Period, is_in_use, periods
+from hub.scenes.presence_periods import FIELDS, MAX_PERIOD, Period, is_in_use, periods
 from hub.scheduler import Scheduler
 from hub.settings import HubSettings
 from hub.store import Store

@@ -13,7 +13,7 @@ from hub.errors import Refused
 from hub.intents import translate
 from hub.model import Entity, Intent, Kind, Move
 from hub.scenes.groups import moves_of
-from hub.scenes.saved import AnySaved, Group, Saved, SavedMove, Scene
+from hub.scenes.models import AnySaved, Group, Saved, SavedMove, Scene
 from hub.store import Documents
 
 

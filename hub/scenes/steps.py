@@ -11,8 +11,8 @@ from pydantic.json_schema import SkipJsonSchema
 from hub.commands.orders import Order
 from hub.entities.selection import AnyKind
 from hub.errors import Refused
-from hub.scenes.saved import NORMAL_TEMPO, Cue, SavedMove, Sequence
-from hub.scenes.timetable import MIN_CHASE_STEP, fastest_tempo
+from hub.scenes.cue_timing import MIN_CHASE_STEP, fastest_tempo
+from hub.scenes.models import NORMAL_TEMPO, Cue, SavedMove, Sequence
 from hub.text import fold
 from hub.times import Seconds, parse_cue_time
 

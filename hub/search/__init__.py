@@ -6,11 +6,11 @@ from contextlib import suppress
 from hub.entities.registry import Registry
 from hub.errors import Refused
 from hub.model import Entity
-from hub.search.finding import Accept, Answer, Finder
+from hub.search.finder import Accept, Answer, Finder
 from hub.search.index import Index
 from hub.search.phrases import read
 from hub.search.places import Places
-from hub.search.resolving import Resolution, Resolver
+from hub.search.resolver import Resolution, Resolver
 from hub.store import Store
 
 __all__ = ["MAX_QUERY_LENGTH", "Accept", "Answer", "Resolution", "Search"]

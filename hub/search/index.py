@@ -20,9 +20,9 @@ import msgspec
 from hub.entities.registry import Registry
 from hub.errors import StoreError
 from hub.model import Entity
-from hub.search.documents import COLUMNS, Source
+from hub.search.entity_tokens import COLUMNS, Source
 from hub.search.lexicon import LANGUAGES
-from hub.search.splitting import wording
+from hub.search.tokenizer import wording
 from hub.search.vocabulary import Vocabulary
 from hub.store import DelayedWriter, Store
 from hub.text import fold

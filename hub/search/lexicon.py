@@ -9,7 +9,7 @@ from importlib.resources import files
 from itertools import product
 from typing import Any, NamedTuple
 
-from hub.search.splitting import spellings, split
+from hub.search.tokenizer import spellings, split
 
 LANGUAGES = [file for file in (files("hub.search") / "words").iterdir() if file.name.endswith(".toml")]
 CONTENT = ("things", "places", "others")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hub.search.lexicon import CONTENT
-from hub.search.questions import links
+from hub.search.query_parser import links
 from hub.search.terms import Term, parse
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from hub.search.lexicon import CONTENT, Senses, lexicon
-from hub.search.splitting import is_unspaced, spellings, split
+from hub.search.tokenizer import is_unspaced, spellings, split
 
 _MAX_PHRASE_WORDS = 4
 _MAX_COMPOUND_LENGTH = 40

@@ -14,9 +14,9 @@ from hub.entities.selection import Selection
 from hub.errors import Refused
 from hub.model import Cause, Change, Report, Value
 from hub.supervisor import CONNECTING
-from hub.variables.backlog import Backlog
 from hub.variables.definition import VALUE, find_cycle
 from hub.variables.formula import Formula
+from hub.variables.pending_changes import Backlog
 from hub.variables.repository import VariableRepository
 
 REST_PER_WORK = 40

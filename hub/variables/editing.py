@@ -19,8 +19,8 @@ from hub.text import fold
 from hub.values import read_value
 from hub.variables.calculator import take_turns
 from hub.variables.definition import MAX_VARIABLES, VALUE, VariableSettings, find_cycle, key_of
+from hub.variables.entities import Variables
 from hub.variables.formula import Formula
-from hub.variables.part import Variables
 from hub.variables.repository import Record
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from bridge.config.platforms import adapter_of, platforms
+from bridge.config.installed_adapters import adapter_of, platforms
 from tests.cli.terminal import HOME, Terminal
 
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from typer.testing import CliRunner
 
-from adapters.larnitech.simulator.homes import record
-from bridge.cli.menu import app
+from adapters.larnitech.simulator.sample_homes import record
+from bridge.cli.command_table import app
 from tests.support.house import LINTEL
 from tests.support.programs import eventually
 

@@ -5,7 +5,7 @@ import asyncio
 import httpx2
 import pytest
 
-from bridge.instance import find_running
+from bridge.single_instance import find_running
 from tests.support.house import spawned_house
 from tests.support.programs import eventually
 

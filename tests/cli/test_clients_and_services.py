@@ -10,7 +10,7 @@ import httpx2
 import pytest
 
 from bridge.cli.configure.assistants import ASSISTANTS
-from bridge.instance import find_running
+from bridge.single_instance import find_running
 from tests.cli.terminal import Terminal
 from tests.support.house import connect, write_config
 from tests.support.programs import eventually, free_port

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from adapters.larnitech.simulator import LarnitechSimulator
 from bridge.config.editing import editing
-from bridge.config.toml_text import with_value
+from bridge.config.toml_edits import with_value
 from tests.cli.terminal import HOME
 from tests.support.house import ToolError, spawned_house, write_config
 from tests.support.programs import eventually

@@ -16,9 +16,9 @@ import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
 
-from bridge.cli.menu import SECTIONS
+from bridge.cli.command_table import SECTIONS
 from bridge.cli.running.serve import LOCK_CHECK
-from bridge.instance import claim, find_running, pausing_hub
+from bridge.single_instance import claim, find_running, pausing_hub
 from tests.cli.terminal import Terminal
 from tests.support.house import LINTEL, Assistant, connect, new_token, running_house, spawned_house, write_config
 from tests.support.programs import eventually, free_port, need

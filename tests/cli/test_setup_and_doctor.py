@@ -13,7 +13,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from mcp import Client, StdioServerParameters
 
-from bridge.instance import find_running
+from bridge.single_instance import find_running
 from tests.support.house import Assistant, spawned_house, write_config
 from tests.support.programs import eventually, free_port
 

@@ -8,7 +8,7 @@ import pytest
 from adapters.indigo.simulator import IndigoSimulator
 from adapters.indigo.simulator.mac import Mac
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from hub.access import Caller, Scope, Source
 from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually

@@ -3,9 +3,9 @@ from contextlib import closing
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
-from hub.entities.guards import is_guarded
-from hub.entities.name_guards import NameGuards, hazard_in
+from adapters.larnitech.simulator.sample_homes import record
+from hub.entities.guarded_moves import is_guarded
+from hub.entities.guarded_names import NameGuards, hazard_in
 from hub.entities.naming import Naming
 from hub.entities.registry import Registry
 from hub.model import Action, Device, Field, Intent, Kind, Report, Role

@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.support.house import ToolError, running_house
 from tests.support.mqtt import Embedded
 from tests.support.programs import eventually

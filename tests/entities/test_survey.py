@@ -7,9 +7,9 @@ from hub.access import Caller, Scope, Source
 from hub.conditions import parse_condition
 from hub.entities.health import check_health
 from hub.entities.naming import Naming
+from hub.entities.overview import ON, Survey, Tally
 from hub.entities.registry import Registry
 from hub.entities.selection import passing
-from hub.entities.survey import ON, Survey, Tally
 from hub.model import Device, Kind, Report
 
 OWNER = Caller(name="owner", source=Source.CLI, scope=Scope.ADMIN)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hub.history.figures import merge, summarise
+from hub.history.aggregates import merge, summarise
 from hub.times import end_of, parse_moment, parse_period
 
 NOW = datetime(2026, 3, 30, 9, tzinfo=ZoneInfo("Europe/Berlin"))  # A Monday, the day after the clocks went forward.

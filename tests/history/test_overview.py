@@ -1,7 +1,7 @@
 import httpx2
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.support.house import running_house, spawned_house
 from tests.support.programs import eventually
 from tests.support.villa import (

@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from bridge.cli.client import Client
-from bridge.cli.exits import Status
-from bridge.cli.house import records, reports
-from bridge.instance import Running
+from bridge.cli.exit_codes import Status
+from bridge.cli.house import history as history_commands
+from bridge.cli.house import reports
 from bridge.reports.spreadsheet import to_csv
+from bridge.single_instance import Running
 from bridge.tools import history
 from hub.access import Caller, Scope, Source
 from tests.cli.terminal import Terminal
@@ -41,7 +42,7 @@ async def house(tmp_path):
 @pytest.fixture
 def lintel(house, monkeypatch):
     monkeypatch.chdir(house.folder)
-    for commands in (records, reports):
+    for commands in (history_commands, reports):
         monkeypatch.setattr(commands, "hub_of", lambda _: Client(Running(house.url, house.token, 0)))
     return Terminal(house.folder)
 

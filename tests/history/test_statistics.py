@@ -9,10 +9,10 @@ from itertools import pairwise
 import pytest
 from msgspec.structs import replace
 
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from hub.errors import SetupError
-from hub.history import long_term
-from hub.history.figures import summarise
+from hub.history import rollups
+from hub.history.aggregates import summarise
 from hub.history.retention import Retention
 from hub.store.schema import MIGRATIONS
 from tests.history.records import at, come_back, go_offline, replay, sum_up
@@ -27,7 +27,7 @@ NIGHT_RATE = {"price": 0.3, "currency": "EUR", "rates": [{"from": "23:30", "to":
 
 @pytest.fixture(autouse=True)
 def figures_are_taken_on_demand(monkeypatch):
-    monkeypatch.setattr(long_term, "FIRST_AFTER", 3600)
+    monkeypatch.setattr(rollups, "FIRST_AFTER", 3600)
 
 
 @pytest.fixture(params=["history", "long-term"])
@@ -310,20 +310,20 @@ async def test_a_store_of_format_1_is_filled_in_though_the_work_is_interrupted(v
             "INSERT INTO history VALUES (1, ?, ?, NULL)", [((start + 3600 * n) * 1e6, n) for n in range(97)]
         )
     week = {"since": "7d", "until": "1d", "field": "energy"}
-    listing = long_term._list
+    listing = rollups._list
 
     def fail_on_the_third_day(periods, tariff, connection):
         if periods[0].since > start + 2 * 86400:
             raise sqlite3.OperationalError("disk I/O error")
         listing(periods, tariff, connection)
 
-    monkeypatch.setattr(long_term, "FIRST_AFTER", 0)
-    monkeypatch.setattr(long_term, "_list", fail_on_the_third_day)
+    monkeypatch.setattr(rollups, "FIRST_AFTER", 0)
+    monkeypatch.setattr(rollups, "_list", fail_on_the_third_day)
     async with running_house(tmp_path, tables(villa)) as home:
         await eventually(lambda: home.hub.metrics.counters["store_errors_total"])
         assert (await home.call("get_statistics", **week))["total"]["kwh"] == 96
 
-    monkeypatch.setattr(long_term, "_list", listing)
+    monkeypatch.setattr(rollups, "_list", listing)
     async with running_house(tmp_path, tables(villa)) as home:
         await eventually(lambda: home.hub.store.read("SELECT 1 FROM periods WHERE until > ?", (time.time() - 7200,)))
         await home.hub.store.execute("DELETE FROM history")

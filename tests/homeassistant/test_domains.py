@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from adapters.homeassistant.domain_profile import DESCRIBING, HassState
 from adapters.homeassistant.domains import DOMAINS, profile_of
-from adapters.homeassistant.profile import DESCRIBING, HassState
 from adapters.homeassistant.settings import socket_url
 from adapters.homeassistant.units import Temperatures, degrees
 from hub.errors import Refused

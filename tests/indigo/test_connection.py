@@ -14,12 +14,12 @@ from pydantic import ValidationError
 from websockets.asyncio.server import serve
 
 from adapters.indigo.adapter import IndigoAdapter
+from adapters.indigo.feed_patches import apply_patch
 from adapters.indigo.feeds import open_feed
-from adapters.indigo.patches import apply_patch
 from adapters.indigo.settings import METERED, IndigoSettings
 from adapters.indigo.simulator import IndigoSimulator, demo, generate_home
 from adapters.indigo.simulator import objects as make
-from adapters.indigo.web import Web
+from adapters.indigo.web_client import Web
 from benchmarks.indigo import traffic
 from hub.errors import ControllerError
 from tests.indigo.homes import do, indigo_house, shows

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from adapters.indigo.privacy import scrub
-from adapters.indigo.redaction import MAX_REPLY_BYTES
+from adapters.indigo.reply_redaction import MAX_REPLY_BYTES
+from adapters.indigo.secret_stripping import scrub
 from adapters.indigo.simulator import generate_home
 from adapters.indigo.simulator import objects as make
 from hub import event_log

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.indigo.devices.catalogue import profile_of
-from adapters.indigo.devices.channels import Locale
+from adapters.indigo.devices.profile import Locale
 from adapters.indigo.devices.sub_types import is_known
-from adapters.indigo.families import DEVICE
+from adapters.indigo.object_types import DEVICE
 from adapters.indigo.simulator import objects as make
 from tests.indigo.homes import indigo_house, sent
 from tests.support.house import ToolError

@@ -4,7 +4,7 @@ import json
 
 from websockets.asyncio.client import connect
 
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.support.programs import eventually
 
 ON, OFF, UNDEFINED = {"state": "on"}, {"state": "off"}, {"state": "undefined"}

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.larnitech.frames import complaint, entries, parse
-from adapters.larnitech.project import read_project
+from adapters.larnitech.project_file import read_project
 
 LEVELS = st.lists(st.integers(0, 99999), min_size=2, max_size=6)
 JSON = st.recursive(

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adapters.larnitech.adapter import LarnitechAdapter
+from adapters.larnitech.device_types import TYPES, row_for
 from adapters.larnitech.simulator.demo import HOUSE
-from adapters.larnitech.table import TYPES, row_for
 from adapters.larnitech.widget import Site, Widget
 from hub.errors import Refused
 from hub.intents import settle, translate

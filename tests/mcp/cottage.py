@@ -8,7 +8,7 @@ from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.support.house import Assistant, connect, running_house
 
 LOCK = "101:3"
@@ -22,10 +22,10 @@ MODES = ["auto", "legacy"]
 """The client's words for the 2026 protocol, and for the newest with a handshake."""
 _RELAY = """
 import asyncio, sys
-from bridge.mcp import stdio
+from bridge.mcp import stdio_relay
 url, token, retries = sys.argv[1:]
-stdio.CONNECT_RETRIES = int(retries)
-asyncio.run(stdio.relay_stdio(url, token))
+stdio_relay.CONNECT_RETRIES = int(retries)
+asyncio.run(stdio_relay.relay_stdio(url, token))
 """
 
 

@@ -4,7 +4,7 @@ import pytest
 from mcp import MCPError
 from mcp_types import ElicitationCapability, ElicitResult, ErrorData
 
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.mcp.cottage import DEVICES, LOCK, MODES, TRANSPORTS, UNLOCK, YES, Person, cottage
 from tests.support.house import ToolError, connect, new_token
 from tests.support.programs import eventually

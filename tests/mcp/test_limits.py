@@ -102,7 +102,7 @@ async def test_a_request_that_stalls_is_cut_off_quietly_but_a_slow_answer_is_not
         with closing(writer):
             return await asyncio.wait_for(reader.read(), 20)
 
-    monkeypatch.setattr("bridge.http.deadline.ARRIVE_WITHIN", 1)
+    monkeypatch.setattr("bridge.http.request_timeout.ARRIVE_WITHIN", 1)
     rest = f"HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {house.token}\r\nContent-Type: application/json\r\n"
     bodies = [f"POST {path} {rest}Content-Length: 9\r\n\r\n{{" for path in ("/mcp", "/api/tools/get_overview")]
     async with signed_in(house) as http, live(http) as messages:

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.support.house import running_house
 from tests.support.programs import eventually
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from adapters.bus.payloads import Command
-from bridge.mqtt.requests import read_command, read_payload, read_request_id, to_order
+from adapters.mqtt_shared.payloads import Command
+from bridge.mqtt.set_payloads import read_command, read_payload, read_request_id, to_order
 from hub import fields
 from hub.errors import Refused
 from hub.model import Device, Entity, Kind

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from adapters.bus.connecting import connected
-from adapters.bus.settings import BrokerSettings, Endpoint
+from adapters.mqtt_shared.connecting import connected
+from adapters.mqtt_shared.settings import BrokerSettings, Endpoint
 from bridge.config.loading import load_config
 from hub.errors import Offline, SetupError
 from tests.mqtt.home import LAMP, fault, house_on, tables

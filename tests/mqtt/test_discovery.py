@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.bus.topics import join_ids, split_ids
+from adapters.mqtt_shared.topics import join_ids, split_ids
 from tests.mqtt.home import house_on, one_broker, tables
 from tests.support.mqtt import subscriber
 from tests.support.programs import eventually

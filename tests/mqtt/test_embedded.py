@@ -12,8 +12,8 @@ from contextlib import asynccontextmanager, closing, suppress
 import pytest
 from amqtt.mqtt.connect import ConnectPacket
 
-from adapters.bus.connecting import connected
-from adapters.bus.settings import BrokerSettings
+from adapters.mqtt_shared.connecting import connected
+from adapters.mqtt_shared.settings import BrokerSettings
 from bridge.http.server import bind
 from hub.errors import SetupError
 from tests.mqtt.home import KEY, LAMP, PROBE, fault
@@ -135,7 +135,7 @@ async def test_a_taken_default_port_leaves_the_hub_serving_until_a_reload_finds_
     config = {"larnitech": {"villa": sim.table()}, "mqtt": {}}
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        monkeypatch.setattr("bridge.mqtt.part.bind", lambda _, fix: bind(f"127.0.0.1:{port}", fix))
+        monkeypatch.setattr("bridge.mqtt.lifecycle.bind", lambda _, fix: bind(f"127.0.0.1:{port}", fix))
         async with running_house(tmp_path, config) as house:
             assert "already in use" in await fault(house)
             assert (await house.set("Lamp", on=True))["outcome"] == "confirmed"

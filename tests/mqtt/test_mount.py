@@ -171,7 +171,7 @@ async def test_rubbish_on_the_bus_loses_no_other_entity(tmp_path, sim, mosquitto
 
 
 async def test_what_a_broker_drops_from_a_long_answer_is_read_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("adapters.bus.connection._SUBSCRIBED_WITHIN", 0.5)
+    monkeypatch.setattr("adapters.mqtt_shared.connection._SUBSCRIBED_WITHIN", 0.5)
     records = [record | {"name": record["name"].ljust(9000, "x")} for record in generate_home(900)]
     async with (
         LarnitechSimulator(records) as sim,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jsonschema
 
-from bridge.mqtt.schema import document
+from bridge.mqtt.asyncapi import document
 from tests.mqtt.home import KEY, LAMP, house_on, tables
 from tests.support.mqtt import subscriber
 
@@ -15,7 +15,7 @@ PUBLISHED = json.loads((Path(__file__).parents[2] / "docs/mqtt.asyncapi.json").r
 
 def test_it_is_not_stale():
     assert json.loads(json.dumps(document())) == PUBLISHED, (
-        "run: python -m bridge.mqtt.schema > docs/mqtt.asyncapi.json"
+        "run: python -m bridge.mqtt.asyncapi > docs/mqtt.asyncapi.json"
     )
 
 

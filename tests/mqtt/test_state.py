@@ -6,7 +6,7 @@ import re
 import signal
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.mqtt.home import DIMMER, KEY, LAMP, PROBE, RECORDS, fault, house_on, one_broker, tables
 from tests.support.house import running_house, spawned_house
 from tests.support.mqtt import Mosquitto, client, retained, subscriber

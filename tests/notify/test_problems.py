@@ -1,7 +1,7 @@
 import pytest
 
 from bridge.notify.messages import QueuedMessage
-from hub.notices import Notice, Occasion
+from hub.notifications import Notice, Occasion
 from hub.problems import Problem
 from tests.support.house import ToolError
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from adapters.qlc.operations import reloading
+from adapters.qlc.operations import workspace_reload
 from tests.qlc.rigs import act, button, own, slider, staged, tables
 from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually
@@ -135,8 +135,10 @@ async def test_what_is_switched_off_during_an_edit_stays_off(tmp_path):
 
 async def test_a_save_in_the_middle_of_an_edit_is_not_overwritten(tmp_path, monkeypatch):
     async with staged(tmp_path, RIG) as (qlc, house):
-        theirs, rewrite = qlc.workspace.read_text() + "<!-- theirs -->", reloading.rewrite
-        monkeypatch.setattr(reloading, "rewrite", lambda *given: qlc.workspace.write_text(theirs) and rewrite(*given))
+        theirs, rewrite = qlc.workspace.read_text() + "<!-- theirs -->", workspace_reload.rewrite
+        monkeypatch.setattr(
+            workspace_reload, "rewrite", lambda *given: qlc.workspace.write_text(theirs) and rewrite(*given)
+        )
         with pytest.raises(ToolError, match="saved by something else meanwhile"):
             await edit(house, "rename_function", target="Red", name="Rot")
         assert qlc.workspace.read_text() == theirs

@@ -1,4 +1,4 @@
-from adapters.qlc.files.modifiers import read_modifiers
+from adapters.qlc.files.channel_modifiers import read_modifiers
 from tests.qlc.rigs import staged
 from tests.support.qlc import dimmer, fixture
 

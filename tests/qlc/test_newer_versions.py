@@ -5,7 +5,7 @@ import pytest
 from adapters.qlc.adapter import QlcAdapter
 from adapters.qlc.commands.planning import plan_control
 from adapters.qlc.files.workspace import Widget
-from adapters.qlc.live.controls import state_of
+from adapters.qlc.live.control_entities import state_of
 from adapters.qlc.protocol.simple_desk import SimpleDesk
 from hub.errors import Refused
 from hub.model import Intent

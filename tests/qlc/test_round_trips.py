@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.qlc.files.definitions import Library
+from adapters.qlc.files.fixture_definitions import Library
 from adapters.qlc.fixtures.entities import declared, units_of
 from adapters.qlc.settings import DeclaredFixture
 from hub.values import agrees

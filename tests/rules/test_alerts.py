@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.rules.home import (
     BATH,
     DOOR,

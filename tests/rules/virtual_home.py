@@ -8,15 +8,15 @@ from unittest.mock import patch
 
 import msgspec
 
-from bridge.part import Wiring
-from bridge.tools.part import CoreTools
+from bridge.interface import Wiring
+from bridge.tools.core_tools import CoreTools
 from bridge.tools.toolbox import Toolbox
 from hub import fields, scheduler
 from hub.access import Caller, Scope, Source
 from hub.adapter import Adapter
 from hub.core import ControllerSetup, Hub, Setup
 from hub.errors import Offline, Unanswered
-from hub.history import long_term, recorder
+from hub.history import recorder, rollups
 from hub.model import Device, Field, Kind, Report
 from hub.rules.rule import Rule
 from hub.settings import ControllerSettings, EntitySettings, HubSettings
@@ -70,7 +70,7 @@ def on_virtual_time(start=NOON):
         def run(virtual, **parameters):
             with (  # At its usual pace, housekeeping would be most of what a simulated day costs.
                 patch.object(scheduler, "CLOCK_CHECK", 50),
-                patch.object(long_term, "THEN_EVERY", 86400),
+                patch.object(rollups, "THEN_EVERY", 86400),
                 patch.object(recorder, "HEARTBEAT", 3600),
                 virtual_time(start) as virtual.clock,
             ):

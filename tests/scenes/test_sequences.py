@@ -4,8 +4,8 @@ from itertools import islice
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from hub.scenes.saved import Cue, Sequence
-from hub.scenes.timetable import timetable
+from hub.scenes.cue_timing import timetable
+from hub.scenes.models import Cue, Sequence
 from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually
 from tests.support.villa import (

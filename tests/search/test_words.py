@@ -5,9 +5,9 @@ import pytest
 from benchmarks.search.homes import homes
 from benchmarks.search.quality import Read, judge
 from hub.model import Kind
+from hub.search.entity_meanings import BROADER
 from hub.search.lexicon import LANGUAGES
-from hub.search.states import STATES
-from hub.search.things import BROADER
+from hub.search.state_words import STATES
 
 TABLES = {file.name: tomllib.loads(file.read_text(encoding="utf-8")) for file in LANGUAGES}
 ENGLISH = TABLES["en.toml"]

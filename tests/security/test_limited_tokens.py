@@ -4,7 +4,7 @@ import json
 import re
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from hub.access import Source
 from tests.support.house import new_token, running_house
 from tests.support.mail import MailServer

@@ -26,7 +26,7 @@ from xml.sax.saxutils import escape, quoteattr
 import httpx2
 import psutil
 
-from adapters.qlc.protocol.pages import Pages
+from adapters.qlc.protocol.web_pages import Pages
 from adapters.qlc.protocol.websocket import connected
 from adapters.qlc.settings import QlcSettings
 from hub.errors import Offline

@@ -1,6 +1,6 @@
 """A small home with one of everything that commands treat specially."""
 
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 
 CEILING, SPOTS, STRIP, BED_CEILING, SOCKET, PUMP = (f"villa.1-{number}" for number in range(1, 7))
 LOCK, GATE, BLIND, VALVE, HEATING, SCHEME = (f"villa.2-{number}" for number in range(1, 7))

@@ -7,10 +7,10 @@ from contextlib import AsyncExitStack
 import httpx2
 import pytest
 
+from bridge.web.event_streams import MAX_PER_TOKEN
 from bridge.web.favourites import Favourites
+from bridge.web.pending_updates import Updates
 from bridge.web.sessions import MAX_PER_TOKEN as MAX_SESSIONS
-from bridge.web.streams import MAX_PER_TOKEN
-from bridge.web.updates import Updates
 from hub.access import Caller, Scope, Source
 from tests.support.house import new_token, running_house
 from tests.support.programs import eventually

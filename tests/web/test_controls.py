@@ -3,7 +3,7 @@
 from playwright.async_api import expect
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.support.house import new_token, running_house
 from tests.support.programs import eventually
 from tests.support.villa import BLIND, CEILING, HEATING, LOCK, SCHEME, SPOTS, STRIP, tables, written

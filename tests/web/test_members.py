@@ -5,7 +5,7 @@ import time
 import segno
 from playwright.async_api import expect
 
-from bridge.web.members import LINK_LIFETIME
+from bridge.web.family_members import LINK_LIFETIME
 from tests.support.house import new_token, running_house
 from tests.support.villa import BED_CEILING, CEILING, tables
 from tests.web.browser import button, row, signed_in, tile, turn_to
@@ -70,7 +70,7 @@ async def test_a_link_ends_with_its_time_its_successor_its_member_and_its_maker(
         again = {"path": "/web/members/Anna", "address": ANNA["address"]}
         replaced = await link_secret(http, **ANNA)
         with monkeypatch.context() as patch:
-            patch.setattr("bridge.web.members.LINK_LIFETIME", -LINK_LIFETIME)
+            patch.setattr("bridge.web.family_members.LINK_LIFETIME", -LINK_LIFETIME)
             expired = await link_secret(http, **again)
         assert not await admits(home, expired)
         revoked = await link_secret(http, **ANNA | {"name": "Ben"})

@@ -3,7 +3,7 @@
 from playwright.async_api import expect
 
 from adapters.larnitech.simulator import LarnitechSimulator, generate_home
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.support.house import new_token, running_house
 from tests.support.programs import free_port
 from tests.support.villa import CEILING, KEY, LEAK, SPOTS, THERMOMETER, WINDOW, tables

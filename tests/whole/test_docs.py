@@ -12,9 +12,9 @@ import pytest
 import tomlkit
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
+from bridge.config.installed_adapters import platforms
 from bridge.config.loading import load_config
-from bridge.config.platforms import platforms
 from docs.generate import FOLDER, pages
 from tests.mcp.demo import running_demo
 from tests.support.house import LINTEL, connect, running_house, spawned_house

@@ -11,7 +11,7 @@ from adapters.indigo.adapter import IndigoAdapter
 from adapters.indigo.simulator import IndigoSimulator
 from adapters.indigo.simulator import objects as make
 from bridge.config.paths import default_data_dir
-from bridge.instance import is_claimed
+from bridge.single_instance import is_claimed
 from tests.cli.conftest import home, nothing_to_discover  # noqa: F401
 from tests.cli.terminal import Terminal
 from tests.support.house import Assistant

@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.simulator.homes import record
+from adapters.larnitech.simulator.sample_homes import record
 from tests.cli.terminal import Terminal
 from tests.mcp.demo import running_demo
 from tests.support.house import connect, running_house, spawned_house

@@ -2,39 +2,48 @@
 
 from collections.abc import Callable, Mapping
 
-from adapters.homeassistant.domains import air, helpers, lights, media, openings, routines, security, sensors
-from adapters.homeassistant.profile import STATE_TEXT, HassState, Profile
+from adapters.homeassistant.domain_profile import STATE_TEXT, HassState, Profile
+from adapters.homeassistant.domains import (
+    climate_and_fans,
+    covers_and_valves,
+    input_helpers,
+    lights,
+    locks_and_alarms,
+    media,
+    scenes_and_scripts,
+    sensors,
+)
 from adapters.homeassistant.units import Temperatures
 from hub.model import Kind
 
 DOMAINS: Mapping[str, Callable[[HassState, Temperatures], Profile]] = {
     "light": lights.light,
     "switch": lights.switch,
-    "cover": openings.cover,
-    "valve": openings.valve,
-    "lock": security.lock,
-    "alarm_control_panel": security.alarm_panel,
-    "siren": security.siren,
-    "climate": air.climate,
-    "fan": air.fan,
+    "cover": covers_and_valves.cover,
+    "valve": covers_and_valves.valve,
+    "lock": locks_and_alarms.lock,
+    "alarm_control_panel": locks_and_alarms.alarm_panel,
+    "siren": locks_and_alarms.siren,
+    "climate": climate_and_fans.climate,
+    "fan": climate_and_fans.fan,
     "media_player": media.player,
     "sensor": sensors.sensor,
     "binary_sensor": sensors.binary_sensor,
     "event": sensors.event,
     "person": sensors.person,
-    "button": routines.button,
-    "input_button": routines.button,
-    "scene": routines.scene,
-    "script": routines.script,
-    "automation": routines.automation,
-    "input_boolean": helpers.boolean,
-    "number": helpers.amount,
-    "input_number": helpers.amount,
-    "select": helpers.select,
-    "input_select": helpers.select,
-    "text": helpers.free_text,
-    "input_text": helpers.free_text,
-    "input_datetime": helpers.date_or_time,
+    "button": scenes_and_scripts.button,
+    "input_button": scenes_and_scripts.button,
+    "scene": scenes_and_scripts.scene,
+    "script": scenes_and_scripts.script,
+    "automation": scenes_and_scripts.automation,
+    "input_boolean": input_helpers.boolean,
+    "number": input_helpers.amount,
+    "input_number": input_helpers.amount,
+    "select": input_helpers.select,
+    "input_select": input_helpers.select,
+    "text": input_helpers.free_text,
+    "input_text": input_helpers.free_text,
+    "input_datetime": input_helpers.date_or_time,
 }
 _OTHER = Profile(Kind.OTHER, {"value": STATE_TEXT})
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from adapters.homeassistant.profile import (
+from adapters.homeassistant.domain_profile import (
     POWER,
     Call,
     Channel,

@@ -1,6 +1,6 @@
 """Media players."""
 
-from adapters.homeassistant.profile import (
+from adapters.homeassistant.domain_profile import (
     Call,
     Channel,
     Command,

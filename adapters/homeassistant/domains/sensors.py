@@ -1,6 +1,6 @@
 """What can only be read: sensors, events and people."""
 
-from adapters.homeassistant.profile import (
+from adapters.homeassistant.domain_profile import (
     ON_OFF,
     STATE_TEXT,
     Channel,

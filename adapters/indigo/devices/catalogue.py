@@ -4,12 +4,12 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
-from adapters.indigo.devices import loads, sensors
-from adapters.indigo.devices.channels import Channel, Command, Locale, Profile, flag, plain_action
+from adapters.indigo.devices import relays_and_dimmers, sensors
+from adapters.indigo.devices.profile import Channel, Command, Locale, Profile, flag, plain_action
 from adapters.indigo.devices.sprinklers import sprinkler
 from adapters.indigo.devices.thermostats import thermostat
-from adapters.indigo.families import ACTION_GROUP, DEVICE, SCHEDULE, VARIABLE, Family, Raw
-from adapters.indigo.privacy import clean, is_secret, scrub
+from adapters.indigo.object_types import ACTION_GROUP, DEVICE, SCHEDULE, VARIABLE, Family, Raw
+from adapters.indigo.secret_stripping import clean, is_secret, scrub
 from hub import fields
 from hub.errors import Refused
 from hub.model import Action, Field, Intent, Kind, Role, State
@@ -17,10 +17,10 @@ from hub.secrets import BLANK, blank_text
 
 VIRTUAL_DEVICES = "com.perceptiveautomation.indigoplugin.devicecollection"
 CLASSES: dict[str, Callable[[Raw, Locale], Profile]] = {
-    "indigo.RelayDevice": loads.relay,
-    "indigo.DimmerDevice": loads.dimmer,
-    "indigo.SpeedControlDevice": loads.speed_control,
-    "indigo.MultiIODevice": loads.input_output,
+    "indigo.RelayDevice": relays_and_dimmers.relay,
+    "indigo.DimmerDevice": relays_and_dimmers.dimmer,
+    "indigo.SpeedControlDevice": relays_and_dimmers.speed_control,
+    "indigo.MultiIODevice": relays_and_dimmers.input_output,
     "indigo.SensorDevice": sensors.sensor,
     "indigo.ThermostatDevice": thermostat,
     "indigo.SprinklerDevice": sprinkler,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Container
 from functools import lru_cache, partial
 
-from adapters.indigo.devices.channels import (
+from adapters.indigo.devices.profile import (
     Channel,
     Locale,
     Profile,
@@ -16,8 +16,8 @@ from adapters.indigo.devices.channels import (
     unit_of,
 )
 from adapters.indigo.devices.sub_types import split, words
-from adapters.indigo.families import Raw
-from adapters.indigo.privacy import is_secret, scrub
+from adapters.indigo.object_types import Raw
+from adapters.indigo.secret_stripping import is_secret, scrub
 from hub import fields
 from hub.model import Field, Kind, Value
 from hub.units import tidy

@@ -4,8 +4,8 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
-from adapters.indigo.devices.channels import flag, owner_props
-from adapters.indigo.families import Raw
+from adapters.indigo.devices.profile import flag, owner_props
+from adapters.indigo.object_types import Raw
 
 
 class Load(Enum):

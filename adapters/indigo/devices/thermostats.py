@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache, partial
 
-from adapters.indigo.devices.channels import (
+from adapters.indigo.devices.profile import (
     Channel,
     Command,
     Locale,
@@ -14,7 +14,7 @@ from adapters.indigo.devices.channels import (
     owner_props,
     temperature,
 )
-from adapters.indigo.families import Raw
+from adapters.indigo.object_types import Raw
 from hub import fields
 from hub.errors import Refused
 from hub.model import Field, Kind, Role, Value

@@ -1,6 +1,6 @@
 """Indigo's long tail, as platform operations."""
 
-from adapters.indigo.operations import api, code, editing, insight  # noqa: F401  (They fill the table.)
+from adapters.indigo.operations import companion_edits, companion_queries, scripts, without_companion  # noqa: F401  (They fill the table.)
 from adapters.indigo.operations.table import OPERATIONS
 
 __all__ = ["OPERATIONS"]

@@ -5,8 +5,8 @@ from functools import update_wrapper
 from typing import Annotated, Any, Literal
 
 from adapters.indigo.automations import run_by
-from adapters.indigo.families import ACTION_GROUP, FAMILIES, Family, Raw
-from adapters.indigo.server import Server
+from adapters.indigo.object_types import ACTION_GROUP, FAMILIES, Family, Raw
+from adapters.indigo.server_state import Server
 from hub.access import Scope
 from hub.arguments import about
 from hub.model import Move

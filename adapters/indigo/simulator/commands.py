@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from adapters.indigo.families import Raw
+from adapters.indigo.object_types import Raw
 
 _HVAC_MODES = ("Off", "Heat", "Cool", "HeatCool", "ProgramHeat", "ProgramCool", "ProgramHeatCool")
 _LEVELS = ("redLevel", "greenLevel", "blueLevel", "whiteLevel", "whiteLevel2")

@@ -9,9 +9,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from adapters.indigo.families import DEVICE, FAMILIES, VARIABLE, Family, Raw
+from adapters.indigo.object_types import DEVICE, FAMILIES, VARIABLE, Family, Raw
 from adapters.indigo.simulator import objects as make
-from adapters.indigo.simulator.house import House
+from adapters.indigo.simulator.state import House
 
 _TRIGGER_FIELDS = {
     "deviceId": "DeviceID", "stateSelector": "DeviceStateSelector", "stateChangeType": "DeviceStateChange",

@@ -13,10 +13,10 @@ from xml.etree import ElementTree
 
 from adapters.indigo.companion import ACTION, PLUGIN_ID, VERSION
 from adapters.indigo.companion.plugin import plugin_class
-from adapters.indigo.families import ACTION_GROUP, AUTOMATIONS, SCHEDULE, TRIGGER, Raw
-from adapters.indigo.simulator.house import family_of
+from adapters.indigo.object_types import ACTION_GROUP, AUTOMATIONS, SCHEDULE, TRIGGER, Raw
 from adapters.indigo.simulator.indigo_module import Dict, stand_in
 from adapters.indigo.simulator.server import IndigoSimulator
+from adapters.indigo.simulator.state import family_of
 
 _LISTS = {"ActionGroupList": ACTION_GROUP, "TriggerList": TRIGGER, "TDTriggerList": SCHEDULE}
 _TYPES = {dict: "dict", list: "vector", str: "string", int: "integer", float: "real", bool: "bool"}

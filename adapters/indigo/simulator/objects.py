@@ -3,7 +3,7 @@
 import zlib
 from typing import Any
 
-from adapters.indigo.families import Raw
+from adapters.indigo.object_types import Raw
 from adapters.indigo.sql_logger import STATE_KEYS
 
 ZWAVE_PLUGIN = "com.perceptiveautomation.indigoplugin.zwave"

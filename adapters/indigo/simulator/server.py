@@ -17,9 +17,9 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 from tzlocal import get_localzone
 
-from adapters.indigo.families import FAMILIES, LOG_FEED, Family, Raw
-from adapters.indigo.simulator.homes import family_house
-from adapters.indigo.simulator.house import House, family_of
+from adapters.indigo.object_types import FAMILIES, LOG_FEED, Family, Raw
+from adapters.indigo.simulator.sample_homes import family_house
+from adapters.indigo.simulator.state import House, family_of
 from hub.tasks import end
 
 _BY_FEED = {family.feed: family for family in FAMILIES.values()}

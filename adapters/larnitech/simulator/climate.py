@@ -1,7 +1,7 @@
 """What heating, cooling and ventilation do with a write."""
 
-from adapters.larnitech.simulator.circuit import Circuit, FollowUp, InvalidParameter
-from adapters.larnitech.simulator.devices import Status
+from adapters.larnitech.simulator.device import Circuit, FollowUp, InvalidParameter
+from adapters.larnitech.simulator.state import Status
 
 PRESET_TARGETS = {"Eco": 18.0, "Away": 12.0}
 FAN_WORDS = ("auto", "low", "middle", "high")

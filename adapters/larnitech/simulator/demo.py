@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from adapters.larnitech.simulator.climate import demand
-from adapters.larnitech.simulator.homes import PRESETS, Record, record
+from adapters.larnitech.simulator.sample_homes import PRESETS, Record, record
 from adapters.larnitech.simulator.server import LarnitechSimulator
 
 TICK = 2.0

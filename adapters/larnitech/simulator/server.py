@@ -15,10 +15,10 @@ from websockets.frames import Frame, Opcode
 from websockets.http11 import Request, Response
 from websockets.protocol import State
 
-from adapters.larnitech.simulator.behaviours import BEHAVIOURS
-from adapters.larnitech.simulator.circuit import Circuit, InvalidParameter, NotAcknowledged
-from adapters.larnitech.simulator.devices import Devices, Status
-from adapters.larnitech.simulator.homes import Record
+from adapters.larnitech.simulator.device import Circuit, InvalidParameter, NotAcknowledged
+from adapters.larnitech.simulator.sample_homes import Record
+from adapters.larnitech.simulator.state import Devices, Status
+from adapters.larnitech.simulator.write_handlers import BEHAVIOURS
 
 _ESCAPED_CONTROL = re.compile(r"(\\\\)|\\u00([01][0-9a-f])")
 _UNAUTHORIZED = {"result": "error", "error": {"code": 1, "description": "Unauthorized"}}

@@ -1,7 +1,7 @@
 """What a media point does with a write."""
 
-from adapters.larnitech.simulator.circuit import Circuit, FollowUp, NotAcknowledged
-from adapters.larnitech.simulator.devices import Status
+from adapters.larnitech.simulator.device import Circuit, FollowUp, NotAcknowledged
+from adapters.larnitech.simulator.state import Status
 
 _READ_AS = {"play": "playing", "next": "playing", "previous": "playing", "pause": "pause", "stop": "stopped"}
 

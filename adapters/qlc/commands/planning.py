@@ -9,9 +9,9 @@ from adapters.qlc.commands import frames
 from adapters.qlc.files.workspace import Function, Widget
 from adapters.qlc.files.xml import whole
 from adapters.qlc.fixtures.entities import Unit
-from adapters.qlc.fixtures.hazards import Hazard
 from adapters.qlc.fixtures.lights import Light
-from adapters.qlc.live.reach import Reaches
+from adapters.qlc.fixtures.smoke_and_lasers import Hazard
+from adapters.qlc.live.affected_entities import Reaches
 from adapters.qlc.protocol.simple_desk import Changes
 from hub.errors import Refused, suggest
 from hub.model import Intent, State

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from adapters.qlc.commands import frames
-from adapters.qlc.commands.output import Output
+from adapters.qlc.commands.channel_output import Output
 from adapters.qlc.files.workspace import Function, Widget
 from adapters.qlc.fixtures.entities import Unit
 from adapters.qlc.fixtures.faders import Values
-from adapters.qlc.live.controls import GRAND_MASTER, PAD_SIZE
-from adapters.qlc.live.reach import Reaches
+from adapters.qlc.live.affected_entities import Reaches
+from adapters.qlc.live.control_entities import GRAND_MASTER, PAD_SIZE
 from adapters.qlc.live.session import TICK, Session
 from adapters.qlc.protocol.websocket import API
 from hub.errors import Offline, Rejected

@@ -8,15 +8,15 @@ from itertools import starmap
 from adapters.qlc.files.workspace import NO_ID, UNIVERSE
 from adapters.qlc.files.xml import BadFile, whole
 from adapters.qlc.fixtures.entities import Fixture
-from adapters.qlc.fixtures.loading import LoadedFiles, stamp_of
+from adapters.qlc.fixtures.loaded_files import LoadedFiles, stamp_of
 from adapters.qlc.fixtures.rig import Rig
-from adapters.qlc.live.controls import status_query
-from adapters.qlc.live.handover import Handover
-from adapters.qlc.live.held import HeldChannels
-from adapters.qlc.live.reporting import Reporter
+from adapters.qlc.live.channel_release import Handover
+from adapters.qlc.live.control_entities import status_query
+from adapters.qlc.live.held_channels import HeldChannels
+from adapters.qlc.live.state_reporting import Reporter
 from adapters.qlc.protocol.inventory import LISTS, take_inventory
-from adapters.qlc.protocol.pages import LOAD_TIMEOUT, Pages, Program
 from adapters.qlc.protocol.simple_desk import Job, SimpleDesk, probe_messages, read_message, spans_of, write_message
+from adapters.qlc.protocol.web_pages import LOAD_TIMEOUT, Pages, Program
 from adapters.qlc.protocol.websocket import API, WebSocket, connected
 from adapters.qlc.settings import QlcSettings
 from hub.adapter import Link

@@ -6,7 +6,7 @@ from typing import TypeVar
 from adapters.qlc.commands.sending import Sender
 from adapters.qlc.files.workspace import Function
 from adapters.qlc.fixtures.entities import Unit
-from adapters.qlc.live.reach import Reaches
+from adapters.qlc.live.affected_entities import Reaches
 from adapters.qlc.live.session import Session
 from adapters.qlc.settings import QlcSettings
 from hub.adapter import Link

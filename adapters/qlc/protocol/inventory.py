@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from adapters.qlc.files.workspace import NO_ID, Control, Function, Widget, Workspace
 from adapters.qlc.files.xml import tidy_name, whole
-from adapters.qlc.protocol.pages import Program
+from adapters.qlc.protocol.web_pages import Program
 from adapters.qlc.protocol.websocket import API, WebSocket
 
 LISTS = (f"{API}getFunctionsList", f"{API}getWidgetsList")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from adapters.qlc.files.channels import INTENSITY
+from adapters.qlc.files.channel_roles import INTENSITY
 from adapters.qlc.files.workspace import UNIVERSE
 from adapters.qlc.protocol.websocket import API
 from hub.errors import ControllerError, Offline, Rejected

@@ -12,7 +12,7 @@ from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
-from adapters.qlc.protocol.pages import REQUEST_TIMEOUT, Program, login
+from adapters.qlc.protocol.web_pages import REQUEST_TIMEOUT, Program, login
 from adapters.qlc.settings import QlcSettings
 from hub.errors import Offline
 from hub.tasks import Tasks

@@ -16,11 +16,11 @@ from bridge.cli.client import hub_if_running, hub_of
 from bridge.cli.configure.tokens import kept_token
 from bridge.cli.options import ConfigFile
 from bridge.cli.output import say, warn
-from bridge.cli.running.launching import own_command, warn_of_variables
+from bridge.cli.running.subprocesses import own_command, warn_of_variables
+from bridge.config.atomic_write import save_text
 from bridge.config.files import ConfigFiles, read_text
-from bridge.config.in_use import data_dir_in_use
-from bridge.config.saving import save_text
-from bridge.config.toml_text import with_value
+from bridge.config.running_marker import data_dir_in_use
+from bridge.config.toml_edits import with_value
 from hub.access import Scope
 from hub.errors import Refused, SetupError, look_up
 

@@ -9,9 +9,9 @@ import typer
 
 from bridge.cli.options import ConfigFile
 from bridge.cli.output import progress, say
+from bridge.config.atomic_write import replacing
 from bridge.config.files import ConfigFiles
-from bridge.config.platforms import controller_platforms
-from bridge.config.saving import replacing
+from bridge.config.installed_adapters import controller_platforms
 from hub.capture import MAX_SECONDS, Anonymiser, Capture, encode, read_capture
 from hub.errors import ControllerError, Offline, Refused, SetupError, look_up, unreachable
 

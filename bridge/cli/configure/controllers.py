@@ -7,16 +7,16 @@ from typing import Annotated, Literal
 import typer
 
 from bridge.cli.client import hub_if_running
+from bridge.cli.configure.apply_edits import changing
 from bridge.cli.configure.capture import capture
-from bridge.cli.configure.changes import changing
+from bridge.cli.configure.connection_check import probe, verdict
 from bridge.cli.configure.forms import Form, read_secret
-from bridge.cli.configure.probing import probe, verdict
-from bridge.cli.exits import Status
+from bridge.cli.exit_codes import Status
 from bridge.cli.options import AsJson, ConfigFile, Pairs, Yes, pairs, require_yes
 from bridge.cli.output import say, show_json, show_table, warn
 from bridge.config.editing import Draft, editing
 from bridge.config.files import ConfigFiles
-from bridge.config.platforms import adapter_of, controller_platforms, platforms
+from bridge.config.installed_adapters import adapter_of, controller_platforms, platforms
 from hub.entities.naming import THIS_SITE
 from hub.errors import LintelError, Refused, SetupError, look_up
 

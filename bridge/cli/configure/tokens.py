@@ -13,11 +13,11 @@ from filelock import lock_descriptor
 from bridge.cli.client import hub_if_running
 from bridge.cli.options import AsJson, ConfigFile
 from bridge.cli.output import say, show_json, show_table, warn
+from bridge.config.atomic_write import save_text
 from bridge.config.files import ConfigFiles
-from bridge.config.in_use import data_dir_in_use
-from bridge.config.platforms import controller_platforms
-from bridge.config.saving import save_text
-from bridge.instance import open_private
+from bridge.config.installed_adapters import controller_platforms
+from bridge.config.running_marker import data_dir_in_use
+from bridge.single_instance import open_private
 from hub.access import Scope, Source
 from hub.errors import Refused, look_up
 from hub.store import Store

@@ -10,10 +10,10 @@ from typing import IO, Annotated, Any
 import typer
 
 from bridge.cli.client import Client, Reply, hub_of
-from bridge.cli.house.records import By, Field, Targets, Until, flat_figures, selector_of
+from bridge.cli.house.history import By, Field, Targets, Until, flat_figures, selector_of
 from bridge.cli.options import Area, ConfigFile, Controller, Kind, Since, Tag
 from bridge.cli.output import progress, warn, words
-from bridge.config.saving import replacing
+from bridge.config.atomic_write import replacing
 from bridge.reports.spreadsheet import BYTE_ORDER_MARK, header, to_csv
 
 PAGE = 4000

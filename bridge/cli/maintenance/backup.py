@@ -17,13 +17,13 @@ import typer
 from bridge.cli.client import hub_in
 from bridge.cli.options import ConfigFile, Yes, require_yes
 from bridge.cli.output import progress, say, warn, words
+from bridge.config.atomic_write import replacing
 from bridge.config.editing import Draft
+from bridge.config.file_permissions import make_private
 from bridge.config.files import ConfigFiles, data_dir_of
-from bridge.config.in_use import data_dir_in_use
 from bridge.config.paths import SECRETS, config_files
-from bridge.config.permissions import make_private
-from bridge.config.saving import replacing
-from bridge.instance import find_running, pausing_hub, wait_until
+from bridge.config.running_marker import data_dir_in_use
+from bridge.single_instance import find_running, pausing_hub, wait_until
 from hub.errors import SetupError, StoreError
 from hub.store import Store
 from hub.store.database import FILE_NAME

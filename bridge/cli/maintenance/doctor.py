@@ -14,18 +14,18 @@ from typing import Annotated, Literal, NamedTuple
 import typer
 
 from bridge.cli.client import Client, hub_in
-from bridge.cli.configure.channels import NONE_YET, trial
-from bridge.cli.configure.probing import probe, verdict
-from bridge.cli.exits import Status
+from bridge.cli.configure.connection_check import probe, verdict
+from bridge.cli.configure.notify_channels import NONE_YET, trial
+from bridge.cli.exit_codes import Status
 from bridge.cli.maintenance.backup import check_store
 from bridge.cli.options import AsJson, ConfigFile
 from bridge.cli.output import progress, say, show_json, words
-from bridge.cli.running.ports import is_taken
+from bridge.cli.running.port_check import is_taken
 from bridge.config.editing import Draft
+from bridge.config.file_permissions import Use, how_to_forbid, others_may
 from bridge.config.files import ConfigFiles
-from bridge.config.in_use import data_dir_in_use
 from bridge.config.loading import Config, load_config
-from bridge.config.permissions import Use, how_to_forbid, others_may
+from bridge.config.running_marker import data_dir_in_use
 from hub.errors import LintelError, SetupError
 from hub.secrets import blank_text
 from hub.store.database import FILE_NAME
@@ -196,7 +196,7 @@ def _broker(config: Config, hub: Client | None) -> Check:
 
 
 async def _greet_broker(config: Config) -> None:
-    from adapters.bus.connecting import connected
+    from adapters.mqtt_shared.connecting import connected
 
     try:
         async with asyncio.timeout(BROKER_TIMEOUT), connected(config.mqtt):

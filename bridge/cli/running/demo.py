@@ -14,8 +14,8 @@ import typer
 from bridge.cli.options import Verbose
 from bridge.cli.output import say, show_table
 from bridge.cli.running.serve import run_until_stopped
-from bridge.config.platforms import adapter_of, platforms
-from bridge.config.saving import save_text
+from bridge.config.atomic_write import save_text
+from bridge.config.installed_adapters import adapter_of, platforms
 from bridge.logs import start_logging
 from hub.errors import look_up
 
@@ -56,7 +56,7 @@ def demo(
     verbose: Verbose = False,
 ) -> None:
     """It needs no config and no other program. If a usual port is taken, it picks a free one."""
-    from bridge.cli.running.ports import available
+    from bridge.cli.running.port_check import available
     from bridge.config.files import ConfigFiles
     from bridge.mqtt.settings import MqttSettings
     from hub.settings import HubSettings
@@ -102,7 +102,7 @@ async def _run(folder: Path, listen: str, broker: str, source: Path | None) -> N
     import tomlkit
 
     from bridge.app import running
-    from bridge.cli.configure.probing import first_answers
+    from bridge.cli.configure.connection_check import first_answers
     from bridge.config.loading import load_config
     from hub.access import Caller, Scope, Source
     from hub.settings import split_address

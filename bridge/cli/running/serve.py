@@ -14,9 +14,9 @@ from typing import Annotated, Any
 import typer
 
 from bridge.cli.options import ConfigFile, Verbose
-from bridge.cli.running.collector import Freezer
-from bridge.instance import is_asked_to_stop, is_paused, open_private, shut_out_clients
+from bridge.cli.running.garbage_collection import Freezer
 from bridge.logs import start_logging
+from bridge.single_instance import is_asked_to_stop, is_paused, open_private, shut_out_clients
 
 if sys.platform == "win32":
     from winloop import run
@@ -44,8 +44,8 @@ def serve(
 
 
 async def _serve(path: Path, while_used: bool) -> None:
-    from bridge.config.in_use import noted
     from bridge.config.loading import load_config
+    from bridge.config.running_marker import noted
 
     config = load_config(path)  # Before the slow imports, so that a mistake shows at once.
     from bridge.app import running

@@ -7,11 +7,11 @@ import typer
 from bridge.cli.client import Client
 from bridge.cli.configure.tokens import kept_token
 from bridge.cli.options import ConfigFile
-from bridge.cli.running.on_demand import using_hub
+from bridge.cli.running.on_demand_hub import using_hub
 from bridge.cli.running.serve import run_until_stopped
-from bridge.config.in_use import data_dir_in_use
-from bridge.instance import wait_until
+from bridge.config.running_marker import data_dir_in_use
 from bridge.logs import start_logging
+from bridge.single_instance import wait_until
 from hub.access import Scope
 from hub.supervisor import CONNECTING
 
@@ -30,7 +30,7 @@ def stdio(
     data_dir = data_dir_in_use(config)
     start_logging(quiet=True)
     with using_hub(config, data_dir) as wait_for_hub:
-        from bridge.mcp.stdio import relay_stdio  # Slow, so it is done while the hub starts.
+        from bridge.mcp.stdio_relay import relay_stdio  # Slow, so it is done while the hub starts.
 
         hub = wait_for_hub()
         wait_until(lambda: _has_connected(hub), CONNECT_WITHIN, every=0.1)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from bridge.config.platforms import adapter_of, platforms
+from bridge.config.installed_adapters import adapter_of, platforms
 
 if TYPE_CHECKING:
     from hub.adapter import Discovery

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import typer
 from astral import Observer, geocoder, sun
 
-from bridge.cli.configure.changes import changing
+from bridge.cli.configure.apply_edits import changing
 from bridge.cli.output import say
 from bridge.config.files import ConfigFiles
 from hub.text import fold

@@ -9,29 +9,29 @@ from typing import Annotated
 import typer
 
 from bridge.cli.client import hub_if_running
+from bridge.cli.configure.apply_edits import changing
 from bridge.cli.configure.assistants import ASSISTANTS, connect
-from bridge.cli.configure.changes import changing
-from bridge.cli.configure.channels import channel_form, save_channel, trial
+from bridge.cli.configure.connection_check import probe, verdict
 from bridge.cli.configure.controllers import ask_site, controller_form, may_be_another_home, save_controller
 from bridge.cli.configure.forms import Form
-from bridge.cli.configure.probing import probe, verdict
+from bridge.cli.configure.notify_channels import channel_form, save_channel, trial
 from bridge.cli.options import ConfigFile
 from bridge.cli.output import progress, say, words
-from bridge.cli.running import service
-from bridge.cli.running.on_demand import using_hub
-from bridge.cli.running.ports import available, is_taken
+from bridge.cli.running import system_service
+from bridge.cli.running.on_demand_hub import using_hub
+from bridge.cli.running.port_check import available, is_taken
 from bridge.cli.setup.alerts import offer_alerts
 from bridge.cli.setup.discovery import discover
+from bridge.cli.setup.guard_review import review
 from bridge.cli.setup.location import ask_location
 from bridge.cli.setup.prompts import choose, going_on_after_errors
-from bridge.cli.setup.review import review
 from bridge.config.editing import Draft
 from bridge.config.files import ConfigFiles
-from bridge.config.in_use import data_dir_in_use
+from bridge.config.installed_adapters import controller_platforms, platforms
 from bridge.config.loading import CONTROLLER_NAME, TAKEN_NAMES
-from bridge.config.platforms import controller_platforms, platforms
-from bridge.instance import is_claimed, wait_until
+from bridge.config.running_marker import data_dir_in_use
 from bridge.notify.settings import CHANNEL_TYPES
+from bridge.single_instance import is_claimed, wait_until
 from hub.text import fold
 
 STOP_TIMEOUT = 30
@@ -167,7 +167,7 @@ def _offer_service(config: Path) -> None:
     if any(map(shutil.which, ("launchctl", "systemctl", "reg.exe"))):
         with going_on_after_errors():
             if typer.confirm("Keep it running in the background?", default=True):
-                service.start_service(config)
+                system_service.start_service(config)
                 return
     say("To run it in a terminal: `lintel serve`.")
 

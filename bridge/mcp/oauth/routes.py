@@ -5,10 +5,10 @@ from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, Re
 from pydantic import AnyHttpUrl
 from starlette.routing import Route, Router
 
+from bridge.interface import Wiring
 from bridge.mcp.oauth import APPROVAL, RESOURCE_METADATA
 from bridge.mcp.oauth.approval import ApprovalPage
 from bridge.mcp.oauth.provider import Provider
-from bridge.part import Wiring
 
 
 def authorization_server(wiring: Wiring, url: str) -> Router:

@@ -8,13 +8,13 @@ from functools import partial
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
-from adapters.bus.connection import Connection
-from adapters.bus.payloads import MOUNT
-from adapters.bus.topics import ONLINE, Topics, join_ids, split_ids
+from adapters.mqtt_shared.connection import Connection
+from adapters.mqtt_shared.payloads import MOUNT
+from adapters.mqtt_shared.topics import ONLINE, Topics, join_ids, split_ids
+from bridge.mqtt.discovery.capabilities import STATE, Component, Config, Offer
 from bridge.mqtt.discovery.components import components, guess_field
-from bridge.mqtt.discovery.offer import STATE, Component, Config, Offer
 from bridge.mqtt.discovery.templates import either
-from bridge.mqtt.outbox import Outbox
+from bridge.mqtt.publish_queue import Outbox
 from bridge.mqtt.settings import MqttSettings
 from hub.core import Hub
 from hub.entities.registry import Status

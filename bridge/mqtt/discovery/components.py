@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from bridge.mqtt.discovery.kinds import MAIN, events
-from bridge.mqtt.discovery.offer import SET, STATE, Component, Config, Offer
+from bridge.mqtt.discovery.capabilities import SET, STATE, Component, Config, Offer
+from bridge.mqtt.discovery.main_components import MAIN, events
 from bridge.mqtt.discovery.templates import either, field, literal, number, one_of, payload, setter, show
 from hub import fields
 from hub.model import DISARMED, Field, Kind, Role, Value

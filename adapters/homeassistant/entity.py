@@ -1,0 +1,107 @@
+"""One entity of Home Assistant, and what it is to the hub."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from adapters.homeassistant.change_causes import Context
+from adapters.homeassistant.domain_profile import UNAVAILABLE, HassState, Profile, text, texts
+from adapters.homeassistant.registries import Entry, Layout, Place
+from hub.model import Device, Kind, State
+
+_GROUPED = {"light", "switch", "cover", "valve", "lock", "fan", "media_player"}
+_UNDESCRIBED = Profile(Kind.OTHER)
+
+
+@dataclass(eq=False, slots=True)
+class Record:
+    """An entity for as long as it has one entity id. A rename makes another record, with the same key."""
+
+    entity_id: str
+    now: HassState
+    context: Context
+    entry: Entry | None = None
+    profile: Profile = _UNDESCRIBED
+    device: Device | None = None
+    """None until its row in the registry has been looked up, and for what a hub itself announced."""
+    gone: bool = False
+    deleted: bool = False
+    outdated: bool = False
+    """Its numbers are in a unit that Home Assistant no longer uses."""
+    batteries: tuple["Record", ...] = ()
+    powers: "Record | None" = None
+    """For a battery: the entity that shows it."""
+    changed: asyncio.Event | None = None
+    """Set at each change, if a command is waiting for one."""
+    domain: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.domain = self.entity_id.partition(".")[0]
+
+    @property
+    def key(self) -> str:
+        """The row's random id outlasts a rename. An entity without a row cannot be renamed."""
+        return f"{self.domain}-{self.entry.id[-12:].lower() if self.entry else self.entity_id.partition('.')[2]}"
+
+    @property
+    def available(self) -> bool:
+        return not (self.gone or self.outdated) and self.now.state != UNAVAILABLE
+
+    @property
+    def secondary(self) -> bool:
+        return bool(self.entry and self.entry.secondary)
+
+    @property
+    def assumed(self) -> bool:
+        """Its state only repeats the last command."""
+        return self.now.get("assumed_state") is True
+
+    @property
+    def is_battery(self) -> bool:
+        """A home's storage battery is no diagnostic, and stays a sensor of its own."""
+        diagnostic = self.entry and self.entry.entity_category == "diagnostic" and self.entry.device_id
+        return bool(diagnostic) and self.now.get("device_class") == "battery" and self.domain.endswith("sensor")
+
+    @property
+    def contents(self) -> tuple[str, ...]:
+        """The entity ids that a group or a scene sets."""
+        if self.domain not in _GROUPED and self.domain != "scene":
+            return ()
+        return texts(self.now.get("entity_id") or self.now.get("group_entities"))
+
+    @property
+    def is_group(self) -> bool:
+        return self.domain in _GROUPED and bool(self.contents)
+
+    @property
+    def is_secret(self) -> bool:
+        return any(channel.field.secret for channel in self.profile.channels.values())
+
+    def read(self) -> State:
+        state = {name: channel.read(self.now) for name, channel in self.profile.channels.items()}
+        for battery in self.batteries:
+            state |= battery.read()
+        return state
+
+    def describe(self, layout: Layout, kind: Kind) -> Device:
+        entry, profile = self.entry, self.profile
+        place = layout.place(entry) if entry else Place()
+        channels = (each for record in (self, *self.batteries) for each in record.profile.channels.items())
+        return Device(
+            key=self.key,
+            name=text(self.now.get("friendly_name")) or self.entity_id.partition(".")[2].replace("_", " "),
+            kind=kind,
+            role=profile.role,
+            area=text(place.area),
+            floor=text(place.floor),
+            area_aliases=tuple(filter(None, map(text, place.aliases))),
+            aliases=tuple(filter(None, map(text, entry.aliases))) if entry else (),
+            fields={name: channel.field for name, channel in channels},
+            actions={name: command.action for name, command in profile.commands.items()},
+            events=profile.events,
+            model=(text(layout.model(entry)) or "") if entry else "",
+            address=self.entity_id,
+            hardware=(entry.device_id or "") if entry else "",
+            polled=self.assumed or self.is_group,  # A group is "on" as soon as one member is.
+            hidden=self.powers is not None,
+            secondary=self.secondary,
+        )

@@ -1,0 +1,53 @@
+"""Indigo's JSON, read so that a large house takes little memory and does not hold up the hub."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from adapters.indigo.object_types import Raw
+
+UNUSED = frozenset({
+    "allowOnStateChange", "allowSensorValueChange", "analogInputCount", "binaryInputCount", "binaryOutputCount",
+    "buttonConfiguredCount", "buttonGroupCount", "configured", "defaultBrightness", "displayStateValRaw",
+    "energyAccumTimeDelta", "humiditySensorCount", "ledStates", "onBrightensToDefaultToggle", "onBrightensToLast",
+    "pluginProps", "sensorInputCount", "sharedProps", "subModel", "supportsAllOff", "supportsColor",
+    "supportsRGBandWhiteSimultaneously", "supportsStatusRequest", "supportsTwoWhiteLevelsSimultaneously",
+    "temperatureSensorCount",
+})  # fmt: skip
+"""Attributes that Lintel never reads. Long lists are kept without them, and patches to them are passed over."""
+_LONG = 64 * 1024
+
+
+async def parse(text: str | bytes, wanted: Callable[[Raw], bool] | None = None) -> Any:
+    """Return None for what is not JSON. In a long list, objects that are not `wanted` become None as they are read."""
+    # Indigo writes with Python's `json`, whose NaN a stricter parser would refuse, with all around it.
+    try:
+        if len(text) < _LONG:
+            return json.loads(text)
+        return await asyncio.to_thread(json.loads, text, object_hook=partial(_compact, {}, wanted))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _compact(texts: dict[str, str], wanted: Callable[[Raw], bool] | None, table: Raw) -> Raw | None:
+    """Most of a device's texts are the same as every other's, so they are shared."""
+    is_object = "class" in table and "folderId" in table
+    if is_object and wanted and not wanted(table):
+        return None
+    return {
+        name: texts.setdefault(value, value) if type(value) is str else value
+        for name, value in table.items()
+        if not (is_object and name in UNUSED)
+    }
+
+
+def release_memory() -> None:
+    """Hand back the megabytes through which a long list passed. GNU's allocator would keep them for good."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)

@@ -1,0 +1,99 @@
+"""Reads many series at once. These functions run on a scan's thread.
+
+Each query returns one JSON text, because every row that is fetched must win the interpreter lock back from the loop.
+"""
+
+import math
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from hub.history.aggregates import METER, Reading, Record, Span, merge, spans_without
+from hub.history.recorder import ONLINE, Recorder
+
+T = TypeVar("T")
+CHUNK = 50
+JSON_VALUE = "CASE {0} WHEN x'01' THEN json('true') WHEN x'' THEN json('false') ELSE {0} END"
+
+_FIRST_CHANGE = "SELECT min((SELECT min(at) FROM history WHERE series = wanted.value)) FROM json_each(?) AS wanted"
+_NEAREST = "SELECT at FROM history WHERE series = wanted.value AND"
+_AROUND = f"""SELECT json_group_array(json((
+    SELECT json_group_array(json_array(at, {JSON_VALUE.format("history.value")})) FROM history
+    WHERE series = wanted.value AND at BETWEEN coalesce(({{before}}), 0) AND coalesce(({{after}}), :end)
+))) FROM json_each(:series) AS wanted"""
+_PLAIN = _AROUND.format(before=f"{_NEAREST} at < :start ORDER BY at DESC LIMIT 1", after="NULL")
+# A meter's rise depends on two earlier readings, and in a gap on the next one.
+_METERS = _AROUND.format(
+    before=f"{_NEAREST} at < :start AND history.value NOTNULL ORDER BY at DESC LIMIT 1 OFFSET 1",
+    after=f"{_NEAREST} at > :end AND history.value NOTNULL ORDER BY at LIMIT 1",
+)
+_WHOLE_GAPS = _AROUND.format(
+    before=f"{_NEAREST} at < :start AND history.value = x'01' ORDER BY at DESC LIMIT 1",
+    after=f"{_NEAREST} at > :end AND history.value = x'01' ORDER BY at LIMIT 1",
+)
+
+
+class Series(NamedTuple):
+    """One field of one entity, with the numbers of the series that say when it was not known."""
+
+    number: int
+    field: str
+    available: int | None
+    online: int | None
+
+    @classmethod
+    def of(cls, recorder: Recorder, entity_id: str, field: str) -> "Series":
+        own, controller = recorder.series_of(entity_id), recorder.series_of(entity_id.partition(".")[0])
+        return cls(own[field], field, None if field == "available" else own.get("available"), controller.get(ONLINE))
+
+
+def read_records(connection: sqlite3.Connection, series: Sequence[Series], span: Span) -> Iterator[Record]:
+    """Yield all that it takes to sum up each series over a span."""
+    flags = {number for each in series for number in (each.available, each.online) if number}
+    away = {number: spans_without(readings) for number, readings in read_connections(connection, flags, span).items()}
+    for chunk in chunks(series, CHUNK):
+        found = _read(connection, _METERS, [each.number for each in chunk if each.field == METER], span)
+        found |= _read(connection, _PLAIN, [each.number for each in chunk if each.field != METER], span)
+        for each in chunk:
+            gaps, readings = away.get(each.online or 0, []), found[each.number]
+            if each.available:
+                gaps = merge([*gaps, *away[each.available]])
+            yield readings, gaps
+
+
+def read_connections(connection: sqlite3.Connection, series: Iterable[int], span: Span) -> dict[int, list[Reading]]:
+    """Return the readings of series such as `online`, with both ends of each gap that touches the span."""
+    return _read(connection, _WHOLE_GAPS, list(series), span)
+
+
+def first_change(connection: sqlite3.Connection, series: Sequence[int]) -> float:
+    """Return when the earliest of these series begins. Infinity if none has a change."""
+    (at,) = connection.execute(_FIRST_CHANGE, (as_json(series),)).fetchone()
+    return math.inf if at is None else float(at / 1e6)
+
+
+def fetch(connection: sqlite3.Connection, sql: str, shape: Any = Any, /, **parameters: object) -> Any:
+    """Run a query whose one value is JSON. Lists among the parameters are passed as JSON."""
+    given = {name: as_json(value) if isinstance(value, list) else value for name, value in parameters.items()}
+    return msgspec.json.decode(connection.execute(sql, given).fetchone()[0], type=shape)
+
+
+def as_json(data: object) -> str:
+    return msgspec.json.encode(data).decode()
+
+
+def microseconds(at: float) -> int:
+    return round(at * 1e6)
+
+
+def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[first : first + size] for first in range(0, len(items), size))
+
+
+def _read(connection: sqlite3.Connection, sql: str, series: list[int], span: Span) -> dict[int, list[Reading]]:
+    if not series:
+        return {}
+    found = fetch(connection, sql, series=series, start=microseconds(span[0]), end=microseconds(span[1]))
+    return {number: [(at / 1e6, value) for at, value in rows] for number, rows in zip(series, found, strict=True)}

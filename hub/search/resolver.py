@@ -1,0 +1,244 @@
+"""Writes: exactly what a phrase means, or a refusal. Every word must be explained, and no equal may be left over."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from hub.entities.registry import Registry
+from hub.errors import Refused
+from hub.model import OWN, Entity, Kind
+from hub.search.finder import Accept, Finder, can_move
+from hub.search.index import Index
+from hub.search.phrases import Phrase, Word, read, unexplained, unsaid
+from hub.search.places import Places
+from hub.search.query_parser import understand
+from hub.search.scoring import Matches, in_all
+from hub.search.terms import parse
+from hub.search.tokenizer import wording
+
+_MAX_PLACE_WORDS = 6
+_MAX_CANDIDATES = 10
+_MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
+_GENERIC = {*Kind, "blind"}
+_SEVERAL = "fits several entities. Give an id, add the area, or use the plural or 'all' for all of them."
+
+
+class Resolution(NamedTuple):
+    """What one target of a write means."""
+
+    entities: list[Entity]
+    breadth: Literal["named", "kind", "everything"]
+    """One entity by its name; all of a kind ("kitchen lights"); or all there is ("everything upstairs")."""
+
+
+class _Fit(IntEnum):
+    NONE = 0
+    PART = 1
+    """Every word fits, but the name says more. That is never enough, but it makes another entity uncertain."""
+    ENOUGH = 2
+    """Enough if nothing else fits at all."""
+    WHOLE = 3
+    """Its area and its whole name, perhaps in other words."""
+    LITERAL = 4
+
+
+class _Reading(NamedTuple):
+    areas: Collection[str]
+    """Empty for anywhere."""
+    rest: Sequence[Word]
+
+
+class Resolver:
+    """Reads the target of a write: by names, areas and listed words, and never by resemblance."""
+
+    def __init__(self, registry: Registry, index: Index, places: Places, finder: Finder) -> None:
+        self._registry, self._index, self._places, self._finder = registry, index, places, finder
+
+    def named(self, text: str, accept: Accept) -> list[Entity]:
+        """Punctuation counts only where it tells two names apart."""
+        return list(filter(accept, self._index.named(text))) or list(filter(accept, self._index.worded(wording(text))))
+
+    def match(self, text: str, accept: Accept) -> Resolution | None:
+        """Settings, diagnostics and the hub's rules are no rivals to a device, and are only reached one at a time."""
+
+        def primary(entity: Entity) -> bool:
+            is_rule = entity.kind is Kind.AUTOMATION and entity.controller == OWN
+            return accept(entity) and not is_rule and (not entity.secondary or bool(entity.sweep))
+
+        if named := self.named(text, primary) or self.named(text, accept):
+            if len(named) > 1:
+                raise self.refusal(text, "is the name of several entities. Add the area, or give an id.", named)
+            return Resolution(named, "named")
+        phrase = read(text)
+        placed = self._placed(phrase.words)
+        only_a_place = len(placed) == 1 and not placed[0].rest
+        if phrase.says_all and (only_a_place or not phrase.words):
+            found = Resolution(self._within(placed[0].areas if placed else (), primary), "everything")
+        elif not (found := self._described(text, phrase, placed, primary)).entities:
+            found = self._described(text, phrase, placed, accept)
+            return found if found.entities and found.breadth == "named" else None
+        return found if found.entities else None
+
+    def no_match(self, text: str, accept: Accept) -> Refused:
+        if any("except" in term.grammar for term in parse(text)[1:]):
+            # The candidates would be the very ones that are not meant.
+            return Refused(
+                f"A target holds no exception, and '{text}' does. Put what to leave out in `exclude`, as in "
+                '{"targets": ["all lights"], "exclude": ["hall"]}.'
+            )
+        candidates = self._finder.find(text, accept) or self._finder.near(text, accept)
+        if understand(text).states:
+            advice = "To select by state, use `where`, as in 'on = true'."
+        elif candidates and candidates[0].site:
+            advice = f"For another home, add its name ('{candidates[0].site}'), or give an id."
+        elif candidates:
+            advice = "If one of the candidates is meant, give its id."
+        else:
+            advice = "Look for it with `find_entities`."
+        return Refused(
+            f"Nothing is called '{text}', and a write does not guess. {advice}",
+            [entity.brief() for entity in candidates[:_MAX_CANDIDATES]],
+        )
+
+    def _described(self, text: str, phrase: Phrase, placed: Sequence[_Reading], accept: Accept) -> Resolution:
+        reading = placed[0] if len(placed) == 1 else _Reading((), phrase.words)
+        members = self._members(text, reading, phrase.says_all, accept)
+        # "Kitchen lights" are all of them even if one is named "Lights", but "kitchen spots" may be a name.
+        generic = all(word.things & _GENERIC for word in reading.rest)
+        fits = {}
+        if not phrase.says_all and not (members and generic):
+            readings = [each for each in (*placed, _Reading((), phrase.words)) if each.rest]
+            holders = [(each, self._holding(each, ("name", "kind"), accept)) for each in readings]
+            if not members and len(crowd := set().union(*(each for _, each in holders))) > _MAX_RIVALS:
+                raise self.refusal(text, _SEVERAL, crowd)
+            fits = self._fits(phrase.words, placed, holders)
+            if not placed:
+                # "Bedroom lamp" is uncertain while a lamp in "Bedroom 2" could be meant.
+                fits = dict.fromkeys(self._holding(reading, ("name", "kind", "place"), accept), _Fit.PART) | fits
+        if members and _Fit.LITERAL not in fits.values():
+            if not (reading.areas or phrase.says_all) and len({each.area_key for each in members}) > 1:
+                raise self.refusal(text, "fits entities in several areas. Add the area, or say 'all'.", members)
+            return Resolution(self._index.ordered(members), "kind")
+        if len(equals := _best(fits)) > 1:
+            raise self.refusal(text, _SEVERAL, equals)
+        return Resolution(equals, "named")
+
+    def _placed(self, words: Sequence[Word]) -> list[_Reading]:
+        """Return the readings with the longest place, said before or after the rest or round it."""
+        for size in range(min(len(words), _MAX_PLACE_WORDS), 0, -1):
+            readings = []
+            for start in range(size + 1 if size < len(words) else 1):
+                end = start + len(words) - size
+                place = (*words[:start], *words[end:])
+                # A folder named "Lights" is an area too, but nobody means it in "kitchen lights".
+                if not all(word.things for word in place) and (areas := self._places.areas(place)):
+                    readings.append(_Reading(areas, words[start:end]))
+            if readings:
+                return readings
+        return []
+
+    def _members(self, text: str, reading: _Reading, says_all: bool, accept: Accept) -> set[Entity]:
+        """Return what a plural or "all" takes in: those of the kind that have any further words in a name or tag."""
+        alone = len(reading.rest) == 1
+        heads = [word for word in reading.rest if (word.term.plural if alone else word.term.countable_plural)]
+        if says_all and not heads:
+            heads = [word for word in reading.rest if word.things]
+        further = [word for word in reading.rest if word not in heads]
+        if not heads or any("places" in word.term.groups for word in further):
+            return set()
+        members = self._holding(reading, ("name", "kind", "tags"), accept)
+        if further:
+            members = {
+                each
+                for each in members
+                if any(not unexplained(further, label) for label in _labels(each, with_tags=True))
+            }
+        for head in heads:
+            sorts = [members & self._of_sort(thing) for thing in head.things]
+            members = set().union(*sorts)
+            if any(sort != members for sort in sorts):  # "Lamps", where not every light is named so.
+                raise self.refusal(text, "could mean all of these or only some. Give their kind or ids.", members)
+        return members
+
+    def _fits(
+        self, said: Sequence[Word], placed: Sequence[_Reading], holders: Iterable[tuple[_Reading, set[Entity]]]
+    ) -> dict[Entity, _Fit]:
+        fits: dict[Entity, _Fit] = {}
+        things = {"socket"}.union(*(word.things for word in said))
+        of_sort = {thing: self._of_sort(thing) for thing in things}
+        only_a_place = any(not each.rest for each in placed) or all("places" in word.term.groups for word in said)
+        for reading, entities in holders:
+            for entity in entities:
+                sorts = {thing for thing, those in of_sort.items() if entity in those}
+                if not reading.areas and all(word.describes(sorts) for word in reading.rest):
+                    fit = _Fit.ENOUGH  # No name singles out "the door lock".
+                else:
+                    fit = max(_fit(entity, label, sorts, said, reading) for label in _labels(entity))
+                if fit and (fit is _Fit.LITERAL or not only_a_place):
+                    fits[entity] = max(fit, fits.get(entity, fit))
+        return fits
+
+    def _holding(self, reading: _Reading, columns: Sequence[str], accept: Accept) -> set[Entity]:
+        """Return those in the reading's areas that have each of its other words in one of the columns."""
+        matches: list[Matches] = [
+            [(1.0, self._index.holding(column, handle)) for column in columns for handle in word.handles]
+            + [(1.0, self._of_sort(thing)) for thing in word.things]
+            for word in reading.rest
+        ]
+        if reading.areas:
+            matches.append([(1, set(self._within(reading.areas, accept)))])
+        return set(filter(accept, in_all(matches))) if matches else set()
+
+    def _of_sort(self, thing: str) -> Set[Entity]:
+        """A thermostat that can also cool is "the heating" only while it is set to heat."""
+        sure = self._index.holding("kind", f"@{thing}")
+        if thing != "heater":
+            return sure
+        thermostats = self._index.holding("kind", "@climate")
+        return sure | {each for each in thermostats if each.state.get("mode") in ("heat", "program_heat")}
+
+    def _within(self, areas: Collection[str], accept: Accept) -> list[Entity]:
+        pools = [self._registry.areas[key] for key in sorted(areas)] or [self._registry.entities]
+        return [entity for pool in pools for entity in pool.values() if accept(entity)]
+
+    def refusal(self, text: str, reason: str, candidates: Iterable[Entity]) -> Refused:
+        listed = self._index.ordered(candidates)[:_MAX_CANDIDATES]
+        return Refused(f"'{text}' {reason}", [entity.brief() for entity in listed])
+
+
+def _best(fits: Mapping[Entity, _Fit]) -> list[Entity]:
+    """Return the entity that fits best, with any that make it uncertain."""
+    best = max(fits.values(), default=_Fit.NONE)
+    if best is _Fit.ENOUGH:
+        # "Hall Light Level" is no rival to the hall's one light.
+        moves = any(can_move(entity) for entity, fit in fits.items() if fit is best)
+        return [entity for entity in fits if can_move(entity) or not moves]
+    return [entity for entity, fit in fits.items() if fit is best and best > _Fit.ENOUGH]
+
+
+def _labels(entity: Entity, with_tags: bool = False) -> list[Sequence[Word]]:
+    """Return the words of each name. "All Lights" keeps its "all", by being left to the exact match."""
+    phrases = map(read, (entity.name, *entity.aliases, *(entity.tags if with_tags else ())))
+    return [() if phrase.says_all else phrase.words for phrase in phrases]
+
+
+def _fit(entity: Entity, name: Sequence[Word], sorts: set[str], said: Sequence[Word], reading: _Reading) -> _Fit:
+    rest = reading.rest
+    if not all(word.things & sorts for word in unexplained(rest, name)):
+        return _Fit.NONE
+    if not unexplained(rest, name, literally=True) and not unsaid(name, said, literally=True):
+        return _Fit.ENOUGH if len(said) == 1 and rest[0].things else _Fit.LITERAL  # "The fan" may be any fan.
+    if all(word.things & sorts for word in rest):
+        return _Fit.ENOUGH if all(word.describes(sorts) for word in unexplained(rest, name)) else _Fit.PART
+    left_out, area = unsaid(name, said), read(entity.area or "").words
+    if reading.areas or len(unsaid(area, said)) == len(area):
+        left_out = unsaid(left_out, area)  # A name may repeat its area, but half an area is not that area.
+    if not left_out:
+        return _Fit.WHOLE if reading.areas else _Fit.ENOUGH
+    things = [word.things for word in rest if word.things]
+    if things and not any(each & sorts for each in things):
+        # "Garage door" may be the relay "Garage Door Opener", but never the "Garage Door Light".
+        says_light = entity.kind is Kind.LIGHT and any(Kind.LIGHT in word.things for word in left_out)
+        return _Fit.NONE if says_light else _Fit.PART
+    generic = {entity.kind} | sorts & {"socket"}  # "Kettle" is the "Kettle Socket".
+    return _Fit.ENOUGH if all(word.things & generic for word in left_out) else _Fit.PART
