@@ -13,7 +13,7 @@ from hub.settings import ControllerSettings
 from hub.writes import Verdict, Write
 
 
-class OwnPart(Adapter[ControllerSettings]):
+class BuiltinPart(Adapter[ControllerSettings]):
     """An adapter for the keys of the controller `hub` that begin with one of its `prefixes` and a hyphen.
 
     It never calls `link.snapshot`, which would remove the other parts' entities: `reports` goes into the one snapshot.
@@ -33,10 +33,10 @@ class OwnPart(Adapter[ControllerSettings]):
         """Keep its entities current. It is called after the snapshot, and may return."""
 
 
-class OwnController(Adapter[ControllerSettings]):
+class BuiltinController(Adapter[ControllerSettings]):
     """Hands each call to the part whose key it is about. Writes are always on, since no device is behind it."""
 
-    def __init__(self, link: Link, parts: Sequence[OwnPart]) -> None:
+    def __init__(self, link: Link, parts: Sequence[BuiltinPart]) -> None:
         super().__init__(ControllerSettings(writes="on"), link)
         self._parts = parts
         self._by_prefix = {prefix: part for part in parts for prefix in part.prefixes}
@@ -73,7 +73,10 @@ class OwnController(Adapter[ControllerSettings]):
     async def history(self, key: str, since: float, until: float) -> Sequence[Reading]:
         return await self._part(key).history(key, since, until)
 
-    def _part(self, key: str) -> OwnPart:
+    def _part(self, key: str) -> BuiltinPart:
         if part := self._by_prefix.get(key.partition("-")[0]):
             return part
         raise Refused(f"{self.link.entity_id(key)} no longer exists.")
+
+
+OwnController = BuiltinController

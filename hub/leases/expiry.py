@@ -27,7 +27,7 @@ PROBLEM_AFTER = 60.0
 
 
 class Pipeline(Protocol):
-    """What the driver needs of the command pipeline."""
+    """What `TimerRunner` needs of the command pipeline."""
 
     def read(self, entity: Entity) -> Awaitable[bool]:
         """Read a device again, and say whether its controller answered."""
@@ -46,7 +46,7 @@ class _Attempts:
     trouble: str = ""
 
 
-class Driver:
+class TimerRunner:
     """Every timer that falls due ends in one of three ways: it is done, a person has taken over, or it is a problem."""
 
     def __init__(
@@ -242,3 +242,6 @@ class Driver:
 
 def _moves(entity: Entity, timer: Timer) -> bool:
     return not timer.is_lease or leads_elsewhere(entity, timer)
+
+
+Driver = TimerRunner

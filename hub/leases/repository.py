@@ -34,7 +34,7 @@ Replaced = dict[str, tuple[Timer | None, Timer | None]]
 
 
 class Timers:
-    """Keeps the timers in memory, which is the truth, and in the store. `driver.py` acts on those that are due.
+    """Keeps the timers in memory, which is the truth, and in the store. `TimerRunner` acts on those that are due.
 
     Only an admin ends or postpones a relock. Every other lease gives way to whoever changes what it holds.
     """

@@ -19,7 +19,7 @@ from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.decision_log import DecisionLog, Verdict
 from hub.rules.matching import Timing
-from hub.rules.owed_closings import OwedMoves, moves_of
+from hub.rules.owed_closings import OwedClosings, moves_of
 from hub.rules.rule import Rule
 from hub.rules.state_text import listing
 from hub.rules.steps import Steps, steps_for
@@ -122,7 +122,7 @@ class ActionRunner:
         try:
             if (renewed := context.tokens.renew(caller)) is None:
                 raise Refused("Its author's token is no longer valid.")
-            owed = None if keep else OwedMoves(context, renewed, orders)
+            owed = None if keep else OwedClosings(context, renewed, orders)
             if steps.refusal:
                 raise steps.refusal
             if any(each.reason == CONNECTING for each in context.registry.controllers.values()):

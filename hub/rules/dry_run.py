@@ -32,7 +32,7 @@ class _Step(NamedTuple):
     value: Value = None
 
 
-def survey(context: RuleContext, bound: BoundRule) -> dict[str, Any]:
+def current_matches(context: RuleContext, bound: BoundRule) -> dict[str, Any]:
     """Say how many things a rule tests, which of them meet its condition, and what may be wrong with it."""
     rule, subjects = bound.rule, bound.subjects()
     online = {name for name, status in context.registry.controllers.items() if status.online}

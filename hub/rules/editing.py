@@ -14,7 +14,7 @@ from hub.leases.repository import BY_COMMAND
 from hub.operations import Reply
 from hub.rules.bound_rule import BoundRule
 from hub.rules.description import describe_rule
-from hub.rules.dry_run import replay, survey
+from hub.rules.dry_run import current_matches, replay
 from hub.rules.engine import RuleEngine
 from hub.rules.repository import CONFIG, Entry, authored
 from hub.rules.rule import Rule
@@ -98,7 +98,7 @@ async def try_rule(
 def describe(engine: RuleEngine, entry: Entry, with_decisions: bool = False) -> Reply:
     """Return a rule as it was written and as a sentence, with what it matches now and what may be wrong with it."""
     rule, context, bound = entry.rule, engine.context, engine.bind(entry)
-    off, found = engine.repository.why_off(entry), survey(context, bound)
+    off, found = engine.repository.why_off(entry), current_matches(context, bound)
     found["warnings"] += filter(None, [engine.runner.problem(rule.name)])
     found["warnings"] += [
         f"There is no channel '{each}'." for each in rule.channels if each not in context.notifier.channels
@@ -200,7 +200,7 @@ async def _dry_run(engine: RuleEngine, bound: BoundRule, since: str = DRY_RUN_OV
     except ValueError as error:
         raise Refused(f"{error}.") from None
     earliest = now - context.home.history_days * 86400
-    shown = {"name": bound.rule.name, "sentence": describe_rule(context, bound)} | survey(context, bound)
+    shown = {"name": bound.rule.name, "sentence": describe_rule(context, bound)} | current_matches(context, bound)
     return shown | await replay(context, bound, max(start.timestamp(), earliest))
 
 

@@ -18,7 +18,7 @@ from hub.rules.matching import Timing
 from hub.rules.name_bindings import TargetLost
 from hub.rules.repository import Entry, RuleRepository
 from hub.rules.rule import EVENT, OUTAGE_FIELDS, Rule
-from hub.rules.scheduling import Timetable
+from hub.rules.scheduling import RuleScheduler
 from hub.rules.warnings import find_warnings
 from hub.scheduler import Scheduler
 from hub.signals import Signal
@@ -51,7 +51,7 @@ class RuleEngine:
         self.runner = self._evaluator.runner
         self._index = RuleIndex()
         self._scheduler = Scheduler()
-        self._timetable = Timetable(context, self._evaluator, self._on_clock_set)
+        self._times = RuleScheduler(context, self._evaluator, self._on_clock_set)
         self._statuses: dict[str, Status] = {}
         self._listening: dict[str, float] = {}
         self._reloading: dict[str, None] = {}
@@ -68,7 +68,7 @@ class RuleEngine:
 
     def start(self) -> None:
         self._evaluator.start()
-        self._timetable.start()
+        self._times.start()
         self._tasks.spawn(self._follow_house())
 
     def configure(self, rules: Sequence[Rule], settle: float) -> None:
@@ -83,7 +83,7 @@ class RuleEngine:
         # All at once, since each rule must know its devices' last readings before a controller reports new ones.
         for name in names:
             self.refresh(name)
-        evaluator.keeper.release_unwanted(self.context.commands.timers.owners())
+        evaluator.leases.release_unwanted(self.context.commands.timers.owners())
         self.runner.keep_only(self.repository.entries)
         self.alerts.publish()
         self.configured = True
@@ -94,7 +94,7 @@ class RuleEngine:
         for unsubscribe in self._subscriptions:
             unsubscribe()
         self._scheduler.close()
-        await self._timetable.close()
+        await self._times.close()
         await self._tasks.close()
         await self._evaluator.close(self.in_force.values())
 
@@ -109,9 +109,9 @@ class RuleEngine:
         wanted = entry if entry and not self.repository.why_off(entry) else None
         if old and wanted and not anew and wanted[:2] == (old.rule, old.author):
             self.alerts.restore(name, old)  # The channels may be new.
-            self._timetable.plan_again(old)
+            self._times.plan_again(old)
             return
-        kept = evaluator.keeper.owners_of(old) if old else ()
+        kept = evaluator.leases.owners_of(old) if old else ()
         if old:
             self._retire(old)
         if wanted:
@@ -119,7 +119,7 @@ class RuleEngine:
         else:
             self.alerts.restore(name, None)
             evaluator.saved.forget(name)
-            evaluator.keeper.release_unwanted(kept)
+            evaluator.leases.release_unwanted(kept)
         if not entry:
             self.runner.forget(name)
             self.decisions.forget(name)
@@ -145,9 +145,9 @@ class RuleEngine:
         if rule.raises_alerts:  # It may have been given a channel, which is to hear of what holds.
             bound.matches = {key: match for key, match in bound.matches.items() if self.alerts.is_open(rule.name, key)}
         self.alerts.restore(rule.name, bound)
-        evaluator.keeper.add(bound)
-        evaluator.keeper.release_unwanted(kept_before)
-        self._timetable.add(bound, evaluator.saved.planned_run(rule) if at_start else None)
+        evaluator.leases.add(bound)
+        evaluator.leases.release_unwanted(kept_before)
+        self._times.add(bound, evaluator.saved.planned_run(rule) if at_start else None)
         self._attach(bound)
         evaluator.sweep(bound)
         evaluator.saved.save(bound)
@@ -159,7 +159,7 @@ class RuleEngine:
         if (entry := self.repository.entries.get(bound.rule.name)) is None or entry.rule != bound.rule:
             self.runner.forget(bound.rule.name)
         self.context.problems.settle(_loss(bound.rule))
-        self._timetable.remove(bound)
+        self._times.remove(bound)
 
     def _still_in_force(self, name: str) -> BoundRule | None:
         """A token is revoked by another process, so it is looked up whenever its rule is about to do something."""

@@ -5,7 +5,7 @@ import asyncio
 from hub import fields
 from hub.access import Caller
 from hub.adapter import Link
-from hub.builtin_controller import OwnPart
+from hub.builtin_controller import BuiltinPart
 from hub.errors import Refused, Rejected
 from hub.model import Device, Entity, Intent, Kind, Report
 from hub.rules import editing
@@ -17,7 +17,7 @@ from hub.writes import Step, Write
 _REPORTS_AT_ONCE = 20
 
 
-class RuleEntities(OwnPart):
+class RuleEntities(BuiltinPart):
     """Shows the rules on the controller `hub`. Switching one needs the same rights as with `save_rule`."""
 
     prefixes = ("rule",)

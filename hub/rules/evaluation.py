@@ -12,7 +12,7 @@ from hub.rules.alerts import Alerts
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.decision_log import DecisionLog, Verdict
-from hub.rules.keep_leases import Keeper
+from hub.rules.keep_leases import KeepLeases
 from hub.rules.matching import LATE_AFTER, Match, Timing, advance
 from hub.rules.messages import compose, explain
 from hub.rules.rule import Rule
@@ -34,7 +34,7 @@ class Evaluator:
         self.decisions = DecisionLog(lambda: context.registry.clock())
         self.alerts = Alerts(context, in_force)
         self.runner = ActionRunner(context, self.decisions)
-        self.keeper = Keeper(context, self.runner, self.decisions, self._now)
+        self.leases = KeepLeases(context, self.runner, self.decisions, self._now)
         self.saved = SavedState(context.store)
         self._context = context
         self._in_force = in_force
@@ -51,7 +51,7 @@ class Evaluator:
         await self._tasks.close()
         for bound in rules:
             self.saved.save(bound, stopped_at=self._now())
-        for part in (self._scheduler, self.alerts, self.keeper):
+        for part in (self._scheduler, self.alerts, self.leases):
             part.close()
         await self.runner.close()
 
@@ -70,7 +70,7 @@ class Evaluator:
         bound.saved_at = self._now() + 1
 
     def retire(self, bound: BoundRule) -> None:
-        self.keeper.remove(bound)
+        self.leases.remove(bound)
         for subject in bound.matches:
             self._scheduler.cancel((bound, subject))
 
@@ -205,7 +205,7 @@ class Evaluator:
         self.saved.save(bound)
 
     def _keep(self, bound: BoundRule, trigger: Trigger, timing: Timing) -> None:
-        if bound.rule.keep and self.keeper.follow(
+        if bound.rule.keep and self.leases.follow(
             bound, trigger, timing, partial(self._retest, bound, trigger.subject)
         ):
             self.saved.save(bound)

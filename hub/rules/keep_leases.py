@@ -39,7 +39,7 @@ class _Unreached(NamedTuple):
     """Each entity with its state at the time."""
 
 
-class Keeper:
+class KeepLeases:
     """Takes leases when the first subject matches, and lets them end after the last.
 
     It asks only when the condition begins, so what a person changes meanwhile stays as they left it.

@@ -15,7 +15,7 @@ SMALL_CLOCK_STEP = 3 * 3600.0
 _WINDOW, _SCHEDULE, _SILENCE = "window", "schedule", "silence"
 
 
-class Timetable:
+class RuleScheduler:
     """Goes by the wall clock, also when that is set. No scheduled run is made twice."""
 
     def __init__(self, context: RuleContext, evaluator: Evaluator, on_clock_set: Callable[[float], object]) -> None:

@@ -11,7 +11,7 @@ from hub import fields
 from hub.access import Caller
 from hub.adapter import Link
 from hub.audit import Audit
-from hub.builtin_controller import OwnPart
+from hub.builtin_controller import BuiltinPart
 from hub.commands.service import CommandService
 from hub.entities.registry import Registry
 from hub.errors import Refused
@@ -27,7 +27,7 @@ MAX_SAVED = 2000
 _SECONDS_PER_MEMBER = 2e-4  # A large group waits a little, so that a burst from its members is summed up once.
 
 
-class Scenes(OwnPart):
+class Scenes(BuiltinPart):
     """A group or a scene is opened into its members' moves, so their guards and their controllers' `writes` hold."""
 
     prefixes = ("group", "scene", "sequence")

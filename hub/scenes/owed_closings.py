@@ -30,7 +30,7 @@ class UnfinishedRun(Struct, frozen=True):
     """The next move that closes each of them, where that waits for no GO and has no `where`."""
 
 
-class Closings:
+class RunClosings:
     """Stores each run's closing moves as it plays, and makes timers of them if the run is cut short or one fails."""
 
     def __init__(self, link: Link, repository: SceneRepository, timers: Timers) -> None:

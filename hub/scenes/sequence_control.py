@@ -15,7 +15,7 @@ from hub.errors import Refused, Rejected, suggest
 from hub.model import Action, Field, Intent, Move, Result, State, Value
 from hub.scenes.cue_timing import MIN_TEMPO, fastest_tempo
 from hub.scenes.models import Sequence
-from hub.scenes.owed_closings import Closings
+from hub.scenes.owed_closings import RunClosings
 from hub.scenes.repository import SceneRepository
 from hub.scenes.sequence_player import Player
 from hub.tasks import Tasks
@@ -63,7 +63,7 @@ class Playback:
         self.players: dict[str, Player] = {}
         self._started: dict[str, list[str]] = {}
         """The functions that each sequence has left running, in this run or the last."""
-        self._closings = Closings(link, repository, commands.timers)
+        self._closings = RunClosings(link, repository, commands.timers)
         self._shutting_down = False
         self._tasks = Tasks()
 
@@ -124,7 +124,7 @@ class Playback:
         elif action in ("pause", "resume"):
             if not player:
                 raise Rejected(f"{sequence.name} is not playing. `activate` starts it.")
-            player.pace(paused=action == "pause")
+            player.set_speed(paused=action == "pause")
         elif number is None:
             where = "after" if action == "next" else "before"
             raise Rejected(f"{sequence.name} has no cue {where} this one. `activate` or `go_to` starts it again.")
@@ -152,7 +152,7 @@ class Playback:
             caller.require(Scope.ADMIN, "Changing the tempo of a sequence that holds something guarded")
         await self._repository.saved.put(key, sequence)
         if player := self.players.get(key):
-            player.pace(player.paused, min(sequence.tempo, fastest_tempo(player.sequence)))
+            player.set_speed(player.paused, min(sequence.tempo, fastest_tempo(player.sequence)))
 
     def _start(self, key: str, sequence: Sequence, caller: Caller) -> Player:
         protected = self._repository.holds_guarded(self._link.entity_id(key))
@@ -209,7 +209,7 @@ class Playback:
                 yield entity_id
                 key = entity_id.removeprefix(self._link.entity_id(""))
                 if player := self.players.get(key):
-                    player.pace(paused=True)  # Or it could start one more before its stop arrives.
+                    player.set_speed(paused=True)  # Or it could start one more before its stop arrives.
                 yield from self._replace(self._started.pop(key, []), spared)
 
     def _cued(self, key: str) -> None:

@@ -108,7 +108,7 @@ class Player:
         self._position, self._since, self.paused = self._upcoming[0] if self._upcoming else 0, time.monotonic(), False
         self._advance(jumped)
 
-    def pace(self, paused: bool, tempo: float | None = None) -> None:
+    def set_speed(self, paused: bool, tempo: float | None = None) -> None:
         self._position, self._since = self.elapsed, time.monotonic()
         self.paused, self._rate = paused, tempo / NORMAL_TEMPO if tempo else self._rate
         self._schedule()

@@ -16,7 +16,7 @@ from hub.model import Cause, Change, Report, Value
 from hub.supervisor import CONNECTING
 from hub.variables.definition import VALUE, find_cycle
 from hub.variables.formula import Formula
-from hub.variables.pending_changes import Backlog
+from hub.variables.pending_changes import PendingChanges
 from hub.variables.repository import VariableRepository
 
 REST_PER_WORK = 40
@@ -49,7 +49,7 @@ class Calculator:
         """By their variable's id, in the order in which they are worked out."""
         self._readers: dict[str, list[Formula]] = {}
         self._fields_read: dict[str, set[str]] = {}
-        self._backlog = Backlog(registry)
+        self._pending = PendingChanges(registry)
         self._due = asyncio.Event()
         self._working = asyncio.Lock()
         self._outdated = True
@@ -85,15 +85,15 @@ class Calculator:
 
     def _changed(self, change: Change) -> None:
         entity_id = change.entity.id
-        if entity_id in self._backlog.covered and not (change.cause or change.resync or AVAILABLE in change.changed):
+        if entity_id in self._pending.covered and not (change.cause or change.resync or AVAILABLE in change.changed):
             return
         if (fields := self._fields_read.get(entity_id)) and not fields.isdisjoint(change.changed):
-            if not self._backlog.batches:
+            if not self._pending.batches:
                 self._due.set()
             if entity_id in self.formulas:  # Its readers come later in the same pass.
                 self._mark_readers(change, change.resync)
             else:
-                self._backlog.add(change)
+                self._pending.add(change)
 
     def _mark_readers(self, change: Change, resync: bool) -> None:
         for formula in self._readers.get(change.entity.id, ()):
@@ -106,9 +106,9 @@ class Calculator:
             self._outdated = False
             yield from self._rebuild()
         yield from self._work_out()
-        batches = self._backlog.batches
+        batches = self._pending.batches
         for _ in range(len(batches)):
-            batch = self._backlog.take()
+            batch = self._pending.take()
             for change in batch.last.values():
                 self._mark_readers(change, batch.resync)
                 yield
@@ -120,9 +120,9 @@ class Calculator:
         for entity_id, formula in self.formulas.items():
             if formula.changed:
                 changed, formula.changed = formula.changed, set()
-                yield from formula.take_in(changed, self._backlog.read)
+                yield from formula.take_in(changed, self._pending.read)
                 if self._is_current(entity_id, formula):
-                    self.show(entity_id, formula.value(self._backlog.read), formula.cause, formula.resync)
+                    self.show(entity_id, formula.value(self._pending.read), formula.cause, formula.resync)
                 formula.resync = False
                 yield
 
@@ -165,7 +165,7 @@ class Calculator:
             if formula is not self.formulas.get(entity_id):
                 formula.changed = {entity_id, *formula.inputs}
         self.formulas, self._readers, self._fields_read = formulas, readers, fields_read
-        self._backlog.discrete, self._backlog.covered = discrete, set()
+        self._pending.discrete, self._pending.covered = discrete, set()
 
     def _bind(self, key: str, formula: Formula) -> None:
         formula.bind(self._selection)

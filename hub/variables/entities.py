@@ -5,7 +5,7 @@ from typing import Any
 
 from hub.access import Caller
 from hub.adapter import Link
-from hub.builtin_controller import OwnPart
+from hub.builtin_controller import BuiltinPart
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
 from hub.errors import StoreError, look_up
@@ -18,7 +18,7 @@ from hub.variables.repository import VariableRepository
 from hub.writes import Step, Verdict, Write
 
 
-class Variables(OwnPart):
+class Variables(BuiltinPart):
     """A value is stored before its command is answered. A derived variable is read-only, and null while unknown."""
 
     prefixes = (PREFIX,)

@@ -22,7 +22,7 @@ class Batch:
     """What it was before, where it changed."""
 
 
-class Backlog:
+class PendingChanges:
     """Merges changes of numbers, but begins a new batch where a flag or a word changes again, so no pulse is lost.
 
     What was found on connecting is a batch of its own too, since no rule acts on that.
