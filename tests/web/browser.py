@@ -47,7 +47,7 @@ def row(page, text):
     return page.locator(".row", has_text=text)
 
 
-async def notice(page, text):
+async def toast(page, text):
     await expect(page.get_by_role("log")).to_contain_text(text)
 
 

@@ -61,7 +61,7 @@ async def test_activity_offers_no_undo_once_all_that_can_be_put_back_is(page, ho
 
 
 async def test_advice_for_the_config_keeps_the_id_that_has_to_be_typed(page):
-    reword = "async (text) => (await import('/static/hub/messages.js')).forPeople(text)"
+    reword = "async (text) => (await import('/static/hub-client/rewording.js')).forPeople(text)"
     await expect(page.locator(f'.tile[data-id="{LOCK}"]')).to_be_visible()
 
     said = await page.evaluate(reword, f'{LOCK} is guarded. Allow it under [entities."{LOCK}"].')

@@ -9,7 +9,7 @@ from hub.model import Device, Field, Kind, Report
 from tests.support.house import new_token, running_house
 from tests.support.programs import eventually
 from tests.support.villa import BED_CEILING, CEILING, HEATING, LOCK, SOCKET, SPOTS, STRIP, THERMOMETER, tables
-from tests.web.browser import button, notice, open_sheet, tile, turn_to
+from tests.web.browser import button, toast, open_sheet, tile, turn_to
 
 DEGREES = Field("number", writable=True, unit="°C", minimum=5, maximum=35)
 HEADINGS = {
@@ -33,7 +33,7 @@ async def test_a_room_sums_itself_up_and_goes_off_but_for_what_is_left_out(villa
         await expect(section(page, "Kitchen").locator("header p")).to_have_text("3 lights on · 20 °C")
         await button(page, "All off in Kitchen").tap()
 
-        await notice(page, "Left out: Strip, Kettle")
+        await toast(page, "Left out: Strip, Kettle")
         await expect(section(page, "Kitchen").locator("header p")).to_contain_text("1 light on")
         assert [(await house.state(each))["on"] for each in (CEILING, STRIP, SOCKET, BED_CEILING)] == [
             False,
@@ -116,12 +116,12 @@ async def test_the_sheet_keeps_typed_names_rewords_refusals_and_keeps_close_in_r
     await sheet.get_by_label("Other names").fill("x" * 101)
     await button(sheet, "Controls").tap()
     await sheet.get_by_label("Colour", exact=True).fill("#000000")
-    await notice(page, "Strip cannot shine black. Switch it off.")
+    await toast(page, "Strip cannot shine black. Switch it off.")
     await button(sheet, "Names").tap()
     await button(sheet, "Save").tap()
 
     await expect(sheet.get_by_role("alert")).to_contain_text("Other names: give 1 to 100 characters")
-    closer, said = await button(sheet, "Close").bounding_box(), await page.locator(".notice").bounding_box()
+    closer, said = await button(sheet, "Close").bounding_box(), await page.locator(".toast").bounding_box()
     assert closer["y"] + closer["height"] < said["y"]
 
 

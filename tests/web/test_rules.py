@@ -4,7 +4,7 @@ from playwright.async_api import expect
 
 from tests.support.programs import eventually
 from tests.support.villa import CEILING, HEATING, LEAK, SPOTS, VALVE, WINDOW, written
-from tests.web.browser import button, notice, row, turn_to
+from tests.web.browser import button, toast, row, turn_to
 
 
 async def rules(home):
@@ -26,7 +26,7 @@ async def test_a_rule_is_made_from_a_recipe_after_its_dry_run(page, home):
     await button(page, "Try it").tap()
     await button(page, "Save").tap()
 
-    await notice(page, "Saved “Heating and window”.")
+    await toast(page, "Saved “Heating and window”.")
     [rule] = await rules(home)
     assert (rule["targets"], rule["for"], rule["keep"][0]["targets"]) == ([WINDOW], 300, [HEATING])
 
@@ -69,7 +69,7 @@ async def test_a_rule_is_paused_edited_without_losing_its_other_keys_and_deleted
     await page.get_by_label("For at least").select_option("")
     await button(page, "Try it").tap()
     await button(page, "Save").tap()
-    await notice(page, "Saved “Follow”.")
+    await toast(page, "Saved “Follow”.")
     [after] = await rules(home)
     assert (after["days"], after.get("for")) == (["weekends"], None)
     assert [after[key] for key in ("targets", "clear", "then")] == [before[key] for key in ("targets", "clear", "then")]

@@ -4,7 +4,7 @@ from playwright.async_api import expect
 
 from tests.support.programs import eventually
 from tests.support.villa import BED_CEILING, CEILING, SPOTS, STRIP, written
-from tests.web.browser import button, notice, row, slow_network, turn_to
+from tests.web.browser import button, toast, row, slow_network, turn_to
 
 
 async def test_a_room_is_captured_edited_run_undone_and_deleted(page, home):
@@ -21,20 +21,20 @@ async def test_a_room_is_captured_edited_run_undone_and_deleted(page, home):
     await page.get_by_role("slider").fill("60")
     await page.get_by_label("Name").fill("Dinner")
     await button(page, "Save").tap()
-    await notice(page, "Saved “Dinner”.")
+    await toast(page, "Saved “Dinner”.")
     assert (await home.state(SPOTS))["brightness"] == 30
 
     await button(page, "Run Dinner").tap()
-    await notice(page, "Dinner: done.")
+    await toast(page, "Dinner: done.")
     assert (await home.state(SPOTS))["brightness"] == 60
     await button(page, "Undo").tap()
-    await notice(page, "Spots: done.")
+    await toast(page, "Spots: done.")
     assert (await home.state(SPOTS))["brightness"] == 30
 
     await page.get_by_role("link", name="Edit Dinner").tap()
     await button(page, "Delete").tap()
     await button(page.get_by_role("alertdialog"), "Delete").tap()
-    await notice(page, "Deleted “Dinner”.")
+    await toast(page, "Deleted “Dinner”.")
     await expect(row(page, "Dinner")).to_have_count(0)
 
 

@@ -10,7 +10,7 @@ from tests.support.villa import BLIND, CEILING, GATE, LOCK, RECORDS, SPOTS, tabl
 from tests.web.browser import (
     button,
     in_an_instant,
-    notice,
+    toast,
     open_sheet,
     row,
     signed_in,
@@ -50,10 +50,10 @@ async def test_a_double_tap_approves_one_of_two_requests(page, home, villa):
         await tap_now(button(page, "Approve").first)
         await expect(button(page, "Approve")).to_have_count(1)
         await tap_now(button(page, "Approve"))
-    await notice(page, "Front Door: done.")
+    await toast(page, "Front Door: done.")
     await button(page, "Decline").tap()
 
-    await notice(page, "Nothing was done.")
+    await toast(page, "Nothing was done.")
     assert written(villa) == [LOCK]
 
 
@@ -81,7 +81,7 @@ async def test_a_double_tap_switches_once_undoes_once_and_does_not_reach_under_a
     await switch.hover()
     async with in_an_instant(page):
         await tap_now(switch)
-        await notice(page, "Ceiling: done.")
+        await toast(page, "Ceiling: done.")
         await expect(switch).to_be_checked()
         await tap_now(switch)
     sheet = await open_sheet(page, SPOTS)
@@ -106,7 +106,7 @@ async def test_the_question_follows_what_another_browser_answered(page, home, vi
         await button(page, "Unlock Front Door").tap()
         await expect(page.get_by_role("alertdialog")).to_be_visible()
         await button(other, answer).tap()
-        await notice(page, said)
+        await toast(page, said)
         await expect(page.get_by_role("alertdialog")).to_have_count(0)
 
     await expect(page.get_by_role("log")).not_to_contain_text("Nothing was done")
@@ -122,7 +122,7 @@ async def test_a_cancel_that_is_lost_or_too_late_does_not_say_that_nothing_was_d
         await page.route("**/tools/confirm", interfere, times=1)
         await button(page, "Unlock Front Door").tap()
         await button(page, "Cancel").tap()
-        await notice(page, said)
+        await toast(page, said)
         await expect(page.get_by_role("log")).not_to_contain_text("Nothing was done")
 
 
@@ -141,7 +141,7 @@ async def test_a_double_tap_on_a_slider_sets_what_was_tapped(page, home, villa):
     await expect(slider).to_have_value("80")
     await slider.dblclick()
 
-    await notice(page, "Spots: done.")
+    await toast(page, "Spots: done.")
     assert (await home.state(SPOTS))["brightness"] == 50
     assert len(villa.writes) == 2
 
@@ -151,11 +151,11 @@ async def test_a_blind_shows_its_target_steps_from_it_and_warns_when_it_stops_sh
         page = await visit(house)
         sheet = await open_sheet(page, BLIND)
         await sheet.get_by_role("slider").fill("55")
-        await notice(page, "under way")
+        await toast(page, "under way")
         await expect(sheet.locator(".reading").first).to_contain_text("→ 55%")
         await button(sheet, "Lower position").tap()
         await eventually(lambda: sim.status("2:3")["target"] == 50)
         await expect(sheet.locator("header")).to_have_attribute("aria-busy", "false")
         sim.push("2:3", {"position": 80, "target": 80})
 
-        await notice(page, "Shade stopped short at 20%.")
+        await toast(page, "Shade stopped short at 20%.")

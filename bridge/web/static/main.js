@@ -1,14 +1,14 @@
 // Starts the page: signs in from a link, then follows the house for as long as the session lasts.
 
-import { HubError, signIn } from "./hub/api.js";
-import { house, on } from "./hub/house.js";
-import { follow } from "./hub/stream.js";
+import { HubError, signIn } from "./hub-client/api.js";
+import { follow } from "./hub-client/event-stream.js";
+import { house, on } from "./hub-client/house-state.js";
 import { shell } from "./shell/shell.js";
 import { signInForm, welcome } from "./shell/sign-in.js";
 import { errorLine } from "./ui/components.js";
 import { show } from "./ui/dom.js";
-import { notices, notify, notifyFailure } from "./ui/notices.js";
-import { guardTaps } from "./ui/taps.js";
+import { guardTaps } from "./ui/tap-guard.js";
+import { toast, toastFailure, toasts } from "./ui/toasts.js";
 
 const linkedToken = () => new URLSearchParams(location.hash.slice(1)).get("token");
 
@@ -18,7 +18,7 @@ addEventListener("hashchange", () => linkedToken() && location.reload());
 addEventListener("unhandledrejection", (event) => {
   if (!(event.reason instanceof HubError)) return;
   event.preventDefault();
-  notifyFailure(event.reason);
+  toastFailure(event.reason);
 });
 guardTaps();
 
@@ -33,8 +33,8 @@ const waiting = new AbortController();
 on("status", waiting.signal, () => {
   if (!house.me) return show(document.body, welcome(errorLine(`No contact with the hub. ${house.lost}`)));
   waiting.abort();
-  show(document.body, shell(), notices);
-  if (refusal) notify("bad", `${refusal} You are still signed in as ${house.me.name}.`);
+  show(document.body, shell(), toasts);
+  if (refusal) toast("bad", `${refusal} You are still signed in as ${house.me.name}.`);
 });
 
 const reason = await follow();

@@ -1,10 +1,10 @@
 // Recent commands from every interface, with how they went and a way back.
 
 import { undo } from "../commands/commands.js";
-import { call } from "../hub/api.js";
-import { mayWrite } from "../hub/house.js";
-import { keepLoaded } from "../hub/loading.js";
-import { forPeople } from "../hub/messages.js";
+import { call } from "../hub-client/api.js";
+import { keepLoaded } from "../hub-client/auto-refresh.js";
+import { mayWrite } from "../hub-client/house-state.js";
+import { forPeople } from "../hub-client/rewording.js";
 import { buttonFor, empty, pill, row, rowList } from "../ui/components.js";
 import { h, show } from "../ui/dom.js";
 import { capitalised, joined, OUTCOMES, wentWrong, when, who, worstOf } from "../ui/format.js";

@@ -1,6 +1,6 @@
 // Names what an entry of the audit log was about, and what was asked.
 
-import { house, nameOf } from "../hub/house.js";
+import { house, nameOf } from "../hub-client/house-state.js";
 import { capitalised, duration, isFlag, joined, listed, say, sayState, title } from "../ui/format.js";
 
 const MAX_ORDERS = 3;

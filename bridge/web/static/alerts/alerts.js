@@ -2,12 +2,12 @@
 
 import { answerConfirmation } from "../commands/commands.js";
 import { planList, sayReasons } from "../commands/plan.js";
-import { call } from "../hub/api.js";
-import { house, mayWrite, on } from "../hub/house.js";
+import { call } from "../hub-client/api.js";
+import { house, mayWrite, on } from "../hub-client/house-state.js";
 import { empty, muted, pill, row, rowList } from "../ui/components.js";
 import { h, show } from "../ui/dom.js";
 import { capitalised, joined, when, who } from "../ui/format.js";
-import { notify } from "../ui/notices.js";
+import { toast } from "../ui/toasts.js";
 
 const SNOOZE_HOURS = [1, 8];
 const STATES = { firing: ["Firing", "bad"], recovered: ["Recovered", "good"], pending: ["Not yet firing", "plain"] };
@@ -77,5 +77,5 @@ async function answerAlert(alert, given) {
   const { warning } = await call("update_alert", { alert, ...given });
   const done = { acknowledge: "Acknowledged.", snooze: "Snoozed.", reopen: "Reopened." }[given.action];
   const undo = given.action !== "reopen" && { label: "Undo", run: () => answerAlert(alert, { action: "reopen" }) };
-  notify(warning ? "warn" : "good", warning ?? done, undo);
+  toast(warning ? "warn" : "good", warning ?? done, undo);
 }

@@ -1,11 +1,11 @@
 // Sends commands, and says how they really went. Nothing is ever resent.
 
-import { call, HubError } from "../hub/api.js";
-import { emit, house, update } from "../hub/house.js";
-import { forPeople } from "../hub/messages.js";
+import { call, HubError } from "../hub-client/api.js";
+import { emit, house, update } from "../hub-client/house-state.js";
+import { forPeople } from "../hub-client/rewording.js";
 import { listed, OUTCOMES, sayState, wentWrong, worstOf } from "../ui/format.js";
-import { clearPassing, notify, notifyFailure } from "../ui/notices.js";
 import { sleep } from "../ui/timing.js";
+import { clearPassing, toast, toastFailure } from "../ui/toasts.js";
 import { answer, askToConfirm } from "./confirmation.js";
 
 const MAX_NAMED = 6;
@@ -62,7 +62,7 @@ async function followTravel(entity, aim, id) {
   if (entity.aim !== aim) return;
   const at = entity.available && entity.state.position != null ? ` at ${entity.state.position}%` : "";
   if (wentWrong(outcome))
-    notify("warn", `${entity.name} stopped short${at}. It was sent to ${sayState(aim, entity.fields)}.`);
+    toast("warn", `${entity.name} stopped short${at}. It was sent to ${sayState(aim, entity.fields)}.`);
   conclude(entity, aim, outcome);
 }
 
@@ -83,7 +83,7 @@ async function reporting(send, options) {
     return reply ? { outcome: report(reply, options), id: reply.command } : {};
   } catch (error) {
     if (!(error instanceof HubError)) throw error;
-    notifyFailure(error);
+    toastFailure(error);
     return { outcome: !error.status ? "unconfirmed" : error.status < 500 ? "refused" : "failed" };
   } finally {
     emit("command");
@@ -112,7 +112,7 @@ function report(reply, { subject, undoable, quiet }) {
   const text = [verdict, forPeople(reason), done, ...remarks].filter(Boolean).join(" ") || "Done.";
   const lasting = leftOut.length || notUndone.length || warning;
   const action = undoable && summary.confirmed && { label: "Undo", run: () => undo(reply.command) };
-  if (!quiet || lasting || wentWrong(outcome)) notify(lasting && tone !== "bad" ? "warn" : tone, text, action);
+  if (!quiet || lasting || wentWrong(outcome)) toast(lasting && tone !== "bad" ? "warn" : tone, text, action);
   return outcome;
 }
 

@@ -1,13 +1,13 @@
 // Asks before a guarded command. Another browser can answer it too, so what is said afterwards is what the hub says.
 
-import { call, HubError, query } from "../hub/api.js";
-import { house, on } from "../hub/house.js";
-import { forPeople } from "../hub/messages.js";
+import { call, HubError, query } from "../hub-client/api.js";
+import { house, on } from "../hub-client/house-state.js";
+import { forPeople } from "../hub-client/rewording.js";
 import { muted } from "../ui/components.js";
 import { ask } from "../ui/dialog.js";
 import { who } from "../ui/format.js";
-import { notify } from "../ui/notices.js";
 import { repeat } from "../ui/timing.js";
+import { toast } from "../ui/toasts.js";
 import { planList, sayReasons } from "./plan.js";
 
 const CHECK_EVERY_MS = 2000;
@@ -40,19 +40,19 @@ export async function answer(token, yes) {
     if (reply.approved_by && !yes) sayEnded({ status: "approved", by: reply.approved_by });
     if (!reply.declined) return reply;
     if (reply.declined_by) sayEnded({ status: "declined", by: reply.declined_by });
-    else notify("plain", "Nothing was done.");
+    else toast("plain", "Nothing was done.");
   } catch (error) {
     if (!(error instanceof HubError)) throw error;
     const found = await statusOf(token).catch(() => null);
     if (found && found.status !== "waiting") return sayEnded(found);
     if (yes || error.status) throw error;
-    notify("warn", "The hub may not have got the cancel. Until the request expires, it can be approved under Alerts.");
+    toast("warn", "The hub may not have got the cancel. Until the request expires, it can be approved under Alerts.");
   }
 }
 
 function sayEnded({ status, by, reason }) {
-  if (status === "approved") notify("warn", `It was approved by ${who(by)}. Activity shows how it went.`);
-  else if (status === "declined") notify("plain", `It was declined by ${who(by)}. Nothing was done.`);
-  else if (status === "expired") notify("warn", "A request expired before anyone answered it.");
-  else notify("warn", forPeople(reason) || "The request no longer stands.");
+  if (status === "approved") toast("warn", `It was approved by ${who(by)}. Activity shows how it went.`);
+  else if (status === "declined") toast("plain", `It was declined by ${who(by)}. Nothing was done.`);
+  else if (status === "expired") toast("warn", "A request expired before anyone answered it.");
+  else toast("warn", forPeople(reason) || "The request no longer stands.");
 }

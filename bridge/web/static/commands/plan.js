@@ -1,7 +1,7 @@
 // What a command would do, in words.
 
-import { house, nameOf } from "../hub/house.js";
-import { forPeople } from "../hub/messages.js";
+import { house, nameOf } from "../hub-client/house-state.js";
+import { forPeople } from "../hub-client/rewording.js";
 import { h } from "../ui/dom.js";
 import { duration, say, sayNamed, sayState, title } from "../ui/format.js";
 

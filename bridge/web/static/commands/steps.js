@@ -1,6 +1,6 @@
 // The steps of a scene or a rule, to add, change and remove. Nothing moves while they are edited.
 
-import { compare, entitiesWhere, house, isRule, nameOf, roomOf } from "../hub/house.js";
+import { compare, entitiesWhere, house, isRule, nameOf, roomOf } from "../hub-client/house-state.js";
 import { buttonFor, muted } from "../ui/components.js";
 import { h, keyed, setText, show } from "../ui/dom.js";
 import { fieldControl, writableFields } from "../ui/fields.js";

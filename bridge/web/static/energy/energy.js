@@ -1,9 +1,9 @@
 // Energy by day, week, month and year: the total, its cost, and what used the most. What is not known is a gap.
 
-import { call } from "../hub/api.js";
-import { house, now, on } from "../hub/house.js";
-import { keepLoaded } from "../hub/loading.js";
-import { forPeople } from "../hub/messages.js";
+import { call } from "../hub-client/api.js";
+import { keepLoaded } from "../hub-client/auto-refresh.js";
+import { house, now, on } from "../hub-client/house-state.js";
+import { forPeople } from "../hub-client/rewording.js";
 import { go, openSheet, place } from "../shell/address.js";
 import { chart } from "../ui/chart.js";
 import { empty, muted, roundButton, segments } from "../ui/components.js";

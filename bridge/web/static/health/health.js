@@ -1,9 +1,9 @@
 // The hub's problems, the controllers, what needs a look, what is guarded, and who is signed in.
 
-import { call, manage, query } from "../hub/api.js";
-import { house, isOwner, on } from "../hub/house.js";
-import { keepLoaded } from "../hub/loading.js";
-import { forPeople, sayGuard } from "../hub/messages.js";
+import { call, manage, query } from "../hub-client/api.js";
+import { keepLoaded } from "../hub-client/auto-refresh.js";
+import { house, isOwner, on } from "../hub-client/house-state.js";
+import { forPeople, sayGuard } from "../hub-client/rewording.js";
 import { openSheet } from "../shell/address.js";
 import { muted, pill, row, rowList } from "../ui/components.js";
 import { h, keyed, show } from "../ui/dom.js";

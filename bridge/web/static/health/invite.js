@@ -1,8 +1,8 @@
 // Makes a sign-in link for someone's phone, and shows it as a QR code.
 
-import { exchange } from "../hub/api.js";
-import { compare, house } from "../hub/house.js";
-import { keepLoaded } from "../hub/loading.js";
+import { exchange } from "../hub-client/api.js";
+import { keepLoaded } from "../hub-client/auto-refresh.js";
+import { compare, house } from "../hub-client/house-state.js";
 import { checkbox, editor, empty, linkButton, muted, options, whenLoaded } from "../ui/components.js";
 import { h, labelled, show, svg } from "../ui/dom.js";
 import { when } from "../ui/format.js";

@@ -1,14 +1,14 @@
 // Who has a sign-in from this page, and whose this browser is.
 
-import { exchange, signOut } from "../hub/api.js";
-import { house } from "../hub/house.js";
-import { keepLoaded } from "../hub/loading.js";
+import { exchange, signOut } from "../hub-client/api.js";
+import { keepLoaded } from "../hub-client/auto-refresh.js";
+import { house } from "../hub-client/house-state.js";
 import { addressOf } from "../shell/address.js";
 import { buttonFor, buttons, linkButton, muted, row, rowList } from "../ui/components.js";
 import { ask } from "../ui/dialog.js";
 import { h, show } from "../ui/dom.js";
 import { capitalised, count, joined, when } from "../ui/format.js";
-import { notify } from "../ui/notices.js";
+import { toast } from "../ui/toasts.js";
 
 export const SCOPES = { read: "Can look", write: "Can look and control", admin: "Can do everything, including unlock" };
 
@@ -32,7 +32,7 @@ function memberRow({ name, scope, areas, expires, browsers, link_expires: waitin
     const warning = muted("Their browsers are signed out at once, and the rules that they made stop.");
     if (!(await ask({ heading: `Revoke ${name}'s sign-in?`, yes: "Revoke" }, warning))) return;
     await exchange("DELETE", `members/${encodeURIComponent(name)}`);
-    notify("good", `${name} is signed out.`);
+    toast("good", `${name} is signed out.`);
     await reload();
   }
 
@@ -57,7 +57,7 @@ export function thisBrowser() {
   const leave = () =>
     signOut().then(
       () => location.replace("/"),
-      (error) => notify("bad", `You are still signed in. ${error.message}`),
+      (error) => toast("bad", `You are still signed in. ${error.message}`),
     );
   const own = ({ name, scope, limited }) =>
     row({

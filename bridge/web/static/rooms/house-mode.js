@@ -1,8 +1,8 @@
 // The house mode: a variable of the hub that has choices and is in no room.
 
 import { setState } from "../commands/commands.js";
-import { call } from "../hub/api.js";
-import { entitiesWhere, house, isOwn, mayEdit, mayWrite, on } from "../hub/house.js";
+import { call } from "../hub-client/api.js";
+import { entitiesWhere, house, isOwn, mayEdit, mayWrite, on } from "../hub-client/house-state.js";
 import { segments } from "../ui/components.js";
 import { h, keyed, show } from "../ui/dom.js";
 import { capitalised, readingOf } from "../ui/format.js";

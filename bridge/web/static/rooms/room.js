@@ -1,7 +1,7 @@
 // One room: its heading, a line that sums it up, the buttons that switch it off, and its tiles.
 
 import { command } from "../commands/commands.js";
-import { mayWrite } from "../hub/house.js";
+import { mayWrite } from "../hub-client/house-state.js";
 import { h, setText, show } from "../ui/dom.js";
 import { count, joined, readingOf, say, toneOf } from "../ui/format.js";
 

@@ -1,7 +1,7 @@
 // The rooms with their tiles, and the search. Tiles are made as they come near, and painted a few in each frame.
 
-import { call } from "../hub/api.js";
-import { compare, house, isRule, on, roomOf } from "../hub/house.js";
+import { call } from "../hub-client/api.js";
+import { compare, house, isRule, on, roomOf } from "../hub-client/house-state.js";
 import { go, place } from "../shell/address.js";
 import { empty } from "../ui/components.js";
 import { form, h, keyed, setText, show } from "../ui/dom.js";

@@ -2,7 +2,7 @@
 
 import { runAction, setState } from "../commands/commands.js";
 import { timerLine } from "../commands/timers.js";
-import { mayWrite, roomOf } from "../hub/house.js";
+import { mayWrite, roomOf } from "../hub-client/house-state.js";
 import { openSheet } from "../shell/address.js";
 import { h, keyed, setText, show } from "../ui/dom.js";
 import { leadOf, summary, toneOf } from "../ui/format.js";

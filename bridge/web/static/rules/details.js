@@ -1,15 +1,15 @@
 // One rule: what it says, what it last decided, and the ways to pause, change or delete it.
 
 import { setState } from "../commands/commands.js";
-import { call, manage } from "../hub/api.js";
-import { house, mayWrite } from "../hub/house.js";
-import { forPeople } from "../hub/messages.js";
+import { call, manage } from "../hub-client/api.js";
+import { house, mayWrite } from "../hub-client/house-state.js";
+import { forPeople } from "../hub-client/rewording.js";
 import { addressOf, go } from "../shell/address.js";
 import { buttons, linkButton, muted, row, rowList } from "../ui/components.js";
 import { ask } from "../ui/dialog.js";
 import { h, keyed, show } from "../ui/dom.js";
 import { capitalised, when } from "../ui/format.js";
-import { notify } from "../ui/notices.js";
+import { toast } from "../ui/toasts.js";
 import { keepRulesLoaded, ruleRow, shownOf } from "./rules.js";
 
 const REFRESH_MS = 3000;
@@ -51,7 +51,7 @@ function ruleButtons({ name, entity: id, enabled, by }) {
   async function remove() {
     if (!(await ask({ heading: `Delete “${name}”?`, yes: "Delete" }, muted("This cannot be undone.")))) return;
     await manage("delete_rule", { name });
-    notify("good", `Deleted “${name}”.`);
+    toast("good", `Deleted “${name}”.`);
     go({ path: "rules" }, { replace: true });
   }
 

@@ -1,14 +1,14 @@
 // The form for a rule. It can be saved only after its dry run has been shown. Keys that it has no field for are kept.
 
 import { devicePicker, entityOf, stepsEditor } from "../commands/steps.js";
-import { call } from "../hub/api.js";
-import { house } from "../hub/house.js";
-import { forPeople } from "../hub/messages.js";
+import { call } from "../hub-client/api.js";
+import { house } from "../hub-client/house-state.js";
+import { forPeople } from "../hub-client/rewording.js";
 import { go } from "../shell/address.js";
 import { checkbox, editor, linkButton, muted, options, whenLoaded } from "../ui/components.js";
 import { h, labelled, setText, show } from "../ui/dom.js";
 import { capitalised, count, duration, isFlag, joined, listed, namesOf, say, title, when } from "../ui/format.js";
-import { notify } from "../ui/notices.js";
+import { toast } from "../ui/toasts.js";
 import { warningLine } from "./rules.js";
 
 const DURATIONS = [60, 300, 600, 1800, 3600].map((seconds) => [seconds, seconds === 60 ? "1 min" : duration(seconds)]);
@@ -51,7 +51,7 @@ export function ruleForm(rule, channels, isNew) {
     if (taken) throw new Error(`“${taken.rules[0].name}” exists already. Choose another name.`);
     if (tried === JSON.stringify(given)) {
       const saved = await call("save_rule", given);
-      notify("good", `Saved “${saved.name}”.`);
+      toast("good", `Saved “${saved.name}”.`);
       return go({ path: "rules/show", id: saved.name }, { replace: true });
     }
     show(result, dryRun(await call("save_rule", { ...given, dry_run: true })));

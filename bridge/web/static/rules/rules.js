@@ -2,10 +2,10 @@
 
 import { setState } from "../commands/commands.js";
 import { timerLine } from "../commands/timers.js";
-import { call } from "../hub/api.js";
-import { house, isRule, mayWrite, on } from "../hub/house.js";
-import { keepLoaded } from "../hub/loading.js";
-import { forPeople } from "../hub/messages.js";
+import { call } from "../hub-client/api.js";
+import { keepLoaded } from "../hub-client/auto-refresh.js";
+import { house, isRule, mayWrite, on } from "../hub-client/house-state.js";
+import { forPeople } from "../hub-client/rewording.js";
 import { addressOf } from "../shell/address.js";
 import { buttonFor, buttons, empty, linkButton, pill, row, rowList } from "../ui/components.js";
 import { h, show } from "../ui/dom.js";

@@ -1,8 +1,8 @@
 // Runs a cue list by hand: the present cue, the next one, and GO.
 
 import { runAction } from "../commands/commands.js";
-import { query } from "../hub/api.js";
-import { house, isOwn, mayWrite, on } from "../hub/house.js";
+import { query } from "../hub-client/api.js";
+import { house, isOwn, mayWrite, on } from "../hub-client/house-state.js";
 import { buttons, errorLine, muted } from "../ui/components.js";
 import { h, setText, show } from "../ui/dom.js";
 import { joined } from "../ui/format.js";

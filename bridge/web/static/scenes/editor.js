@@ -1,14 +1,14 @@
 // Captures a room as a new scene, or changes or deletes one.
 
 import { isSettable, stepsEditor } from "../commands/steps.js";
-import { call, manage, query } from "../hub/api.js";
-import { compare, entitiesWhere, house, isOwn, nameOf, roomOf } from "../hub/house.js";
+import { call, manage, query } from "../hub-client/api.js";
+import { compare, entitiesWhere, house, isOwn, nameOf, roomOf } from "../hub-client/house-state.js";
 import { go } from "../shell/address.js";
 import { editor, linkButton, muted, options, whenLoaded } from "../ui/components.js";
 import { ask } from "../ui/dialog.js";
 import { h, labelled } from "../ui/dom.js";
 import { listed } from "../ui/format.js";
-import { notify } from "../ui/notices.js";
+import { toast } from "../ui/toasts.js";
 
 const sameName = new Intl.Collator("en", { sensitivity: "base", ignorePunctuation: true });
 
@@ -55,15 +55,15 @@ function sceneForm(scene) {
     });
     if (scene.id && name.value !== scene.name) await manage("rename_saved", { target: scene.id, name: name.value });
     const leftOut = (reply.left_out ?? []).map((each) => each.name ?? nameOf(each));
-    if (leftOut.length) notify("warn", `Saved without ${listed(leftOut)}, whose state is not known.`);
-    else notify("good", `Saved “${name.value}”.`);
+    if (leftOut.length) toast("warn", `Saved without ${listed(leftOut)}, whose state is not known.`);
+    else toast("good", `Saved “${name.value}”.`);
     go({ path: "scenes" }, { replace: true });
   }
 
   async function remove() {
     if (!(await ask({ heading: `Delete “${scene.name}”?`, yes: "Delete" }, muted("This cannot be undone.")))) return;
     await manage("delete_saved", { target: scene.id });
-    notify("good", `Deleted “${scene.name}”.`);
+    toast("good", `Deleted “${scene.name}”.`);
     go({ path: "scenes" }, { replace: true });
   }
 

@@ -2,7 +2,7 @@
 
 import { runAction } from "../commands/commands.js";
 import { timerLine } from "../commands/timers.js";
-import { entitiesWhere, house, isOwn, mayEdit, mayWrite, on, roomOf } from "../hub/house.js";
+import { entitiesWhere, house, isOwn, mayEdit, mayWrite, on, roomOf } from "../hub-client/house-state.js";
 import { addressOf } from "../shell/address.js";
 import { buttonFor, buttons, empty, linkButton, muted, pill, row, rowList } from "../ui/components.js";
 import { h, show } from "../ui/dom.js";

@@ -1,6 +1,6 @@
 // Where the person is, kept in the address so that Back, reload and bookmarks work: `#rooms?room=Hall&sheet=villa.2-1`.
 
-import { emit } from "../hub/house.js";
+import { emit } from "../hub-client/house-state.js";
 
 export function place() {
   const [path, search] = location.hash.slice(1).split(/\?(.*)/);

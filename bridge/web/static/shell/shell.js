@@ -1,12 +1,12 @@
 // What surrounds every view: the navigation, the open sheet, and banners for what must not be missed.
 
-import { house, on } from "../hub/house.js";
+import { house, on } from "../hub-client/house-state.js";
 import { roomsView } from "../rooms/rooms.js";
 import { errorLine } from "../ui/components.js";
 import { h, keyed, setText, show } from "../ui/dom.js";
 import { count } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { notify } from "../ui/notices.js";
+import { toast } from "../ui/toasts.js";
 import { addressOf, go, place } from "./address.js";
 
 const TABS = [
@@ -96,7 +96,7 @@ export function shell() {
     sheet = { entity, life: new AbortController() };
     if (!entity) return;
     const { signal } = sheet.life;
-    const module = await import("../sheet/sheet.js").catch(() => notify("bad", NOT_LOADED));
+    const module = await import("../entity-details/sheet.js").catch(() => toast("bad", NOT_LOADED));
     if (!signal.aborted) module?.showSheet(entity, signal);
   }
 

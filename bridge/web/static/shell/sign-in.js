@@ -1,6 +1,6 @@
 // What is shown before the house is: the sign-in, or that the hub cannot be reached.
 
-import { signIn } from "../hub/api.js";
+import { signIn } from "../hub-client/api.js";
 import { editor, muted } from "../ui/components.js";
 import { h, labelled } from "../ui/dom.js";
 

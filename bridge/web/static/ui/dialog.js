@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { placeNotices } from "./notices.js";
+import { placeToasts } from "./toasts.js";
 
 /** Open a dialog. Escape and a tap beside it call `dismiss`, which by default closes it. */
 export function openDialog({ dismiss: own, ...attributes }, ...children) {
@@ -10,7 +10,7 @@ export function openDialog({ dismiss: own, ...attributes }, ...children) {
   let pressedOutside = false;
   const listeners = {
     onclose() {
-      placeNotices();
+      placeToasts();
       dialog.remove();
     },
     oncancel(event) {
@@ -24,7 +24,7 @@ export function openDialog({ dismiss: own, ...attributes }, ...children) {
   const dialog = h("dialog", { ...attributes, ...listeners }, h("div", { class: "paper" }, children));
   document.body.append(dialog);
   dialog.showModal();
-  placeNotices();
+  placeToasts();
   return dialog;
 }
 

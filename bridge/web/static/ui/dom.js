@@ -1,6 +1,6 @@
 // Builds elements. A string always becomes a text node, so nothing from the house is ever read as markup.
 
-import { press } from "./taps.js";
+import { press } from "./tap-guard.js";
 
 export const h = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 

@@ -2,7 +2,7 @@
 
 import { sleep } from "../ui/timing.js";
 import { request } from "./api.js";
-import { apply, beginSync, setStatus } from "./house.js";
+import { apply, beginSync, setStatus } from "./house-state.js";
 
 /** The hub speaks at least every five seconds. */
 const SILENCE_TIMEOUT_MS = 12_000;

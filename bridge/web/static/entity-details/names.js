@@ -1,10 +1,10 @@
 // The form that renames an entity, moves it to another room and gives it other names.
 
-import { call } from "../hub/api.js";
-import { house } from "../hub/house.js";
+import { call } from "../hub-client/api.js";
+import { house } from "../hub-client/house-state.js";
 import { editor, muted } from "../ui/components.js";
 import { h, labelled } from "../ui/dom.js";
-import { notify } from "../ui/notices.js";
+import { toast } from "../ui/toasts.js";
 
 export function namesPanel(entity) {
   const inputs = {
@@ -43,7 +43,7 @@ export function namesPanel(entity) {
       else edit[key] = key === "aliases" ? value.split("\n").filter((line) => line.trim()) : value;
     }
     if (changed.length) fill(await call("edit_entity", edit));
-    notify("good", changed.length ? "Saved." : "Nothing was changed.");
+    toast("good", changed.length ? "Saved." : "Nothing was changed.");
   }
 
   call("get_entity", { target: entity.id }).then(fill);

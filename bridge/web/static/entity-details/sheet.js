@@ -1,7 +1,7 @@
 // One entity in full: its controls, readings, history and names.
 
-import { exchange } from "../hub/api.js";
-import { house, mayEdit, on, roomOf } from "../hub/house.js";
+import { exchange } from "../hub-client/api.js";
+import { house, mayEdit, on, roomOf } from "../hub-client/house-state.js";
 import { closeSheet } from "../shell/address.js";
 import { roundButton, segments } from "../ui/components.js";
 import { openDialog } from "../ui/dialog.js";

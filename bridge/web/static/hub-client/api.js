@@ -1,6 +1,6 @@
 // Requests to the hub.
 
-import { forPeople } from "./messages.js";
+import { forPeople } from "./rewording.js";
 
 const REQUEST_TIMEOUT_MS = 120_000;
 const NO_ANSWER = "The hub did not answer.";

@@ -1,8 +1,8 @@
 // What a field has been: a chart, and the changes with their causes.
 
-import { call } from "../hub/api.js";
-import { now, on } from "../hub/house.js";
-import { keepLoaded } from "../hub/loading.js";
+import { call } from "../hub-client/api.js";
+import { keepLoaded } from "../hub-client/auto-refresh.js";
+import { now, on } from "../hub-client/house-state.js";
 import { chart } from "../ui/chart.js";
 import { muted, options, segments } from "../ui/components.js";
 import { h, show } from "../ui/dom.js";

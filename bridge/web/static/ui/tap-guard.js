@@ -4,7 +4,7 @@
 /** Longer than a double tap, and than it takes to notice a change and hold the finger back. */
 const QUIET_MS = 500;
 const MIN_MOVE_PX = 4;
-const CONTROLS = "button, input[type=range], dialog, .notice, .banner";
+const CONTROLS = "button, input[type=range], dialog, .toast, .banner";
 
 const changedAt = new WeakMap();
 const answeredAt = new WeakMap();

@@ -2,9 +2,9 @@
 
 import { runAction, setState } from "../commands/commands.js";
 import { timerLine } from "../commands/timers.js";
-import { call } from "../hub/api.js";
-import { mayWrite, on } from "../hub/house.js";
-import { forPeople, sayGuard } from "../hub/messages.js";
+import { call } from "../hub-client/api.js";
+import { mayWrite, on } from "../hub-client/house-state.js";
+import { forPeople, sayGuard } from "../hub-client/rewording.js";
 import { addressOf } from "../shell/address.js";
 import { linkButton, muted } from "../ui/components.js";
 import { form, h, keyed, labelled, setText, show } from "../ui/dom.js";

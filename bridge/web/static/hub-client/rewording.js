@@ -1,7 +1,7 @@
 // The hub words its refusals for programs too, with arguments and tools in them. This rewords them for a person.
 
 import { say, title } from "../ui/format.js";
-import { nameOf } from "./house.js";
+import { nameOf } from "./house-state.js";
 
 const REWORDINGS = [
   // An id, unless it is part of a command or a config table to type.

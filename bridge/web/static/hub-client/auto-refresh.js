@@ -3,7 +3,7 @@
 import { errorLine } from "../ui/components.js";
 import { setText } from "../ui/dom.js";
 import { repeat, sleep } from "../ui/timing.js";
-import { on } from "./house.js";
+import { on } from "./house-state.js";
 
 const MIN_INTERVAL_MS = 1000;
 
