@@ -1,1 +1,1 @@
-"""Delivery of alerts and messages, and the tools for rules."""
+"""Delivery of alerts and messages."""

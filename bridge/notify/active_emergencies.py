@@ -8,22 +8,22 @@ from msgspec.structs import replace
 from hub.store import Store
 
 
-class _Ring(Struct, frozen=True):
+class _Emergency(Struct, frozen=True):
     channel: str
     alerts: frozenset[str]
     until: float
 
 
-class Ringing:
+class ActiveEmergencies:
     """The deliveries that still ring, each with the alerts that it rings for."""
 
     def __init__(self, store: Store, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self._by_delivery = store.documents("ringing", _Ring)
+        self._by_delivery = store.documents("ringing", _Emergency)
 
     def start(self, delivery_id: str, channel: str, alerts: frozenset[str], seconds: float) -> None:
         self._forget_expired()
-        self._by_delivery[delivery_id] = _Ring(channel, alerts, self._clock() + seconds)
+        self._by_delivery[delivery_id] = _Emergency(channel, alerts, self._clock() + seconds)
 
     def end(self, alert: str) -> dict[str, str]:
         """Return the channel of each delivery that has no other alert left to ring for."""

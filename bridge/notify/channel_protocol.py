@@ -41,7 +41,7 @@ class Channel(ABC):
     max_body = 20_000
     rings_for = 0.0
     """How long an alert keeps ringing, in seconds, on a channel where it does."""
-    asks_again_after = 3600.0
+    retry_refused_after = 3600.0
     """When to offer an alert again that was turned down."""
 
     @abstractmethod

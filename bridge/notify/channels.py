@@ -2,6 +2,8 @@
 
 import asyncio
 import math
+import secrets
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -24,7 +26,7 @@ class Pushover(Channel):
     kind = "pushover"
     max_body = 1024
     max_title = 250
-    asks_again_after = math.inf  # Pushover blocks senders that repeat what got a 4xx.
+    retry_refused_after = math.inf  # Pushover blocks senders that repeat what got a 4xx.
 
     def __init__(self, settings: PushoverSettings) -> None:
         self._settings = settings
@@ -112,6 +114,22 @@ def open_channels(settings: Mapping[str, ChannelSettings]) -> dict[str, Channel]
     return {name: _CHANNELS[each.type](each) for name, each in settings.items()}
 
 
+async def send_tests(channels: Mapping[str, Channel]) -> dict[str, str | None]:
+    """Return each channel's error, or None. The test goes past the outbox, so that the answer is the service's own."""
+    return dict(zip(channels, await asyncio.gather(*map(_send_test, channels, channels.values())), strict=True))
+
+
+async def _send_test(name: str, channel: Channel) -> str | None:
+    body = f"This is a test. The channel '{name}' works."
+    notice, errors = Notice(occasion=Occasion.MESSAGE, title="Lintel test", body=body, at=time.time()), []
+    for recipient in channel.recipients:
+        try:
+            await channel.send(Delivery(secrets.token_hex(8), notice, recipient))
+        except Undelivered as error:
+            errors.append(str(error))
+    return " ".join(dict.fromkeys(errors)) or None
+
+
 async def _on_a_thread(work: Callable[[], None]) -> None:
     """On one of its own: in a shared pool, a server that hangs would hold up other channels and the store's reads."""
     thread = ThreadPoolExecutor(1, "notify")
@@ -127,5 +145,5 @@ async def _on_a_thread(work: Callable[[], None]) -> None:
         thread.shutdown(wait=False)
 
 
-def _cut(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+def _cut(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else text[: max_length - 1] + "…"

@@ -23,18 +23,18 @@ class QueuedMessage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     to: str = ""
     notice: Notice
     beside: tuple[str, ...] = ()
-    """The recipients that the config had, so that an address which is corrected later can be told from them."""
+    """The recipients that the config had, so that an address which is corrected later is known as new."""
     hushed: bool = False
     silences: str | None = None
     """It is no message, but the order to stop the ringing of the delivery with this id."""
 
     @property
     def pressing(self) -> bool:
-        """It tells of a problem that has neither ended nor been answered."""
+        """It reports a problem that has neither ended nor been answered."""
         return not self.hushed and self.notice.occasion in (Occasion.ALERT, Occasion.REMINDER)
 
 
-def gather(due: Sequence[QueuedMessage]) -> list[QueuedMessage]:
+def next_batch(due: Sequence[QueuedMessage]) -> list[QueuedMessage]:
     """Return the messages that go out next, as one: the most pressing one, and the rest of its burst."""
     first = min(due, key=lambda message: (not message.silences, not message.notice.urgent))
     if first.notice.rule is None:
@@ -46,7 +46,7 @@ def gather(due: Sequence[QueuedMessage]) -> list[QueuedMessage]:
     return [each for each in alike if each.notice.rule == first.notice.rule]
 
 
-def summarise(messages: Sequence[QueuedMessage], longest: int, now: float, zone: tzinfo) -> Notice:
+def summarise(messages: Sequence[QueuedMessage], max_length: int, now: float, zone: tzinfo) -> Notice:
     def dated(notice: Notice, text: str) -> str:
         return f"{text} ({datetime.fromtimestamp(notice.at, zone):%a %H:%M})" if now - notice.at > LATE_AFTER else text
 
@@ -58,7 +58,7 @@ def summarise(messages: Sequence[QueuedMessage], longest: int, now: float, zone:
         dated(each, f"{each.title}: {each.body}" if rules[1:] else _LABELS[each.occasion] + each.body)
         for each in notices
     ]
-    kept, room = list[str](), longest - _ROOM_FOR_COUNT
+    kept, room = list[str](), max_length - _ROOM_FOR_COUNT
     for line in lines:
         room -= len(line) + 1
         if room < 0 and kept:

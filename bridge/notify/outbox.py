@@ -1,4 +1,4 @@
-"""Messages on their way: stored, sent at once, and tried again until they arrive. No recipient waits for another."""
+"""Messages on taddress way: stored, sent at once, and tried again until they arrive. No recipient waits for another."""
 
 import asyncio
 import logging
@@ -11,9 +11,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bridge.notify.active_emergencies import Ringing
+from bridge.notify.active_emergencies import ActiveEmergencies
 from bridge.notify.channel_protocol import Channel, Delivery, Undelivered
-from bridge.notify.messages import QueuedMessage, gather, summarise
+from bridge.notify.messages import QueuedMessage, next_batch, summarise
 from bridge.notify.settings import AlertSettings
 from hub.core import Hub
 from hub.notifications import Notice, Occasion
@@ -26,9 +26,9 @@ log = logging.getLogger(__name__)
 
 MAX_WAITING = 1000
 """For each recipient."""
-KEPT_FOR, GONE_AFTER = 3 * 86400.0, 86400.0
+MAX_AGE, REMOVED_CHANNEL_GRACE = 3 * 86400.0, 86400.0
 FIRST_RETRY, MAX_RETRY = 1.0, 300.0
-STOP_WITHIN = 5.0
+STOP_TIMEOUT = 5.0
 
 
 @dataclass
@@ -45,7 +45,7 @@ class _Queue:
     retry_at: float = 0
     error: str | None = None
     last_sent: float | None = None
-    told: dict[str | None, float] = field(default_factory=dict)
+    last_by_rule: dict[str | None, float] = field(default_factory=dict)
     """When each rule's last message left."""
 
     @property
@@ -63,9 +63,9 @@ class Outbox:
         self._messages = hub.store.documents("outbox", QueuedMessage)
         for key in [key for key, message in self._messages.items() if key != message.id]:
             self._messages.set_aside(key, "its id is damaged")
-        self._ringing = Ringing(hub.store, self._now)
+        self._emergencies = ActiveEmergencies(hub.store, self._now)
         self._queues: dict[tuple[str, str], _Queue] = {}
-        self._verdicts: dict[str, asyncio.Future[Undelivered | None]] = {}
+        self._first_tries: dict[str, asyncio.Future[Undelivered | None]] = {}
         self._last_number = max((int(key, 16) for key in self._messages), default=0)
         self._scheduler = Scheduler(self._now)
         self._scheduler.when_clock_is_set(self._wake_all)
@@ -80,10 +80,10 @@ class Outbox:
         for queue in list(self._queues.values()):
             if (channel := channels.get(queue.channel)) is None:
                 # It may be back in a moment, as when the config is being edited.
-                self._scheduler.after(queue.key, GONE_AFTER, partial(self._abandon, queue))
+                self._scheduler.after(queue.key, REMOVED_CHANNEL_GRACE, partial(self._abandon, queue))
             elif queue.to not in channel.recipients:
                 self._readdress(queue, channel)
-            self._review(queue)
+            self._update_health(queue)
         self.retry(channels)
 
     def retry(self, channels: Collection[str]) -> None:
@@ -95,7 +95,7 @@ class Outbox:
     async def close(self) -> None:
         """A send that is under way may finish, so that the next start does not repeat it."""
         self._scheduler.close()
-        await self._tasks.finish(STOP_WITHIN)
+        await self._tasks.finish(STOP_TIMEOUT)
 
     def send(self, notice: Notice, channels: Iterable[str], to: Sequence[str] = ()) -> list[QueuedMessage]:
         messages = []
@@ -112,15 +112,15 @@ class Outbox:
 
     async def outcome(self, message: QueuedMessage, timeout: float) -> dict[str, str]:
         """Wait for the first try of a message that was just written, and say how it stands."""
-        verdict = self._verdicts[message.id] = asyncio.get_running_loop().create_future()
+        first_try = self._first_tries[message.id] = asyncio.get_running_loop().create_future()
         queue = self._queue_of(message)
         try:
-            await asyncio.wait([verdict], timeout=timeout if queue.retry_at - time.monotonic() < timeout else 0)
+            await asyncio.wait([first_try], timeout=timeout if queue.retry_at - time.monotonic() < timeout else 0)
         finally:
-            del self._verdicts[message.id]
-        if not verdict.done():
+            del self._first_tries[message.id]
+        if not first_try.done():
             return {"outcome": "queued", "reason": queue.error or "It has not been accepted yet."}
-        if (error := verdict.result()) is None:
+        if (error := first_try.result()) is None:
             return {"outcome": "sent"}
         return {"outcome": "failed" if error.final else "queued", "reason": str(error)}
 
@@ -131,7 +131,7 @@ class Outbox:
                     self._remove(queue, [message])
                 elif message.pressing:
                     queue.waiting[message.id] = self._messages[message.id] = replace(message, hushed=True)
-        for delivery_id, channel in self._ringing.end(alert).items():
+        for delivery_id, channel in self._emergencies.end(alert).items():
             if channel in self.channels:
                 notice = Notice(occasion=Occasion.MESSAGE, title="Stop ringing", body="", at=self._now())
                 self._add(QueuedMessage(id=self._new_id(), channel=channel, notice=notice, silences=delivery_id))
@@ -147,13 +147,9 @@ class Outbox:
             "last_sent": last_sent and stamp(last_sent, zone),
             "next_try": 0 < wait < math.inf and stamp(self._now() + wait, zone),
         }
-        core = {
-            "name": name,
-            "type": self.channels[name].kind,
-            "ok": not error,
-            "waiting": sum(len(queue.waiting) for queue in queues),
-        }
-        return core | {key: value for key, value in details.items() if value}
+        waiting = sum(len(queue.waiting) for queue in queues)
+        health = {"name": name, "type": self.channels[name].kind, "ok": not error, "waiting": waiting}
+        return health | {key: value for key, value in details.items() if value}
 
     def _add(self, message: QueuedMessage) -> QueuedMessage:
         queue, notice = self._queue_of(message), message.notice
@@ -174,17 +170,17 @@ class Outbox:
 
     def _abandon(self, queue: _Queue) -> None:
         self._discard(queue, list(queue.waiting.values()), "its channel is gone")
-        self._review(queue)
+        self._update_health(queue)
 
     def _readdress(self, queue: _Queue, channel: Channel) -> None:
         """Pass on what waits for an address that has left the config, to those that came in its place."""
         for message in [each for each in queue.waiting.values() if each.beside]:
-            if heirs := [each for each in channel.recipients if each not in message.beside]:
+            if replacements := [each for each in channel.recipients if each not in message.beside]:
                 self._remove(queue, [message])
             else:
                 self._discard(queue, [message], "its recipient is gone")
-            for heir in heirs:
-                moved = replace(message, id=self._new_id(), to=heir, beside=tuple(channel.recipients))
+            for address in replacements:
+                moved = replace(message, id=self._new_id(), to=address, beside=tuple(channel.recipients))
                 if all(each.notice != message.notice for each in self._queue_of(moved).waiting.values()):
                     self._add(moved)
 
@@ -202,26 +198,24 @@ class Outbox:
         if queue.sending or (channel := self.channels.get(queue.channel)) is None:
             return
         now, ticks, home = self._now(), time.monotonic(), self._hub.home
-        stale = [each for each in queue.waiting.values() if now - each.notice.at > KEPT_FOR]
-        self._discard(
-            queue,
-            [each for each in stale if not (each.pressing and each.notice.alert)],
-            "it could not be delivered for three days",
-        )
+        old = (each for each in queue.waiting.values() if now - each.notice.at > MAX_AGE)
+        expired = [each for each in old if not (each.pressing and each.notice.alert)]
+        self._discard(queue, expired, "it could not be delivered for three days")
         quiet = parse_window(self._settings.quiet_hours) if self._settings.quiet_hours else None
         morning = ticks + quiet.next_edge(now, home) - now if quiet and quiet.holds(now, home) else 0
-        queue.told = {rule: at for rule, at in queue.told.items() if rule and ticks < at + self._settings.fold}
+        fold = self._settings.fold
+        queue.last_by_rule = {rule: at for rule, at in queue.last_by_rule.items() if rule and ticks < at + fold}
 
         def held_until(message: QueuedMessage) -> float:
             notice, holds = message.notice, [queue.retry_at, queue.refused.get(message.id, 0)]
             if channel.for_people and notice.occasion is not Occasion.MESSAGE:
-                folded = queue.told.get(notice.rule, -math.inf) + self._settings.fold
+                folded = queue.last_by_rule.get(notice.rule, -math.inf) + fold
                 holds += [folded, 0 if notice.urgent else morning]
             return max(holds)
 
         times = [(held_until(message), message) for message in queue.waiting.values()]
         if due := [message for at, message in times if at <= ticks]:
-            batch = gather(due) if channel.for_people else due[:1]
+            batch = next_batch(due) if channel.for_people else due[:1]
             queue.sending = self._tasks.spawn(self._deliver(queue, channel, batch))
         elif times:
             self._wake(queue, min(at for at, _ in times) - ticks)
@@ -229,9 +223,10 @@ class Outbox:
     async def _deliver(self, queue: _Queue, channel: Channel, batch: list[QueuedMessage]) -> None:
         error = None
         try:
-            await (
-                channel.silence(batch[0].silences) if batch[0].silences else channel.send(self._pack(channel, batch))
-            )
+            if ringing := batch[0].silences:
+                await channel.silence(ringing)
+            else:
+                await channel.send(self._delivery_of(channel, batch))
         except Undelivered as failure:
             error = failure
         except Exception:  # One channel's fault must not strand its messages.
@@ -241,16 +236,14 @@ class Outbox:
         self._conclude(queue, channel, batch, error)
         self._wake(queue)
 
-    def _pack(self, channel: Channel, batch: list[QueuedMessage]) -> Delivery:
+    def _delivery_of(self, channel: Channel, batch: list[QueuedMessage]) -> Delivery:
         first, now = batch[0], self._now()
         ringing = [
-            message
-            for message in batch
-            if channel.rings_for and message.pressing and message == self._messages.get(message.id)
+            each for each in batch if channel.rings_for and each.pressing and each == self._messages.get(each.id)
         ]
         # Noted before it leaves, so that an alert which ends meanwhile is silenced right after.
         if alerts := frozenset(message.notice.alert for message in ringing if message.notice.alert):
-            self._ringing.start(first.id, first.channel, alerts, channel.rings_for + MAX_RETRY)
+            self._emergencies.start(first.id, first.channel, alerts, channel.rings_for + MAX_RETRY)
         zone = self._hub.home.timezone
         notice = summarise(batch, channel.max_body, now, zone) if channel.for_people else first.notice
         return Delivery(first.id, notice, first.to, rings=bool(ringing))
@@ -261,7 +254,7 @@ class Outbox:
             log.warning("The channel %r could not deliver: %s", queue.channel, error)
         if error is None:
             queue.retries, queue.retry_at, queue.last_sent = None, 0, self._now()
-            queue.told |= {message.notice.rule: ticks for message in batch}
+            queue.last_by_rule |= {message.notice.rule: ticks for message in batch}
             metrics.counters["messages_sent_total"] += 1
             self._remove(queue, batch)
             alerts = {message.notice.alert for message in batch} - {None}
@@ -275,18 +268,17 @@ class Outbox:
             if error.final and batch[0].notice.occasion is Occasion.MESSAGE:
                 self._discard(queue, batch, "it was turned down")
             elif error.final and self.channels.get(queue.channel) is channel:
-                queue.refused |= {
-                    each.id: ticks + channel.asks_again_after for each in batch if each.id in queue.waiting
-                }
+                again = ticks + channel.retry_refused_after
+                queue.refused |= {each.id: again for each in batch if each.id in queue.waiting}
         if error or not queue.refused:
             queue.error = str(error) if error else None
-        self._review(queue)
-        # While the channel fails, those behind in the queue get no try of their own.
+        self._update_health(queue)
+        # While the channel fails, those behind in the queue get no try of taddress own.
         for message in (*batch, *(queue.waiting.values() if error and not error.final else ())):
-            if (verdict := self._verdicts.get(message.id)) and not verdict.done():
-                verdict.set_result(error)
+            if (first_try := self._first_tries.get(message.id)) and not first_try.done():
+                first_try.set_result(error)
 
-    def _review(self, queue: _Queue) -> None:
+    def _update_health(self, queue: _Queue) -> None:
         """Forget an idle queue that the config does not have, and show how its channel stands."""
         channel = self.channels.get(queue.channel)
         if not (queue.waiting or (channel and queue.to in channel.recipients)):

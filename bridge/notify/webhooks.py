@@ -46,7 +46,7 @@ class Webhook(Channel):
         import httpx2
 
         try:
-            destination, addresses = await vet(self._hook.url, self._settings)
+            destination, addresses = await resolve_allowed(self._hook.url, self._settings)
         except Refused as refusal:
             raise Undelivered(str(refusal)) from None
         body = msgspec.json.encode({"id": delivery.id} | msgspec.structs.asdict(delivery.notice))
@@ -75,7 +75,7 @@ class Webhook(Channel):
                         raise Undelivered(f"{destination.host}: {str(error) or 'no answer in time'}.") from None
 
 
-async def vet(url: str, settings: WebhookSettings) -> tuple[Destination, list[str]]:
+async def resolve_allowed(url: str, settings: WebhookSettings) -> tuple[Destination, list[str]]:
     """Return the addresses to connect to, or raise `Refused`."""
     destination = check_url(url, settings)
     try:

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from bridge.config.loading import load_config
-from bridge.notify.channel_check import try_channels
+from bridge.notify.channels import open_channels, send_tests
 from hub.errors import SetupError
 from tests.rules.home import BATH, DRY, LEAK, SINK, WET, alerts
 from tests.support.house import ToolError, write_config
@@ -30,7 +30,7 @@ def failure(house, name):
 
 
 def tried(folder, **channels):
-    return try_channels(load_config(write_config(folder, {"notify": channels})))
+    return send_tests(open_channels(load_config(write_config(folder, {"notify": channels})).alerting.channels))
 
 
 @pytest.mark.parametrize(("security", "password"), [("starttls", PASSWORD), ("ssl", PASSWORD), ("none", "50%41off")])

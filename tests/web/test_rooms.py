@@ -9,7 +9,7 @@ from hub.model import Device, Field, Kind, Report
 from tests.support.house import new_token, running_house
 from tests.support.programs import eventually
 from tests.support.villa import BED_CEILING, CEILING, HEATING, LOCK, SOCKET, SPOTS, STRIP, THERMOMETER, tables
-from tests.web.browser import button, toast, open_sheet, tile, turn_to
+from tests.web.browser import button, open_sheet, tile, toast, turn_to
 
 DEGREES = Field("number", writable=True, unit="°C", minimum=5, maximum=35)
 HEADINGS = {

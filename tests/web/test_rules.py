@@ -4,7 +4,7 @@ from playwright.async_api import expect
 
 from tests.support.programs import eventually
 from tests.support.villa import CEILING, HEATING, LEAK, SPOTS, VALVE, WINDOW, written
-from tests.web.browser import button, toast, row, turn_to
+from tests.web.browser import button, row, toast, turn_to
 
 
 async def rules(home):

@@ -4,7 +4,7 @@ from playwright.async_api import expect
 
 from tests.support.programs import eventually
 from tests.support.villa import BED_CEILING, CEILING, SPOTS, STRIP, written
-from tests.web.browser import button, toast, row, slow_network, turn_to
+from tests.web.browser import button, row, slow_network, toast, turn_to
 
 
 async def test_a_room_is_captured_edited_run_undone_and_deleted(page, home):

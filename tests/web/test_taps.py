@@ -10,13 +10,13 @@ from tests.support.villa import BLIND, CEILING, GATE, LOCK, RECORDS, SPOTS, tabl
 from tests.web.browser import (
     button,
     in_an_instant,
-    toast,
     open_sheet,
     row,
     signed_in,
     slow_network,
     tap_now,
     tile,
+    toast,
     turn_to,
 )
 

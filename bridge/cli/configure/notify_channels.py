@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from bridge.cli.options import AsJson, ConfigFile, Pairs, Yes, pairs, require_ye
 from bridge.cli.output import progress, say, show_json, show_table, words
 from bridge.config.files import ConfigFiles
 from bridge.config.loading import load_config
+from bridge.notify import channels
 from bridge.notify.settings import CHANNEL_TYPES
 from hub.errors import Refused, look_up
 from hub.secrets import blank_text
@@ -73,28 +73,24 @@ def list_channels(*, as_json: AsJson = False, config: ConfigFile) -> None:
         show_table(rows, empty=NONE_YET)
 
 
-@app.command("test")
-def send_tests(name: Annotated[str | None, typer.Argument(help="Default: all.")] = None, *, config: ConfigFile) -> None:
+@app.command()
+def test(name: Annotated[str | None, typer.Argument(help="Default: all.")] = None, *, config: ConfigFile) -> None:
     """Send a test message."""
-    if not (errors := trial(config, [name] if name else [])):
+    if not (errors := try_channels(config, [name] if name else [])):
         raise Refused(NONE_YET)
     for each, error in errors.items():
         say(f"{each}: {words(error) or 'the test message was accepted.'}")
     raise typer.Exit(Status.FAILED if any(errors.values()) else Status.DONE)
 
 
-def trial(config: Path, names: Sequence[str]) -> dict[str, str | None]:
+def try_channels(config: Path, names: Sequence[str]) -> dict[str, str | None]:
     """Send a test through the named channels, or all, and return their errors. A running hub has the secrets."""
-    from bridge.notify.channel_check import try_channels
-
     with progress("Sending a test message"):
         if hub := hub_if_running(config):
             return {each["name"]: each.get("error") for each in hub.manage("test_channels", channels=names)["channels"]}
-        loaded = load_config(config)
-        chosen = {
-            name: look_up(loaded.alerting.channels, name, "channel") for name in names or loaded.alerting.channels
-        }
-        errors = asyncio.run(try_channels(replace(loaded, alerting=replace(loaded.alerting, channels=chosen))))
+        configured = load_config(config).alerting.channels
+        chosen = {name: look_up(configured, name, "channel") for name in names or configured}
+        errors = asyncio.run(channels.send_tests(channels.open_channels(chosen)))
     return {name: error and blank_text(error) for name, error in errors.items()}
 
 

@@ -15,7 +15,7 @@ import typer
 
 from bridge.cli.client import Client, hub_in
 from bridge.cli.configure.connection_check import probe, verdict
-from bridge.cli.configure.notify_channels import NONE_YET, trial
+from bridge.cli.configure.notify_channels import NONE_YET, try_channels
 from bridge.cli.exit_codes import Status
 from bridge.cli.maintenance.backup import check_store
 from bridge.cli.options import AsJson, ConfigFile
@@ -211,6 +211,6 @@ def _channels(config: Config, send: bool) -> Check:
     elif not send:
         yield "note", "They were not tried."
     else:
-        for name, error in trial(config.path, list(config.alerting.channels)).items():
+        for name, error in try_channels(config.path, list(config.alerting.channels)).items():
             failure = f"{name}: {words(error)} Check the settings under [notify.{name}]."
             yield ("fail", failure) if error else ("ok", f"{name} accepted a test message.")

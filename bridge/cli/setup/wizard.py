@@ -14,7 +14,7 @@ from bridge.cli.configure.assistants import ASSISTANTS, connect
 from bridge.cli.configure.connection_check import probe, verdict
 from bridge.cli.configure.controllers import ask_site, controller_form, may_be_another_home, save_controller
 from bridge.cli.configure.forms import Form
-from bridge.cli.configure.notify_channels import channel_form, save_channel, trial
+from bridge.cli.configure.notify_channels import channel_form, save_channel, try_channels
 from bridge.cli.options import ConfigFile
 from bridge.cli.output import progress, say, words
 from bridge.cli.running import system_service
@@ -116,7 +116,7 @@ def _add_controller(config: Path, platform: str, given: dict[str, str]) -> None:
 
 def _add_channel(config: Path, kind: str) -> None:
     def fault() -> str | None:
-        if not (error := trial(config, [name])[name]):
+        if not (error := try_channels(config, [name])[name]):
             say("A test message is on its way.")
         return error
 
