@@ -50,7 +50,7 @@ def area_title(entity: Entity) -> str:
     return f"{entity.site} {entity.area}" if entity.site and entity.area else entity.area or ""
 
 
-class Survey:
+class Overview:
     """Current after each `refresh`. It adds nothing to an event: a changed state is a new mapping, and is seen so."""
 
     def __init__(self, registry: Registry) -> None:
@@ -160,3 +160,6 @@ class Survey:
         self._measuring.pop(entity, None)
         for entities in self._found.values():
             entities.pop(entity, None)
+
+
+Survey = Overview

@@ -7,7 +7,7 @@ from hub.access import Caller, Scope, Source
 from hub.conditions import parse_condition
 from hub.entities.health import check_health
 from hub.entities.naming import Naming
-from hub.entities.overview import ON, Survey, Tally
+from hub.entities.overview import ON, Overview, Tally
 from hub.entities.registry import Registry
 from hub.entities.selection import passing
 from hub.model import Device, Kind, Report
@@ -32,22 +32,22 @@ def test_kept_figures_equal_fresh_ones_after_any_changes(steps):
     async def play():
         registry = Registry(Naming())
         registry.snapshot("home", [])
-        survey = Survey(registry)
+        overview = Overview(registry)
         for step in (*steps, None):
             if isinstance(step, Report):
                 registry.report("home", step)
             elif step:
                 registry.remove(f"home.{step}")
             else:
-                await survey.refresh()
-        return list(registry.entities.values()), survey, registry.clock()
+                await overview.refresh()
+        return list(registry.entities.values()), overview, registry.clock()
 
-    entities, survey, now = asyncio.run(play())
+    entities, overview, now = asyncio.run(play())
 
-    found = {problem: {each.id for each in those} for problem, those in survey.found_for(OWNER).items()}
+    found = {problem: {each.id for each in those} for problem, those in overview.found_for(OWNER).items()}
     lit = {e.id for e in entities if e.kind is Kind.LIGHT and e.available and e.state.get("on") and not e.secondary}
     assert found.pop(ON, set()) == lit
     assert found == {name: {row["id"] for row in rows} for name, rows in check_health(entities, {"home"}, now).items()}
-    assert survey.tally_for(OWNER) == Tally.of(entities)
+    assert overview.tally_for(OWNER) == Tally.of(entities)
     for where in ("on", "battery > 20 or not available", "open = null and leak != true"):
         assert passing(where, entities) == list(filter(parse_condition(where).holds, entities))
