@@ -18,7 +18,7 @@ SECTIONS: Mapping[str, Mapping[str, tuple[str, str]]] = {
     "Start": {
         "demo": ("running.demo:demo", "Run the whole hub on a simulated house."),
         "setup": ("setup.wizard:setup", "Connect your controllers, phone and assistant, step by step."),
-        "serve": ("running.serve:serve", "Run the hub."),
+        "serve": ("running.serve_command:serve_command", "Run the hub."),
         "open": ("configure.assistants:open_page", "Print a link that signs you in to the page."),
         "connect": ("configure.assistants:connect", "Print or install the settings for an assistant."),
         "stdio": ("running.stdio:stdio", "Speak MCP on standard input and output."),
