@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
-from adapters.homeassistant.client import Controller
+from adapters.homeassistant.client import Client
 from adapters.homeassistant.connection import connected
-from adapters.homeassistant.entity import Record
+from adapters.homeassistant.entity_record import Record
 from adapters.homeassistant.mirror import Mirror
 from adapters.homeassistant.operations import OPERATIONS
 from adapters.homeassistant.planning import ServiceCall, plan_write
@@ -21,7 +21,7 @@ _PRIVATE = ("entity_picture", "entity_picture_local", "media_content_id", "latit
 """Addresses that hold a token, and where people are."""
 
 
-class HomeAssistantAdapter(Controller):
+class HomeAssistantAdapter(Client):
     """One Home Assistant, through its WebSocket API."""
 
     settings_model = HomeAssistantSettings

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable
 
 from adapters.homeassistant.domains import DOMAINS
-from adapters.homeassistant.entity import Record
+from adapters.homeassistant.entity_record import Record
 
 _RANK = {domain: rank for rank, domain in enumerate(DOMAINS)}
 
 
 def join_batteries(records: Collection[Record]) -> Iterable[Record]:
-    """Give each device's battery to its main entity alone, so that a low one is told once. Return those entities."""
+    """Give each device's battery to its main entity alone, so that a low one alerts once. Return those entities."""
     batteries: dict[str | None, dict[str, Record]] = {}
     for record in records:
         if record.is_battery and record.entry:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from adapters.homeassistant.change_causes import Causes
 from adapters.homeassistant.domains.locks_and_alarms import JAMMED, LOCK_ENDS
-from adapters.homeassistant.entity import Record
+from adapters.homeassistant.entity_record import Record
 from adapters.homeassistant.mirror import Mirror
 from adapters.homeassistant.planning import ServiceCall
 from adapters.homeassistant.settings import HomeAssistantSettings
@@ -32,7 +32,7 @@ class _Called(Struct):
     response: Any = None
 
 
-class Controller(Adapter[HomeAssistantSettings], ABC):
+class Client(Adapter[HomeAssistantSettings], ABC):
     """Calls services. Home Assistant's `success` says only that nothing raised an error, so it is never an outcome."""
 
     def __init__(self, settings: HomeAssistantSettings, link: Link) -> None:

@@ -14,7 +14,7 @@ from adapters.homeassistant.connection import Connection
 from adapters.homeassistant.domain_profile import DESCRIBING, UNAVAILABLE, HassState, text
 from adapters.homeassistant.domains import profile_of
 from adapters.homeassistant.domains.scenes_and_scripts import PRESS
-from adapters.homeassistant.entity import Record
+from adapters.homeassistant.entity_record import Record
 from adapters.homeassistant.registries import BATCH, Entry, Layout, read_entries
 from adapters.homeassistant.units import Temperatures
 from hub.adapter import Link
@@ -197,7 +197,7 @@ class Mirror:
         if self.live:
             self._publish(record, resync=returned or "restored" in now.attributes)
             if not returned and record.available:
-                self._note_happening(record, plus)
+                self._note_event(record, plus)
 
     def _publish(self, record: Record, resync: bool) -> None:
         report = self._report(record)
@@ -214,7 +214,7 @@ class Mirror:
         if record.changed:
             record.changed.set()
 
-    def _note_happening(self, record: Record, plus: _Parts) -> None:
+    def _note_event(self, record: Record, plus: _Parts) -> None:
         """The state of a button, an event and a scene is the time when it last happened."""
         profile = record.profile
         if profile.events and (text(plus.s) or plus.a.get("event_type")):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from adapters.homeassistant.client import Controller
+from adapters.homeassistant.client import Client
 from hub.arguments import about
 from hub.errors import Rejected, Unanswered, look_up
 from hub.model import Outcome
@@ -10,12 +10,12 @@ from hub.operations import Operations
 from hub.secrets import BLANK, blank
 from hub.writes import Reach
 
-OPERATIONS: Operations[Controller] = Operations()
+OPERATIONS: Operations[Client] = Operations()
 
 
 @OPERATIONS.add(changes=False)
 async def list_services(
-    adapter: Controller, domain: Annotated[str | None, about("Such as vacuum. Without it, the domains.")] = None
+    adapter: Client, domain: Annotated[str | None, about("Such as vacuum. Without it, the domains.")] = None
 ) -> dict[str, Any]:
     """List the services of a domain with their fields, for call_service."""
     services = await adapter.mirror.connection.request("get_services", dict[str, dict[str, dict[str, Any]]])
@@ -30,7 +30,7 @@ async def list_services(
     reach=lambda _, __: Reach(opaque=True), warning="a service can do anything in Home Assistant", secrets=("code",)
 )
 async def call_service(
-    adapter: Controller,
+    adapter: Client,
     service: Annotated[str, about("Such as vacuum.start.", pattern=r"^[a-z0-9_]+\.[a-z0-9_]+$", max_length=200)],
     data: Annotated[dict[str, Any] | None, about("Its fields. `entity_id` is an entity's `address` here.")] = None,
     response: Annotated[bool, about("For a service that returns data.")] = False,

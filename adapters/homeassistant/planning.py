@@ -1,10 +1,10 @@
-"""From an intent to service calls, and what else they set going. Pure."""
+"""From an intent to service calls, and what else they start. Pure."""
 
 from typing import Any
 
 from msgspec import Struct
 
-from adapters.homeassistant.entity import Record
+from adapters.homeassistant.entity_record import Record
 from adapters.homeassistant.mirror import Mirror
 from hub.adapter import Link
 from hub.model import Entity, Intent, Kind, Move, State

@@ -25,7 +25,7 @@ from adapters.indigo.object_details import ZWAVE, details_of
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, FAMILIES, Family, Raw
 from adapters.indigo.operations import OPERATIONS
 from adapters.indigo.operations.plugin_tools import MAX_TOOLS, provided_operation
-from adapters.indigo.server_state import Server
+from adapters.indigo.server_state import ServerState
 from adapters.indigo.settings import PORT, IndigoSettings
 from adapters.indigo.sql_logger import logged_readings
 from hub.access import Caller
@@ -45,7 +45,7 @@ _RELATIONS = {
 }  # fmt: skip
 
 
-class IndigoAdapter(Server):
+class IndigoAdapter(ServerState):
     """One Indigo server, through its WebSocket and HTTP APIs and, if it is installed, the companion plugin."""
 
     settings_model = IndigoSettings
@@ -58,7 +58,7 @@ class IndigoAdapter(Server):
     def __init__(self, settings: IndigoSettings, link: Link) -> None:
         super().__init__(settings, link)
         self._tools: list[Raw] = []
-        self._provided = Operations[Server]()
+        self._provided = Operations[ServerState]()
         self._feeds: dict[Family, Feed] = {}
         self._next_attempt = 0.0
 
@@ -67,7 +67,7 @@ class IndigoAdapter(Server):
             clock = asyncio.get_running_loop().time
             await asyncio.sleep(self._next_attempt - clock())
             self._next_attempt = clock() + METERED_RETRY
-        poll = self.settings.pace.poll
+        poll = self.settings.intervals.poll
         try:
             async with self.web.opened(), asyncio.TaskGroup() as tasks:
                 await self._read_undisplayed()
@@ -91,23 +91,23 @@ class IndigoAdapter(Server):
                 await read_undisplayed(self.web, self.mirror, family)
 
     async def _poll(self) -> None:
-        pace = self.settings.pace
+        intervals = self.settings.intervals
         for turn in count(1):
-            await asyncio.sleep(pace.poll)
+            await asyncio.sleep(intervals.poll)
             for feed in self._feeds.values():
                 await feed.ask_again()
             # One lost answer is no outage; the feeds notice those.
             with suppress(Unanswered):
-                if turn % pace.polls_per_listing == 0:
+                if turn % intervals.polls_per_listing == 0:
                     await self._read_undisplayed()
                     release_memory()
-                for thing in self.visible(*FAMILIES.values()):
-                    if not thing.live:
-                        await read_one(self.web, self.mirror, thing.key)
+                for obj in self.visible(*FAMILIES.values()):
+                    if not obj.live:
+                        await read_one(self.web, self.mirror, obj.key)
 
     async def _watch_companion(self) -> None:
         """Indigo can log each request, so they grow rarer until an automation is added. A write asks for itself."""
-        pace, polls, checks = self.settings.pace, 1, 0
+        intervals, polls, checks = self.settings.intervals, 1, 0
         while self.companion.configured:
             added = self.mirror.automations_added
             try:
@@ -121,12 +121,12 @@ class IndigoAdapter(Server):
                 self.link.problem("companion", None)
                 checks += 1
             for _ in range(polls):
-                await asyncio.sleep(pace.poll)
+                await asyncio.sleep(intervals.poll)
                 if self.mirror.automations_added != added:
                     polls = 1
                     break
             else:
-                polls = min(2 * polls, pace.polls_per_companion_check)
+                polls = min(2 * polls, intervals.polls_per_companion_check)
 
     async def _scan_tools(self) -> None:
         tools = (await self.companion.call("provided_tools", {}))["tools"][:MAX_TOOLS]
@@ -135,20 +135,20 @@ class IndigoAdapter(Server):
             self._provided = Operations({tool["name"]: provided_operation(tool) for tool in tools})
 
     def plan(self, entity: Entity, intent: Intent) -> Write:
-        thing = self.thing(entity.device.key)
-        commands, expected = encode(thing.profile, thing.raw, intent, entity.state)
+        obj = self.find(entity.device.key)
+        commands, expected = encode(obj.profile, obj.raw, intent, entity.state)
         stops_short = intent.action == "status_request" or intent.state == {"enabled": False}
-        runs = not stops_short and run_by(thing)
-        reach = self.automations.reach(thing) if runs else Reach()
-        frame = {"object": thing.key} | ({"proof": _digest(reach)} if runs and not reach.opaque else {})
-        if not stops_short and (further := self.automations.guarded_by_triggers(thing, intent)):
+        runs = not stops_short and run_by(obj)
+        reach = self.automations.reach(obj) if runs else Reach()
+        frame = {"object": obj.key} | ({"proof": _digest(reach)} if runs and not reach.opaque else {})
+        if not stops_short and (further := self.automations.guarded_by_triggers(obj, intent)):
             reach = Reach(reach.moves + further, reach.opaque, certain=False)
         return Write(
             steps=tuple(Step(frame | {"message": f"indigo.{name}", "parameters": given}) for name, given in commands),
             expect=expected,
-            timeout=thing.profile.timeout,
+            timeout=obj.profile.timeout,
             settle=0.3 if runs and not expected else 0,  # To see what it moves.
-            read_back=None if thing.live or not expected else 0.5,
+            read_back=None if obj.live or not expected else 0.5,
             reach=reach,
         )
 
@@ -158,57 +158,57 @@ class IndigoAdapter(Server):
             await read_one(self.web, self.mirror, frame["object"])
         except Unanswered as error:
             raise Offline(f"Nothing was sent, since {error}.") from None
-        thing = self.thing(frame["object"])
-        if thing.family is DEVICE and thing.raw.get("enabled") is False:
+        obj = self.find(frame["object"])
+        if obj.family is DEVICE and obj.raw.get("enabled") is False:
             raise Rejected("It is disabled in Indigo. The operation enable_device turns it back on.")
         if "proof" in frame:
             # The guards were judged on contents read a while ago, and no feed reports an edited step.
             with suppress(ControllerError):
                 await self.automations.load()
-            if _digest(self.automations.reach(thing)) != frame["proof"]:
+            if _digest(self.automations.reach(obj)) != frame["proof"]:
                 raise Rejected("What it runs has changed, or can no longer be seen. Send the command again.")
         elif self.companion.configured and await self.automations.gained_guarded_trigger(
-            thing, self.settings.pace.poll
+            obj, self.settings.intervals.poll
         ):
             raise Rejected("A trigger that it sets off has changed, and makes a guarded move. Send the command again.")
         parameters = {"parameters": frame["parameters"]} if frame["parameters"] else {}
-        await self.web.command(frame["message"], objectId=thing.raw["id"], **parameters)
+        await self.web.command(frame["message"], objectId=obj.raw["id"], **parameters)
 
     def offered(self) -> Mapping[str, Bound]:
         return {**self._provided.bound_to(self), **super().offered()}
 
     async def refresh(self, key: str) -> None:
-        if (thing := self.mirror.things.get(key)) and thing.live:
-            await self._feeds[thing.family].read_again(thing.raw["id"])
+        if (obj := self.mirror.objects.get(key)) and obj.live:
+            await self._feeds[obj.family].read_again(obj.raw["id"])
         await read_one(self.web, self.mirror, key)
 
     def questions(self) -> Sequence[Question]:
         asked = [
-            Question(f"Which unit does {entity.name} use in Indigo?", ("temperature_units", thing.key), ("C", "F"))
-            for thing in self.visible(DEVICE)
-            if lacks_unit(thing.raw, self.mirror.locale) and (entity := self.link.entity(thing.key))
+            Question(f"Which unit does {entity.name} use in Indigo?", ("temperature_units", obj.key), ("C", "F"))
+            for obj in self.visible(DEVICE)
+            if lacks_unit(obj.raw, self.mirror.locale) and (entity := self.link.entity(obj.key))
         ]
         if self.visible(ACTION_GROUP) and not self.companion.configured:
             asked.append(Question(f"Indigo does not say what its action groups do. Lintel can read them. {INSTALL}"))
         return asked
 
     def details(self, key: str) -> Mapping[str, Any]:
-        return details_of(self.mirror, self.mirror.things[key]) if key in self.mirror.things else {}
+        return details_of(self.mirror, self.mirror.objects[key]) if key in self.mirror.objects else {}
 
     def relations(self, key: str) -> Mapping[str, Sequence[str]]:
         related: defaultdict[str, list[str]] = defaultdict(list)
         for role, user in self.automations.users_of(key):
             related[_RELATIONS[role]].append(user)
         related["controls"] += filter(None, map(key_of, self.automations.contents.get(key, {}).get("steps", ())))
-        if (thing := self.mirror.things.get(key)) and thing.raw.get("protocol") == ZWAVE:
-            twins = (each for each in self.mirror.of(DEVICE) if each.raw.get("address") == thing.raw.get("address"))
+        if (obj := self.mirror.objects.get(key)) and obj.raw.get("protocol") == ZWAVE:
+            twins = (each for each in self.mirror.of(DEVICE) if each.raw.get("address") == obj.raw.get("address"))
             related["same_node"] += (
-                each.key for each in twins if each is not thing and each.raw.get("protocol") == ZWAVE
+                each.key for each in twins if each is not obj and each.raw.get("protocol") == ZWAVE
             )
         return {name: [self.link.entity_id(each) for each in dict.fromkeys(keys)] for name, keys in related.items()}
 
     async def history(self, key: str, since: float, until: float) -> Sequence[Reading]:
-        return await logged_readings(self.companion, self.thing(key), since, until) if self.companion.configured else ()
+        return await logged_readings(self.companion, self.find(key), since, until) if self.companion.configured else ()
 
     async def explain(self, key: str, moments: Sequence[float]) -> Mapping[float, str]:
         ordered = sorted(moments)

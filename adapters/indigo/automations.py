@@ -10,7 +10,7 @@ from contextlib import suppress
 from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.catalogue import VIRTUAL_DEVICES
 from adapters.indigo.devices.profile import number, owner_props
-from adapters.indigo.mirror import Mirror, Thing
+from adapters.indigo.mirror import IndigoObject, Mirror
 from adapters.indigo.object_types import ACTION_GROUP, AUTOMATIONS, FAMILIES, SCHEDULE, TRIGGER, Raw
 from hub.adapter import Link
 from hub.errors import ControllerError
@@ -97,32 +97,32 @@ class Automations:
             acting += runners
         return list(found)
 
-    def reach(self, thing: Thing) -> Reach:
+    def reach(self, obj: IndigoObject) -> Reach:
         """Return all that using an object can move: through groups, virtual devices and the triggers set off."""
-        return self._follow(run_by(thing), certain=thing.family is ACTION_GROUP)
+        return self._follow(run_by(obj), certain=obj.family is ACTION_GROUP)
 
-    def guarded_by_triggers(self, thing: Thing, intent: Intent) -> tuple[Move, ...]:
+    def guarded_by_triggers(self, obj: IndigoObject, intent: Intent) -> tuple[Move, ...]:
         """Return the guarded moves that known triggers may make when an object is written to."""
-        if self._link.is_vouched_for(thing.key):
+        if self._link.is_vouched_for(obj.key):
             return ()
         on = intent.state.get("on", intent.state.get("locked"))
         ruled_out = {"state": "onOffState", "change": "becomes_false" if on else "becomes_true"}.items()
         triggers = [
-            key for key in self._watchers(thing) if on is None or not ruled_out <= self.contents[key]["when"][0].items()
+            key for key in self._watchers(obj) if on is None or not ruled_out <= self.contents[key]["when"][0].items()
         ]
         # Only these, or a token for one room could not switch a lamp whose trigger sets a variable.
         return tuple(filter(self._link.is_guarded, self._follow(triggers, certain=False).moves))
 
-    async def gained_guarded_trigger(self, thing: Thing, max_age: float) -> bool:
+    async def gained_guarded_trigger(self, obj: IndigoObject, max_age: float) -> bool:
         """Reload contents that are too old, and say whether a trigger on this has gained a guarded move."""
         if time.monotonic() - self._asked_at < max_age and not self._reloading.locked():
             return False
-        before = self.guarded_by_triggers(thing, Intent())
+        before = self.guarded_by_triggers(obj, Intent())
         async with self._reloading:
             if time.monotonic() - self._asked_at >= max_age and any(each.protection for each in self._link.entities()):
                 with suppress(ControllerError, TimeoutError):
                     await asyncio.wait_for(self.load(), RELOAD_TIMEOUT)
-        return any(move not in before for move in self.guarded_by_triggers(thing, Intent()))
+        return any(move not in before for move in self.guarded_by_triggers(obj, Intent()))
 
     def _follow(self, keys: list[str], certain: bool) -> Reach:
         moves, opaque, queue = [], bool(keys) and not self._triggers_known(), list(keys)
@@ -133,7 +133,7 @@ class Automations:
                 continue
             opaque |= any(test["test"] == "unknown" for test in _tests(automation["conditions"]))
             for step in automation["steps"]:
-                moved = self._mirror.things.get(key_of(step) or "")
+                moved = self._mirror.objects.get(key_of(step) or "")
                 opaque |= moved is None or moved.unreadable or step["does"] in _UNSEEN
                 if moved and step["does"] != "status_request":
                     moves.append(Move(self._link.entity_id(moved.key), _intent(moved, step)))
@@ -151,14 +151,14 @@ class Automations:
         return not (self._unsaved_trigger or any(map(self._enabled, unknown)))
 
     def _enabled(self, key: str) -> bool:
-        return key not in self._mirror.things or bool(self._mirror.things[key].raw.get("enabled"))
+        return key not in self._mirror.objects or bool(self._mirror.objects[key].raw.get("enabled"))
 
-    def _watchers(self, thing: Thing) -> list[str]:
-        return [user for role, user in self._users.get(thing.key, ()) if role == "watches" and self._enabled(user)]
+    def _watchers(self, obj: IndigoObject) -> list[str]:
+        return [user for role, user in self._users.get(obj.key, ()) if role == "watches" and self._enabled(user)]
 
     def likely_causes(self, key: str, moments: Sequence[float], lines: Sequence[Line]) -> Mapping[float, str]:
         """Match changes with the automations that the log shows running just before. `lines` are newest first."""
-        named = {(thing.family, thing.raw.get("name")): thing.key for thing in self._mirror.of(*AUTOMATIONS)}
+        named = {(obj.family, obj.raw.get("name")): obj.key for obj in self._mirror.of(*AUTOMATIONS)}
         users = {user for role, user in self.users_of(key) if role not in ("watches", "tests")}
         suspects = []
         for line in lines:
@@ -177,19 +177,19 @@ class Automations:
         return key not in self.contents or any(step["does"] in _UNSEEN for step in self.contents[key]["steps"])
 
 
-def _intent(thing: Thing, step: Raw) -> Intent | None:
+def _intent(obj: IndigoObject, step: Raw) -> Intent | None:
     levels = [{name: step.get("value")} for name in _LEVELS if step["does"] == "set_brightness"]
-    fitting = (state for state in _MEANS.get(step["does"], levels) if state.keys() <= thing.profile.channels.keys())
+    fitting = (state for state in _MEANS.get(step["does"], levels) if state.keys() <= obj.profile.channels.keys())
     return None if "reversed_after" in step else next(map(Intent, fitting), None)
 
 
-def run_by(thing: Thing) -> list[str]:
+def run_by(obj: IndigoObject) -> list[str]:
     """Return the keys of the automations that using an object runs. An empty key stands for what cannot be seen."""
-    if thing.family in AUTOMATIONS:
-        return [thing.key]
-    if thing.raw.get("pluginId") != VIRTUAL_DEVICES:
+    if obj.family in AUTOMATIONS:
+        return [obj.key]
+    if obj.raw.get("pluginId") != VIRTUAL_DEVICES:
         return []
-    props = owner_props(thing.raw)
+    props = owner_props(obj.raw)
     groups = [number(value) for name, value in props.items() if name.endswith("ActionGroup") and value]
     if props.get("executionType") != "actionGroup" or not groups:
         return [""]

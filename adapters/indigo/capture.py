@@ -25,7 +25,7 @@ from adapters.indigo.object_types import DEVICE, FAMILIES, PAGE, VARIABLE, Famil
 from adapters.indigo.secret_stripping import is_secret, learn_secrets_of
 from adapters.indigo.settings import IndigoSettings
 from adapters.indigo.simulator import IndigoSimulator
-from adapters.indigo.web_client import REQUEST_TIMEOUT, Web
+from adapters.indigo.web_client import REQUEST_TIMEOUT, WebClient
 from hub.adapter import Anonymiser, Recording, playing
 from hub.errors import Offline
 from hub.secrets import BLANK
@@ -52,7 +52,7 @@ _PIN = re.compile(r"\d{4,}")
 
 
 async def record(settings: IndigoSettings, seconds: float, anonymiser: Anonymiser) -> Recording:
-    web, host = Web(settings), urlsplit(settings.url).hostname or ""
+    web, host = WebClient(settings), urlsplit(settings.url).hostname or ""
     anonymiser.hide(host, host.partition(".")[0].lstrip("0123456789"))
     recording = Recording(settings=settings.model_dump(mode="json", include=_SETTINGS, exclude_defaults=True))
     recorders = [_Recorder(family, anonymiser, recording) for family in FAMILIES.values()]
@@ -81,7 +81,7 @@ class _Recorder:
             self._objects[raw["id"]] = self._objects.get(raw["id"], {}) | raw
             learn_secrets_of(self.family, raw)
 
-    async def follow(self, web: Web, seconds: float) -> None:
+    async def follow(self, web: WebClient, seconds: float) -> None:
         family, clock = self.family, asyncio.get_running_loop().time
         started = None
         with suppress(TimeoutError, *() if family.basic else (Offline,)):

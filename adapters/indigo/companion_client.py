@@ -8,7 +8,7 @@ from pydantic import SecretStr
 from adapters.indigo.companion import ACTION, PLUGIN_ID
 from adapters.indigo.object_types import Raw
 from adapters.indigo.secret_stripping import scrub
-from adapters.indigo.web_client import Declined, Web
+from adapters.indigo.web_client import Declined, WebClient
 from hub.errors import Rejected, Unanswered
 
 INSTALL = (
@@ -27,7 +27,7 @@ _POLL = 0.25
 class CompanionClient:
     """Sends the companion one request at a time, and waits for its jobs."""
 
-    def __init__(self, web: Web, secret: SecretStr | None) -> None:
+    def __init__(self, web: WebClient, secret: SecretStr | None) -> None:
         self._web = web
         self._secret = secret
         self._turn = asyncio.Lock()  # A plugin answers on one thread.

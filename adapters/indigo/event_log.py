@@ -7,7 +7,7 @@ from typing import get_args
 from adapters.indigo.feeds import messages, open_feed
 from adapters.indigo.object_types import LOG_FEED
 from adapters.indigo.secret_stripping import scrub
-from adapters.indigo.web_client import Web
+from adapters.indigo.web_client import WebClient
 from hub.adapter import Link
 from hub.event_log import MAX_LINE_LENGTH, Level, Line
 
@@ -26,7 +26,7 @@ def read_time(stamp: str, zone: tzinfo) -> float:
     return datetime.fromisoformat(stamp).replace(tzinfo=zone).timestamp()
 
 
-async def follow_log(web: Web, link: Link, zone: tzinfo) -> None:
+async def follow_log(web: WebClient, link: Link, zone: tzinfo) -> None:
     if not (socket := await open_feed(web, LOG_FEED, required=False)):
         return
     async with socket:

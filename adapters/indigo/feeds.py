@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidSta
 from adapters.indigo.json_parsing import parse
 from adapters.indigo.mirror import Mirror, is_object
 from adapters.indigo.object_types import Family, Raw
-from adapters.indigo.web_client import KEY_REFUSED, REQUEST_TIMEOUT, Declined, Web
+from adapters.indigo.web_client import KEY_REFUSED, REQUEST_TIMEOUT, Declined, WebClient
 from hub.adapter import Link
 from hub.errors import KeyRefused, Offline, Unanswered
 
@@ -23,7 +23,7 @@ OPTIONAL_FEED_TIMEOUT = 2.0
 MAX_RETRY_WAIT = 6 * 3600
 
 
-async def open_feed(web: Web, name: str, required: bool) -> ClientConnection | None:
+async def open_feed(web: WebClient, name: str, required: bool) -> ClientConnection | None:
     """Return None for an optional feed that cannot be had. An Indigo that lacks one may refuse it in any way."""
     try:
         return await web.feed(name)
@@ -56,7 +56,7 @@ async def messages(socket: ClientConnection) -> AsyncIterator[Raw]:
         yield message
 
 
-async def read_list(web: Web, family: Family, wanted: Callable[[Raw], bool] | None = None) -> list[Any]:
+async def read_list(web: WebClient, family: Family, wanted: Callable[[Raw], bool] | None = None) -> list[Any]:
     try:
         listed = await web.request(family.path, wanted=wanted)
     except Declined as error:
@@ -66,28 +66,28 @@ async def read_list(web: Web, family: Family, wanted: Callable[[Raw], bool] | No
     return listed
 
 
-async def read_undisplayed(web: Web, mirror: Mirror, family: Family) -> None:
+async def read_undisplayed(web: WebClient, mirror: Mirror, family: Family) -> None:
     listed = await read_list(web, family, lambda raw: not mirror.displayed(family, raw))
-    pushed = {thing.raw["id"] for thing in mirror.of(family) if thing.live and mirror.published}
+    pushed = {obj.raw["id"] for obj in mirror.of(family) if obj.live and mirror.published}
     unpushed = (raw for raw in listed if is_object(raw) and raw["id"] not in pushed)
     mirror.put_all(family, [raw for raw in unpushed if not mirror.displayed(family, raw)], live=False)
 
 
-async def read_one(web: Web, mirror: Mirror, key: str) -> None:
+async def read_one(web: WebClient, mirror: Mirror, key: str) -> None:
     """Read an object that its feed does not report, or no longer does."""
-    if (thing := mirror.things.get(key)) is None or thing.live:
+    if (obj := mirror.objects.get(key)) is None or obj.live:
         return
     raw = None
-    if thing.family.basic:
+    if obj.family.basic:
         try:
-            raw = await web.request(f"{thing.family.path}/{thing.raw['id']}")
+            raw = await web.request(f"{obj.family.path}/{obj.raw['id']}")
         except Declined as error:
             if error.status not in (200, 400, 404):  # That is no proof that it is gone.
                 return
-    if mirror.things.get(key) is not thing:
+    if mirror.objects.get(key) is not obj:
         return  # The feed has spoken since.
     if raw and is_object(raw):
-        mirror.put(thing.family, raw, live=False)
+        mirror.put(obj.family, raw, live=False)
     else:
         mirror.remove(key)
 
@@ -95,7 +95,7 @@ async def read_one(web: Web, mirror: Mirror, key: str) -> None:
 class Feed:
     """One family's socket. It asks again for any object whose patch does not fit, so the mirror never drifts."""
 
-    def __init__(self, family: Family, web: Web, mirror: Mirror, link: Link, spawn: Callable[..., Any]) -> None:
+    def __init__(self, family: Family, web: WebClient, mirror: Mirror, link: Link, spawn: Callable[..., Any]) -> None:
         self.family = family
         self._web = web
         self._mirror = mirror
@@ -203,20 +203,20 @@ class Feed:
             object_id = None
         if None in self._requested or object_id in self._requested:
             return
-        thing = self._mirror.things.get(self.family.key(object_id))
-        if thing and self._mirror.patch(thing, patch):
-            if thing.raw.get("folderId") not in self._folders_sought:
-                await self._seek_folder(thing.raw)
+        obj = self._mirror.objects.get(self.family.key(object_id))
+        if obj and self._mirror.patch(obj, patch):
+            if obj.raw.get("folderId") not in self._folders_sought:
+                await self._seek_folder(obj.raw)
         else:
             await self._reread(object_id)
 
     async def _take_delete(self, object_id: Any) -> None:
         if type(object_id) is not int:
             await self._reread(None)
-        elif thing := self._mirror.things.get(self.family.key(object_id)):
+        elif obj := self._mirror.objects.get(self.family.key(object_id)):
             # Turning Remote Display off looks the same, and a lock that is merely hidden still needs its guard.
-            thing.live = False
-            self._spawn(read_one(self._web, self._mirror, thing.key))
+            obj.live = False
+            self._spawn(read_one(self._web, self._mirror, obj.key))
 
     async def _reread(self, object_id: int | None) -> None:
         self._link.count("indigo_refreshes_total")

@@ -1,4 +1,4 @@
-"""A copy of Indigo's objects and folders, from which the hub is kept told."""
+"""A copy of Indigo's objects and folders, which keeps the hub current."""
 
 import logging
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ ODD_DATA = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(slots=True)
-class Thing:
+class IndigoObject:
     """One of Indigo's objects, with the profile by which it is read."""
 
     family: Family
@@ -52,24 +52,24 @@ def is_object(raw: Any) -> bool:
 
 
 class Mirror:
-    """Holds every object, hidden ones too, and tells the link of each change once it is `published`."""
+    """Holds every object, hidden ones too, and reports each change to the link once it is `published`."""
 
     def __init__(self, link: Link, locale: Locale, show_undisplayed: bool) -> None:
         self._link = link
         self.locale = locale
         self._show_undisplayed = show_undisplayed
-        self.things: dict[str, Thing] = {}
+        self.objects: dict[str, IndigoObject] = {}
         self.folders: dict[Family, dict[int, Raw]] = {family: {} for family in FAMILIES.values()}
         self.published = False
-        """False while a connection is still loading, when the hub is told nothing."""
+        """False while a connection is still loading, when nothing is reported."""
         self.automations_added = 0
         self._shapes: dict[object, _Shape] = {}
 
-    def of(self, *families: Family) -> list[Thing]:
-        return [thing for thing in self.things.values() if thing.family in families]
+    def of(self, *families: Family) -> list[IndigoObject]:
+        return [obj for obj in self.objects.values() if obj.family in families]
 
     def publish(self) -> None:
-        self._link.snapshot(self._describe(thing) for thing in self.things.values() if thing.family is not PAGE)
+        self._link.snapshot(self._describe(obj) for obj in self.objects.values() if obj.family is not PAGE)
         self.published = True
 
     def put(self, family: Family, raw: Any, live: bool) -> str | None:
@@ -77,36 +77,36 @@ class Mirror:
             self._link.count("indigo_objects_dropped_total")
             return None
         key, live = family.key(raw["id"]), live and not (family.basic and raw.get("remoteDisplay") is False)
-        self.automations_added += key not in self.things and family in AUTOMATIONS
-        self.things[key] = thing = Thing(family, key, raw, live)
-        self._announce(thing)
+        self.automations_added += key not in self.objects and family in AUTOMATIONS
+        self.objects[key] = obj = IndigoObject(family, key, raw, live)
+        self._announce(obj)
         return key
 
     def put_all(self, family: Family, raws: Iterable[Any], live: bool) -> None:
         """Replace what the feed reports, or what is polled."""
         present = {self.put(family, raw, live) for raw in raws}
-        for thing in self.of(family):
-            if thing.live == live and thing.key not in present:
-                self.remove(thing.key)
+        for obj in self.of(family):
+            if obj.live == live and obj.key not in present:
+                self.remove(obj.key)
 
     def put_folders(self, family: Family, raws: Iterable[Any]) -> None:
         folders = {raw["id"]: raw for raw in raws if is_object(raw)}
         if folders != self.folders[family]:
             self.folders[family] = folders
-            for thing in self.things.values() if self.published else ():
-                self._announce(thing)
+            for obj in self.objects.values() if self.published else ():
+                self._announce(obj)
 
     def remove(self, key: str) -> None:
-        if self.things.pop(key, None) and self.published:
+        if self.objects.pop(key, None) and self.published:
             self._link.remove(key)
 
-    def patch(self, thing: Thing, patch: Any) -> bool:
+    def patch(self, obj: IndigoObject, patch: Any) -> bool:
         """Apply a patch, or return False, leaving the hub with the state from before it."""
         try:
-            if apply_patch(thing.raw, patch) or thing.secret or thing.unreadable:
-                self._announce(thing)
+            if apply_patch(obj.raw, patch) or obj.secret or obj.unreadable:
+                self._announce(obj)
             elif self.published:
-                self._link.update(thing.key, *read(thing.family, thing.profile, thing.raw))
+                self._link.update(obj.key, *read(obj.family, obj.profile, obj.raw))
         except (PatchMismatch, *ODD_DATA):
             return False
         return True
@@ -123,33 +123,33 @@ class Mirror:
             self.folder_of(family, raw).get("remoteDisplay"),
         )
 
-    def _announce(self, thing: Thing) -> None:
-        learn_secrets_of(thing.family, thing.raw)
-        if self.published and thing.family is not PAGE:
-            self._link.report(self._describe(thing))
+    def _announce(self, obj: IndigoObject) -> None:
+        learn_secrets_of(obj.family, obj.raw)
+        if self.published and obj.family is not PAGE:
+            self._link.report(self._describe(obj))
 
-    def _describe(self, thing: Thing) -> Report:
-        family, raw = thing.family, thing.raw
+    def _describe(self, obj: IndigoObject) -> Report:
+        family, raw = obj.family, obj.raw
         try:
             profile = profile_of(family, raw, self.locale)
             state, available = read(family, profile, raw)
         except ODD_DATA as error:
-            log.debug("Cannot read %s: %s", self._link.entity_id(thing.key), type(error).__name__)
+            log.debug("Cannot read %s: %s", self._link.entity_id(obj.key), type(error).__name__)
             profile, state, available = _UNREADABLE, {"fault": "Indigo describes it in a form not known here"}, False
         profile, fields, actions = self._shared(profile)
-        thing.profile = profile
+        obj.profile = profile
         device = Device(
-            key=thing.key,
+            key=obj.key,
             name=clean(str(raw.get("name") or "")),
             kind=profile.kind,
-            area=self._area(thing),
+            area=self._area(obj),
             role=profile.role,
             fields=fields,
             actions=actions,
             model=scrub(str(raw.get("model") or "")),
             address=scrub(str(raw.get("address") or "")),
             notes=scrub(str(raw.get("description") or "").strip()),
-            polled=not thing.live,
+            polled=not obj.live,
             hidden=not (self._show_undisplayed or self.displayed(family, raw)),
         )
         return Report(device, state, available)
@@ -166,8 +166,8 @@ class Mirror:
             self._shapes[key] = shape
         return shape
 
-    def _area(self, thing: Thing) -> str | None:
+    def _area(self, obj: IndigoObject) -> str | None:
         """A folder of variables or action groups is mostly a topic, and counts only where it is named like a room."""
-        name = clean(str(self.folder_of(thing.family, thing.raw).get("name", "")))
+        name = clean(str(self.folder_of(obj.family, obj.raw).get("name", "")))
         rooms = (fold(str(folder.get("name"))) for folder in self.folders[DEVICE].values())
-        return name if name and (thing.family is DEVICE or fold(name) in rooms) else None
+        return name if name and (obj.family is DEVICE or fold(name) in rooms) else None

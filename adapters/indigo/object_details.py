@@ -3,7 +3,7 @@
 from typing import Any
 
 from adapters.indigo.devices.profile import number, owner_props
-from adapters.indigo.mirror import Mirror, Thing
+from adapters.indigo.mirror import IndigoObject, Mirror
 from adapters.indigo.secret_stripping import scrub
 
 ZWAVE = "indigo.kProtocol.ZWave"
@@ -21,9 +21,9 @@ _ZWAVE_PROPS = (
 )  # fmt: skip
 
 
-def details_of(mirror: Mirror, thing: Thing) -> dict[str, Any]:
-    raw = thing.raw
-    shown = {key: raw.get(key) for key in SHOWN} | {"folder": mirror.folder_of(thing.family, raw).get("name")}
+def details_of(mirror: Mirror, obj: IndigoObject) -> dict[str, Any]:
+    raw = obj.raw
+    shown = {key: raw.get(key) for key in SHOWN} | {"folder": mirror.folder_of(obj.family, raw).get("name")}
     if raw.get("protocol") == ZWAVE:
         props = owner_props(raw)
         shown["zwave"] = {key: props[key] for key in _ZWAVE_PROPS if key in props}

@@ -6,42 +6,40 @@ from typing import Any
 from adapters.indigo.automations import Automations
 from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.profile import Locale
-from adapters.indigo.mirror import Mirror, Thing
+from adapters.indigo.mirror import IndigoObject, Mirror
 from adapters.indigo.object_types import Family, Raw
 from adapters.indigo.reply_redaction import Redactor
 from adapters.indigo.settings import IndigoSettings
-from adapters.indigo.web_client import Web
+from adapters.indigo.web_client import WebClient
 from hub.adapter import Adapter, Link
 from hub.errors import Offline, Refused, Rejected
 
 
-class Server(Adapter[IndigoSettings]):
+class ServerState(Adapter[IndigoSettings]):
     """The parts of a connection, and the look-ups that operations share."""
 
     def __init__(self, settings: IndigoSettings, link: Link) -> None:
         super().__init__(settings, link)
         self.zone = settings.timezone or link.home.timezone
         locale = Locale(link.home.temperature_unit, settings.temperature_unit, settings.temperature_units, self.zone)
-        self.web = Web(settings)
+        self.web = WebClient(settings)
         self.mirror = Mirror(link, locale, settings.show_undisplayed)
         self.companion = CompanionClient(self.web, settings.companion_secret)
         self.automations = Automations(link, self.mirror, self.companion)
 
-    def thing(self, key: str, *families: Family) -> Thing:
+    def find(self, key: str, *families: Family) -> IndigoObject:
         """Return an object, which has to be of one of the families if any are given."""
-        if (thing := self.mirror.things.get(key)) is None:
+        if (obj := self.mirror.objects.get(key)) is None:
             raise Offline(f"{self.link.name} has not reported {self.link.entity_id(key)} since the hub started.")
-        if families and thing.family not in families:
+        if families and obj.family not in families:
             wanted = " or ".join(family.name for family in families)
-            raise Refused(f"That is for a {wanted}, and {self.link.entity_id(key)} is a {thing.family.name}.")
-        return thing
+            raise Refused(f"That is for a {wanted}, and {self.link.entity_id(key)} is a {obj.family.name}.")
+        return obj
 
-    def visible(self, *families: Family) -> list[Thing]:
+    def visible(self, *families: Family) -> list[IndigoObject]:
         if not self.mirror.published:
             raise Offline(f"{self.link.name} is offline: {self.link.offline_reason}.")
-        return [
-            thing for thing in self.mirror.of(*families) if not ((each := self.link.entity(thing.key)) and each.hidden)
-        ]
+        return [obj for obj in self.mirror.of(*families) if not ((each := self.link.entity(obj.key)) and each.hidden)]
 
     def redactor(self) -> Redactor:
         return Redactor(self.link)
@@ -49,7 +47,7 @@ class Server(Adapter[IndigoSettings]):
     async def ask(self, call: str, /, **arguments: Any) -> Raw:
         """Call the companion, and return its answer fit for a reply. A `target` goes as its kind and id."""
         if target := arguments.pop("target", None):
-            arguments |= self.thing(target).reference
+            arguments |= self.find(target).reference
         return await self.redacted(self.companion.call(call, arguments))
 
     async def redacted(self, answer: Awaitable[Raw]) -> Raw:

@@ -37,8 +37,8 @@ def _sha256(given: str) -> str:
     return digits
 
 
-class Pace(NamedTuple):
-    """How often Indigo is asked for things while nothing happens."""
+class Intervals(NamedTuple):
+    """How often Indigo is asked for objects while nothing happens."""
 
     poll: float
     """Seconds between polls of folders, and of shown objects that no feed reports."""
@@ -49,7 +49,7 @@ class Pace(NamedTuple):
     """Seconds between pings of the device feed. A Mac that restarted without closing its sockets resets the next."""
 
 
-LOCAL, METERED = Pace(30, 10, 10, 4), Pace(300, 72, 1, 20)
+LOCAL, METERED = Intervals(30, 10, 10, 4), Intervals(300, 72, 1, 20)
 
 
 class IndigoSettings(ControllerSettings):
@@ -78,7 +78,7 @@ class IndigoSettings(ControllerSettings):
         return (urlsplit(self.url).hostname or "").endswith(_REFLECTOR) if self.metered is None else self.metered
 
     @property
-    def pace(self) -> Pace:
+    def intervals(self) -> Intervals:
         usual = METERED if self.is_metered else LOCAL
         return usual._replace(poll=self.poll_interval or usual.poll)
 

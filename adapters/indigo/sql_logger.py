@@ -5,7 +5,7 @@ from typing import Any
 from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.catalogue import read
 from adapters.indigo.feed_patches import READINGS
-from adapters.indigo.mirror import Thing
+from adapters.indigo.mirror import IndigoObject
 from adapters.indigo.object_types import DEVICE, VARIABLE, Raw
 from adapters.indigo.secret_stripping import is_secret
 from hub.adapter import Reading
@@ -26,20 +26,20 @@ _LISTS = {
 }  # fmt: skip
 
 
-async def logged_readings(companion: CompanionClient, thing: Thing, since: float, until: float) -> list[Reading]:
-    if thing.family not in (DEVICE, VARIABLE) or thing.secret:
+async def logged_readings(companion: CompanionClient, obj: IndigoObject, since: float, until: float) -> list[Reading]:
+    if obj.family not in (DEVICE, VARIABLE) or obj.secret:
         return []
-    states = thing.raw.get("states") or {}
+    states = obj.raw.get("states") or {}
     keys = {key.lower(): key for key in states if "." not in key and not is_secret(key)} or {"value": "value"}
-    logged = await companion.call("history", thing.reference | {"since": since, "until": until, "states": list(keys)})
-    then = _blank(thing.raw)
-    before: State = read(thing.family, thing.profile, then)[0]
+    logged = await companion.call("history", obj.reference | {"since": since, "until": until, "states": list(keys)})
+    then = _blank(obj.raw)
+    before: State = read(obj.family, obj.profile, then)[0]
     readings: list[Reading] = []
     for at, *values in logged["rows"]:
         for column, value in zip(logged["states"], values, strict=True):
             if value is not None:
                 _put(then, keys[column], value)
-        state = read(thing.family, thing.profile, then)[0]
+        state = read(obj.family, obj.profile, then)[0]
         readings += [
             (at, name, value) for name, value in state.items() if name != "fault" and value != before.get(name)
         ]

@@ -41,7 +41,7 @@ class Declined(Rejected):
         self.code = str(body.get("error"))
 
 
-class Web:
+class WebClient:
     """The client of one server. It is open while the controller is connected, and never sends a request twice."""
 
     def __init__(self, settings: IndigoSettings) -> None:
@@ -78,7 +78,7 @@ class Web:
             compression=None,
             max_size=MAX_FRAME_BYTES,
             open_timeout=REQUEST_TIMEOUT,
-            ping_interval=self._settings.pace.ping if name == DEVICE.feed else IDLE_PING,
+            ping_interval=self._settings.intervals.ping if name == DEVICE.feed else IDLE_PING,
             ping_timeout=REQUEST_TIMEOUT,
             close_timeout=1,
         )

@@ -19,7 +19,7 @@ from adapters.indigo.feeds import open_feed
 from adapters.indigo.settings import METERED, IndigoSettings
 from adapters.indigo.simulator import IndigoSimulator, demo, generate_home
 from adapters.indigo.simulator import objects as make
-from adapters.indigo.web_client import Web
+from adapters.indigo.web_client import WebClient
 from benchmarks.indigo import traffic
 from hub.errors import ControllerError
 from tests.indigo.homes import do, indigo_house, shows
@@ -194,7 +194,7 @@ async def test_a_redirected_feed_does_not_take_the_key_along(scheme):
         serve(None, "127.0.0.1", 0, process_request=lambda *request: reached.append(request)) as other,
         serve(None, "127.0.0.1", 0, process_request=redirect) as server,
     ):
-        web = Web(IndigoSettings(url=f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", key="k"))
+        web = WebClient(IndigoSettings(url=f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", key="k"))
         with pytest.raises(ControllerError, match="refuses its device-feed"):
             await open_feed(web, "device-feed", required=True)
     assert reached == []

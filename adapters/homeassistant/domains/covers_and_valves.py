@@ -16,24 +16,24 @@ _ROLES = {"garage": Role.GARAGE, "gate": Role.GATE, "door": Role.DOOR, "window":
 _ROLES |= dict.fromkeys(("awning", "blind", "curtain", "shade", "shutter"), Role.BLIND)
 
 
-def _travel(now: HassState, thing: str) -> tuple[dict[str, Channel], dict[str, Command]]:
+def _travel(now: HassState, domain: str) -> tuple[dict[str, Channel], dict[str, Command]]:
     """Return what covers and valves share, down to their feature bits."""
-    ends = {100: f"open_{thing}"} if now.supports(_OPEN) else {}
-    ends |= {0: f"close_{thing}"} if now.supports(_CLOSE) else {}
+    ends = {100: f"open_{domain}"} if now.supports(_OPEN) else {}
+    ends |= {0: f"close_{domain}"} if now.supports(_CLOSE) else {}
 
     def move(position: float) -> Call:
         whole = round(position)
-        return Call(ends[whole]) if whole in ends else Call(f"set_{thing}_position", {"position": whole})
+        return Call(ends[whole]) if whole in ends else Call(f"set_{domain}_position", {"position": whole})
 
     channels = {"open": flag(_IS_OPEN), "moving": _MOVING}
     if now.supports(_OPEN | _CLOSE | _SET_POSITION):
-        channels["open"] = flag(_IS_OPEN, (f"open_{thing}", f"close_{thing}"))
+        channels["open"] = flag(_IS_OPEN, (f"open_{domain}", f"close_{domain}"))
     position = Channel(fields.PERCENT, lambda now: number(now.get("current_position")))
     if now.supports(_SET_POSITION):
         channels["position"] = position._replace(field=_POSITION, write=move)
     elif "current_position" in now.attributes:
         channels["position"] = position
-    return channels, {"stop": Command(fields.STOP, f"stop_{thing}")} if now.supports(_STOP) else {}
+    return channels, {"stop": Command(fields.STOP, f"stop_{domain}")} if now.supports(_STOP) else {}
 
 
 def cover(now: HassState, _: Temperatures) -> Profile:

@@ -1,4 +1,4 @@
-"""What sets other things going: buttons, scenes, scripts and automations."""
+"""What runs other things: buttons, scenes, scripts and automations."""
 
 from adapters.homeassistant.domain_profile import ON_OFF, POWER, Command, HassState, Profile, flag
 from adapters.homeassistant.units import Temperatures

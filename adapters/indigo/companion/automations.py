@@ -8,7 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from .host import Host, call, typed, without_code
-from .jobs import Problem
+from .jobs import Refusal
 
 Record = dict[str, Any]
 
@@ -100,7 +100,7 @@ def _read(path: Path, saved: tuple[int, int], with_code: bool) -> tuple[list[Rec
     try:
         root = ElementTree.parse(path).getroot()
     except ElementTree.ParseError:
-        raise Problem("Indigo is saving its database file just now. Try again.") from None
+        raise Refusal("Indigo is saving its database file just now. Try again.") from None
     found = [_automation(kind, typed(record)) for tag, kind in _LISTS.items() for record in root.findall(f"{tag}/*")]
     found = found if with_code else without_code(found)
     return found, hashlib.sha256(repr(found).encode()).hexdigest()[:32]

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any, NamedTuple
 
 from .host import Host, call, preferences
-from .jobs import Problem
+from .jobs import Refusal
 
 LOGGER = "com.perceptiveautomation.indigoplugin.sql-logger"
 MAX_ROWS, ROWS_BEFORE = 20_000, 500
@@ -25,7 +25,7 @@ class _Table(NamedTuple):
 def _in_sqlite(host: Host, settings: dict[str, Any], name: str) -> Iterator[_Table]:
     path = host.install / "Logs" / (settings.get("sqliteFilePath") or "indigo_history.sqlite")
     if not path.is_file():
-        raise Problem(f"The SQL Logger's file {path.name} does not exist.")
+        raise Refusal(f"The SQL Logger's file {path.name} does not exist.")
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=3)) as database:
         columns = [row[1] for row in database.execute(f"PRAGMA table_info({name})")]
         # Here the logger writes UTC.
@@ -37,7 +37,7 @@ def _in_postgresql(settings: dict[str, Any], name: str) -> Iterator[_Table]:
     try:
         from pg8000.native import Connection, Error
     except ImportError:
-        raise Problem(
+        raise Refusal(
             "The SQL Logger writes to PostgreSQL. Run `lintel indigo plugin --postgresql` and install the plugin again."
         ) from None
     address = str(settings.get("postgresqlHost") or "127.0.0.1").strip()
@@ -57,7 +57,7 @@ def _in_postgresql(settings: dict[str, Any], name: str) -> Iterator[_Table]:
             yield _Table(name, columns, "extract(epoch FROM ts::timestamptz)::float8", database.run)
     except (Error, OSError) as error:
         said = error.args[0].get("M") if error.args and isinstance(error.args[0], dict) else error
-        raise Problem(f"The SQL Logger's PostgreSQL cannot be read: {said}. Check that plugin's settings.") from None
+        raise Refusal(f"The SQL Logger's PostgreSQL cannot be read: {said}. Check that plugin's settings.") from None
 
 
 def _open(host: Host, name: str) -> AbstractContextManager[_Table]:
@@ -72,12 +72,12 @@ def _table(host: Host, kind: str, object_id: int) -> Iterator[_Table]:
     """Refuse whenever the log could be out of date, so that old rows never pass for "no changes"."""
     logger = host.indigo.server.getPlugin(LOGGER)
     if not (logger.isInstalled() and logger.isRunning()):
-        raise Problem("Indigo's SQL Logger plugin is not running, so its log is out of date.")
+        raise Refusal("Indigo's SQL Logger plugin is not running, so its log is out of date.")
     if host.collection(kind)[object_id].sharedProps.get("sqlLoggerIgnoreStates", "").strip() == "*":
-        raise Problem(f"The SQL Logger is set to ignore this {kind}.")
+        raise Refusal(f"The SQL Logger is set to ignore this {kind}.")
     with _open(host, f"{kind}_history_{int(object_id)}") as table:
         if not table.columns:
-            raise Problem(f"The SQL Logger has no table for this {kind}.")
+            raise Refusal(f"The SQL Logger has no table for this {kind}.")
         yield table
 
 
@@ -111,5 +111,5 @@ def history(host: Host, kind: str, id: int, since: float, until: float, states: 
 
         start, end = (first + bisect_left(range(first, last + 1), moment, key=time_at) for moment in (since, until))
         if len(rows := newest(start, end, MAX_ROWS + 1)) > MAX_ROWS:
-            raise Problem(f"The SQL Logger has more than {MAX_ROWS} rows for that period. Ask for a shorter one.")
+            raise Refusal(f"The SQL Logger has more than {MAX_ROWS} rows for that period. Ask for a shorter one.")
         return {"states": wanted, "rows": [*rows, *newest(first, start, ROWS_BEFORE)][::-1]}

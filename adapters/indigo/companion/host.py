@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from xml.etree import ElementTree
 
-from .jobs import Jobs, Problem
+from .jobs import Jobs, Refusal
 
 F = TypeVar("F", bound=Callable[..., Any])
 KINDS = ("device", "variable", "actionGroup", "trigger", "schedule", "controlPage")
@@ -36,7 +36,7 @@ class Host:
 
     def commands(self, kind: str) -> Any:
         if kind not in KINDS:
-            raise Problem(f"Indigo has no kind of object called {kind}.")
+            raise Refusal(f"Indigo has no kind of object called {kind}.")
         return getattr(self.indigo, kind)
 
     def collection(self, kind: str) -> Any:

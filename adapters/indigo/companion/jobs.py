@@ -9,7 +9,7 @@ from typing import Any
 MAX_RUNNING, MAX_KEPT, MAX_OUTPUT_LENGTH = 8, 50, 20_000
 
 
-class Problem(Exception):
+class Refusal(Exception):
     """A refusal, in words for the user."""
 
 
@@ -18,7 +18,7 @@ class Cancelled(BaseException):
 
 
 def explain(error: BaseException) -> str:
-    return str(error) if isinstance(error, Problem) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, Refusal) else f"{type(error).__name__}: {error}"
 
 
 class Job(threading.Thread):
@@ -63,7 +63,7 @@ class Jobs(dict[str, Job]):
     def start(self, name: str, work: Callable[[], Any]) -> Job:
         finished = [job for job in self.values() if not job.is_alive()]
         if len(self) - len(finished) >= MAX_RUNNING:
-            raise Problem(f"{MAX_RUNNING} jobs are running, which is the limit. Wait, or cancel one.")
+            raise Refusal(f"{MAX_RUNNING} jobs are running, which is the limit. Wait, or cancel one.")
         for old in finished[:-MAX_KEPT]:
             del self[old.id]
         job = Job(name, work)
@@ -73,5 +73,5 @@ class Jobs(dict[str, Job]):
 
     def find(self, job_id: str) -> Job:
         if job_id not in self:
-            raise Problem(f"There is no such job. The last {MAX_KEPT} are kept, until the plugin restarts.")
+            raise Refusal(f"There is no such job. The last {MAX_KEPT} are kept, until the plugin restarts.")
         return self[job_id]

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from .host import KINDS, Host, call
-from .jobs import Problem
+from .jobs import Refusal
 
 _BROADCASTS = {
     "all_off": ("device", "allOff"), "lights_on": ("dimmer", "allLightsOn"), "lights_off": ("dimmer", "allLightsOff"),
@@ -19,7 +19,7 @@ def _made(kind: str, made: Any) -> dict[str, Any]:
 def _folder(host: Host, kind: str, name: str) -> Any:
     folders = {folder.name: folder for folder in host.collection(kind).folders}
     if name not in folders:
-        raise Problem(f"There is no {kind} folder '{name}'. list_folders shows them, and create_folder makes one.")
+        raise Refusal(f"There is no {kind} folder '{name}'. list_folders shows them, and create_folder makes one.")
     return folders[name]
 
 
@@ -73,9 +73,9 @@ def retarget_trigger(
 ) -> Any:
     trigger = host.collection(kind)[id]
     if not hasattr(trigger, "stateSelector"):
-        raise Problem(f"{trigger.name} is no trigger on a device's state.")
+        raise Refusal(f"{trigger.name} is no trigger on a device's state.")
     if (state or trigger.stateSelector) not in host.indigo.devices[device or trigger.deviceId].states:
-        raise Problem(f"That device has no state '{state or trigger.stateSelector}'. Give `state`, as Indigo names it.")
+        raise Refusal(f"That device has no state '{state or trigger.stateSelector}'. Give `state`, as Indigo names it.")
     how = getattr(host.indigo.kStateChange, change.title().replace("_", "")) if change else None
     _replace(trigger, deviceId=device, stateSelector=state, stateChangeType=how, stateValue=value)
     return _made(kind, trigger)
@@ -114,7 +114,7 @@ def rename_folder(host: Host, kind: str, folder: str, name: str) -> Any:
 def delete_folder(host: Host, kind: str, folder: str, with_contents: bool) -> Any:
     found = _folder(host, kind, folder)
     if not with_contents and any(each.folderId == found.id for each in host.collection(kind)):
-        raise Problem(f"The folder '{folder}' is not empty. Move its contents out, or set `with_contents`.")
+        raise Refusal(f"The folder '{folder}' is not empty. Move its contents out, or set `with_contents`.")
     host.collection(kind).folder.delete(found, deleteAllChildren=with_contents)
     return {"deleted": folder}
 
@@ -147,7 +147,7 @@ def ping(host: Host, kind: str, id: int) -> Any:
 @call()
 def reset_energy(host: Host, kind: str, id: int) -> Any:
     if (total := host.indigo.devices[id].energyAccumTotal) is None:
-        raise Problem("That device keeps no energy total.")
+        raise Refusal("That device keeps no energy total.")
     host.commands(kind).resetEnergyAccumTotal(id)
     return _SENT | {"was_kwh": total}
 
@@ -178,13 +178,13 @@ def remove_delayed_actions(host: Host, kind: str | None = None, id: int | None =
 def fire_event(host: Host, name: str, data: dict[str, Any] | None) -> Any:
     fired = [each for each in list(host.listeners.values()) if each.pluginProps.get("name", "") in ("", name)]
     if not fired:
-        raise Problem(f"No enabled trigger listens for '{name}'. Make one in Indigo, of the type Lintel Event.")
+        raise Refusal(f"No enabled trigger listens for '{name}'. Make one in Indigo, of the type Lintel Event.")
     # `indigo.Dict` takes neither None nor every key, so the data travels as text.
     payload = host.indigo.Dict()
     payload["name"], payload["data"] = name, json.dumps(data or {})
     takes_data = tuple(map(int, host.indigo.server.version.split(".")[:2])) >= (2025, 1)
     if data and not takes_data:
-        raise Problem("Indigo passes data to a trigger only from version 2025.1. Leave `data` out.")
+        raise Refusal("Indigo passes data to a trigger only from version 2025.1. Leave `data` out.")
     for trigger in fired:
         host.indigo.trigger.execute(trigger, **{"trigger_data": payload} if takes_data else {})
     return _SENT | {"triggers": [_made("trigger", each) for each in fired]}

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import SWITCHES, automations, history, objects, plugins, scripts, system  # noqa: F401  (They fill CALLS.)
 from .host import CALLS, Host, plain
-from .jobs import Problem, explain
+from .jobs import Refusal, explain
 
 ANSWER_WITHIN = 0.3
 
@@ -16,13 +16,13 @@ def answer(host: Host, secret: str, body: str) -> dict[str, Any]:
     request = json.loads(body)
     # Every Indigo key reaches every plugin action, so Indigo's own check is not enough.
     if not hmac.compare_digest(str(request.get("secret")).encode(), secret.encode()):
-        raise Problem("The companion plugin refuses `companion_secret`. Use the one written with its bundle.")
+        raise Refusal("The companion plugin refuses `companion_secret`. Use the one written with its bundle.")
     name, arguments = request["call"], request.get("arguments", {})
     if name not in CALLS:
-        raise Problem("The companion plugin is older than Lintel. Run `lintel indigo plugin` and install it again.")
+        raise Refusal("The companion plugin is older than Lintel. Run `lintel indigo plugin` and install it again.")
     function, switch, at_once = CALLS[name]
     if switch and not host.allows(switch):
-        raise Problem(f"'{SWITCHES[switch]}' is off on the Mac, in Plugins > Lintel Companion > Configure.")
+        raise Refusal(f"'{SWITCHES[switch]}' is off on the Mac, in Plugins > Lintel Companion > Configure.")
     if at_once:
         return dict(function(host, **arguments))
     job = host.jobs.start(name, lambda: plain(function(host, **arguments)))

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from . import PROTECTED_PLUGINS
 from .host import Host, call, preferences
-from .jobs import Problem, explain
+from .jobs import Refusal, explain
 
 _PARSERS: dict[str, Callable[[bytes], object]] = {
     "Info.plist": plistlib.loads,
@@ -27,7 +27,7 @@ def every_plugin(host: Host) -> list[Any]:
 def _installed(host: Host, plugin_id: str) -> Any:
     plugin = host.indigo.server.getPlugin(plugin_id)
     if not plugin.isInstalled():
-        raise Problem(f"No plugin has the id '{plugin_id}'. list_plugins shows them.")
+        raise Refusal(f"No plugin has the id '{plugin_id}'. list_plugins shows them.")
     return plugin
 
 
@@ -106,7 +106,7 @@ def check_plugin(host: Host, plugin: str) -> Any:
 def reinstall_plugin_packages(host: Host, plugin: str) -> Any:
     markers = list(_contents(_installed(host, plugin)).glob("Packages/*-pip-install-log-success.txt"))
     if not markers:
-        raise Problem("Indigo has installed no packages for that plugin, or will do so at its next start anyway.")
+        raise Refusal("Indigo has installed no packages for that plugin, or will do so at its next start anyway.")
     for marker in markers:
         marker.unlink()
     return {"note": "Indigo installs them again when the plugin next starts. Use restart_plugin."}
@@ -167,15 +167,15 @@ def use_provided_tool(host: Host, plugin: str, tool: str, write: bool, given: di
     provider = _installed(host, plugin)
     declared = next((each for each in _manifest_tools(provider)[1] if each["tool"] == tool), None)
     if declared is None or declared["write"] != write or plugin in PROTECTED_PLUGINS:
-        raise Problem("That plugin has changed its tools. List the operations again in a minute.")
+        raise Refusal("That plugin has changed its tools. List the operations again in a minute.")
     if not provider.isRunning():
-        raise Problem(f"The plugin {provider.pluginDisplayName} is not running.")
+        raise Refusal(f"The plugin {provider.pluginDisplayName} is not running.")
     props = {"tool": tool, "arguments": json.dumps(given)}
     answer = provider.executeAction(declared["action"], props=props, waitUntilDone=True)
     try:
         reply = json.loads(answer)
         if reply["status"] == "ok":
             return {"result": reply.get("result")}
-        raise Problem(f"{provider.pluginDisplayName} refused it: {reply['error']['message']}")
+        raise Refusal(f"{provider.pluginDisplayName} refused it: {reply['error']['message']}")
     except (LookupError, TypeError, ValueError):
-        raise Problem(f"{provider.pluginDisplayName} was called, but its answer is malformed.") from None
+        raise Refusal(f"{provider.pluginDisplayName} was called, but its answer is malformed.") from None

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .host import Host, call
-from .jobs import Problem
+from .jobs import Refusal
 
 RUNS_CODE = ("run_script", "run_python")
 MAX_SCRIPT_BYTES, MAX_BACKUPS = 2**20, 10
@@ -26,15 +26,15 @@ def _locate(host: Host, name: str, existing: bool = True) -> tuple[Path, Path]:
     places = [(folder, (folder / name).resolve()) for folder in _folders(host)]
     folder, path = next((place for place in places if place[1].exists()), places[0])
     if not path.is_relative_to(folder) or path.suffix != ".py":
-        raise Problem("Name a .py file inside Indigo's script folders, such as 'lights.py'.")
+        raise Refusal("Name a .py file inside Indigo's script folders, such as 'lights.py'.")
     if existing and not path.is_file():
-        raise Problem(f"There is no script '{name}'. list_scripts shows them.")
+        raise Refusal(f"There is no script '{name}'. list_scripts shows them.")
     return folder, path
 
 
 def _text(path: Path) -> str:
     if path.stat().st_size > MAX_SCRIPT_BYTES:
-        raise Problem(f"{path.name} is larger than {MAX_SCRIPT_BYTES} bytes.")
+        raise Refusal(f"{path.name} is larger than {MAX_SCRIPT_BYTES} bytes.")
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
@@ -122,7 +122,7 @@ def _run(host: Host, code: str, file: str) -> Any:
             raise
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-        raise Problem(f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")) from None
+        raise Refusal(f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")) from None
     return scope.get("result")
 
 

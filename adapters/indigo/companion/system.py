@@ -13,7 +13,7 @@ from typing import Any
 from . import VERSION
 from .automations import ids_in
 from .host import KINDS, Host, call, plain, without_code
-from .jobs import Problem
+from .jobs import Refusal
 from .plugins import every_plugin, status
 from .scripts import script_texts
 
@@ -119,27 +119,27 @@ def get_control_page(host: Host, id: int) -> Any:
 @call("allowCode")
 def raw_server_request(host: Host, request: str, given: dict[str, Any] | None) -> Any:
     if not re.fullmatch(r"Get[A-Z]\w*", request):
-        raise Problem("Only requests whose name begins with Get are passed on.")
+        raise Refusal("Only requests whose name begins with Get are passed on.")
     return {"result": host.indigo.rawServerRequest(request, given or {})}
 
 
 def _zwave(host: Host) -> Any:
     if not host.indigo.zwave.isEnabled():
-        raise Problem("Z-Wave is off in Indigo.")
+        raise Refusal("Z-Wave is off in Indigo.")
     return host.indigo.zwave
 
 
 @call()
 def set_zwave_parameter(host: Host, kind: str, id: int, parameter: int, size: int, value: int) -> Any:
     if size not in (1, 2, 4) or not -(256**size) // 2 <= value < 256**size:
-        raise Problem("`size` is 1, 2 or 4 bytes, and `value` has to fit in it.")
+        raise Refusal("`size` is 1, 2 or 4 bytes, and `value` has to fit in it.")
     answer = _zwave(host).sendConfigParm(
         device=host.indigo.devices[id], paramIndex=parameter, paramSize=size, paramValue=value, waitUntilAck=True
     )
     if answer.get("queuedForNextWake"):
         return {"outcome": "scheduled", "reason": "Indigo sends it when the device next wakes."}
     if not answer.get("cmdSuccess"):
-        raise Problem("The device did not acknowledge it.")
+        raise Refusal("The device did not acknowledge it.")
     return {"outcome": "sent"}
 
 

@@ -86,8 +86,8 @@ def _most_cautious(*loads: Load) -> Load:
 
 
 def load_of(raw: Raw) -> Load:
-    told = (raw.get("globalProps") or {}).get(_ALEXA, {}).get("sub-type")
-    load = _most_cautious(_declared(str(raw.get("subType") or "")), _declared(str(told or "")))
+    for_alexa = (raw.get("globalProps") or {}).get(_ALEXA, {}).get("sub-type")
+    load = _most_cautious(_declared(str(raw.get("subType") or "")), _declared(str(for_alexa or "")))
     match owner_props(raw).get("zwClassIds"):
         case [_, generic, specific, *_] if generic == _ENTRY_CONTROL and not takes_lock_commands(raw):
             return _most_cautious(load, _BARRIERS.get(specific, Load.DOOR))

@@ -18,7 +18,7 @@ from adapters.indigo.operations.table import (
     the_target,
 )
 from adapters.indigo.secret_stripping import is_secret
-from adapters.indigo.server_state import Server
+from adapters.indigo.server_state import ServerState
 from hub.access import Scope
 from hub.arguments import about
 from hub.errors import Refused
@@ -32,29 +32,29 @@ StateChange = Literal[
 ]  # fmt: skip
 
 
-def _keep_secret_name(server: Server, target: str, name: str | None) -> None:
-    if name and server.thing(target).secret and not is_secret(name):
+def _keep_secret_name(server: ServerState, target: str, name: str | None) -> None:
+    if name and server.find(target).secret and not is_secret(name):
         raise Refused("That variable holds a secret, and only its name says so. Keep a word such as 'secret' in it.")
 
 
-def _pending(server: Server, arguments: Mapping[str, Any]) -> Reach:
+def _pending(server: ServerState, arguments: Mapping[str, Any]) -> Reach:
     """What is cancelled may be the locking of a door."""
     return (the_target if arguments["target"] else anything)(server, arguments)
 
 
-def _relabelled(server: Server, arguments: Mapping[str, Any]) -> Reach:
+def _relabelled(server: ServerState, arguments: Mapping[str, Any]) -> Reach:
     """Confirmations and scripts go by a lock's name, and tokens and rules by its area."""
     return Reach((Move(server.link.entity_id(arguments["target"])),), certain=False)
 
 
 @passed_on(Scope.WRITE, secrets=("value",))
-def create_variable(server: Server, name: Name, value: str = "", folder: Folder = None) -> None:
+def create_variable(server: ServerState, name: Name, value: str = "", folder: Folder = None) -> None:
     """Create a variable."""
 
 
 @passed_on(Scope.ADMIN, reach=anything)
 def create_device(
-    server: Server,
+    server: ServerState,
     name: Name,
     plugin: Plugin,
     device_type: Annotated[str, about("The plugin's deviceTypeId.")],
@@ -66,13 +66,13 @@ def create_device(
 
 @passed_on(Scope.WRITE)
 def create_automation(
-    server: Server, kind: Literal["action_group", "schedule"], name: Name, folder: Folder = None
+    server: ServerState, kind: Literal["action_group", "schedule"], name: Name, folder: Folder = None
 ) -> None:
     """Create an empty action group or schedule. Only Indigo's own window can give it steps."""
 
 
 @OPERATIONS.add(Scope.WRITE, reach=_relabelled)
-async def edit(server: Server, target: Target, name: Name | None = None, description: str | None = None) -> Raw:
+async def edit(server: ServerState, target: Target, name: Name | None = None, description: str | None = None) -> Raw:
     """Rename a device, variable or automation in Indigo, or change its notes."""
     if not (name or description):
         raise Refused("Give a `name`, a `description` or both.")
@@ -82,7 +82,7 @@ async def edit(server: Server, target: Target, name: Name | None = None, descrip
 
 # A copy has none of the owner's marks, and that of a trigger or schedule starts working at once.
 @OPERATIONS.add(Scope.WRITE, reach=the_target)
-async def duplicate(server: Server, target: Target, name: Name) -> Raw:
+async def duplicate(server: ServerState, target: Target, name: Name) -> Raw:
     """Copy a device, variable or automation under a new name."""
     _keep_secret_name(server, target, name)
     return await server.ask("duplicate", target=target, name=name)
@@ -90,7 +90,7 @@ async def duplicate(server: Server, target: Target, name: Name) -> Raw:
 
 @OPERATIONS.add(Scope.WRITE, reach=the_target)
 async def retarget_trigger(
-    server: Server,
+    server: ServerState,
     target: Target,
     device: Annotated[str | None, about("The id of the device to watch.")] = None,
     state: Annotated[str | None, about("Indigo's name for the state, such as onOffState.")] = None,
@@ -98,10 +98,10 @@ async def retarget_trigger(
     value: str | None = None,
 ) -> Raw:
     """Change which device state a trigger watches."""
-    server.thing(target, TRIGGER)
+    server.find(target, TRIGGER)
     if not (device or state or change or value):
         raise Refused("Give a `device`, a `state`, a `change` or a `value`.")
-    ids = {server.link.entity_id(thing.key): thing.raw["id"] for thing in server.visible(DEVICE)}
+    ids = {server.link.entity_id(obj.key): obj.raw["id"] for obj in server.visible(DEVICE)}
     if device and device not in ids:
         raise Refused(f"{server.link.name} has no device with the id '{device[:100]}'. find_entities gives ids.")
     changes = {"device": ids.get(device or ""), "state": state, "change": change, "value": value}
@@ -109,31 +109,31 @@ async def retarget_trigger(
 
 
 @passed_on(Scope.WRITE, reach=_relabelled)
-def move_to_folder(server: Server, target: Target, folder: Folder = None) -> None:
+def move_to_folder(server: ServerState, target: Target, folder: Folder = None) -> None:
     """Move a device, variable or automation to a folder."""
 
 
 @passed_on(Scope.ADMIN, switch="allow_deletes")
-def delete(server: Server, target: Target) -> None:
+def delete(server: ServerState, target: Target) -> None:
     """Delete a device, variable or automation. find_references shows what would miss it."""
 
 
 @passed_on(Scope.WRITE)
-def create_folder(server: Server, kind: FolderKind, name: Name) -> None:
+def create_folder(server: ServerState, kind: FolderKind, name: Name) -> None:
     """Create a folder."""
 
 
 @passed_on(Scope.WRITE)
-def rename_folder(server: Server, kind: FolderKind, folder: Name, name: Name) -> None:
+def rename_folder(server: ServerState, kind: FolderKind, folder: Name, name: Name) -> None:
     """Rename a folder. A folder of devices is an area."""
 
 
 @OPERATIONS.add(Scope.ADMIN, switch="allow_deletes")
-async def delete_folder(server: Server, kind: FolderKind, folder: Name, with_contents: bool = False) -> Raw:
+async def delete_folder(server: ServerState, kind: FolderKind, folder: Name, with_contents: bool = False) -> Raw:
     """Delete a folder, which has to be empty unless `with_contents` is set."""
     family = family_called(kind)
-    shown = {thing.key for thing in server.visible(family)}
-    unseen = [thing for thing in server.mirror.of(family) if thing.key not in shown]
+    shown = {obj.key for obj in server.visible(family)}
+    unseen = [obj for obj in server.mirror.of(family) if obj.key not in shown]
     # The folders of triggers and schedules are not known here, so any hidden one may be inside.
     places = {
         fold(server.mirror.folder_of(family, each.raw).get("name", "") if family.basic else folder) for each in unseen
@@ -144,42 +144,44 @@ async def delete_folder(server: Server, kind: FolderKind, folder: Name, with_con
 
 
 @passed_on(Scope.WRITE, DEVICE)
-def beep(server: Server, target: Target) -> None:
+def beep(server: ServerState, target: Target) -> None:
     """Make a device beep, to find it."""
 
 
 @passed_on(Scope.WRITE, DEVICE)
-def ping(server: Server, target: Target) -> None:
+def ping(server: ServerState, target: Target) -> None:
     """Measure the round trip to a Z-Wave or Insteon device."""
 
 
 @passed_on(Scope.ADMIN, DEVICE, warning="the energy total cannot be put back")
-def reset_energy(server: Server, target: Target) -> None:
+def reset_energy(server: ServerState, target: Target) -> None:
     """Set a device's energy total to zero."""
 
 
 @passed_on(Scope.ADMIN, reach=anything, warning="it reaches every native device, hidden ones too")
-def broadcast(server: Server, command: Literal["all_off", "lights_on", "lights_off"]) -> None:
+def broadcast(server: ServerState, command: Literal["all_off", "lights_on", "lights_off"]) -> None:
     """Send Indigo's native all-off or all-lights command. Plugin devices ignore it; set_state reaches them all."""
 
 
 @passed_on(Scope.WRITE, TRIGGER, SCHEDULE, reach=the_target)
-def run_unconditionally(server: Server, target: Target) -> None:
+def run_unconditionally(server: ServerState, target: Target) -> None:
     """Run a trigger or schedule now, skipping its conditions."""
 
 
 @passed_on(Scope.ADMIN, DEVICE, TRIGGER, SCHEDULE, reach=_pending)
-def remove_delayed_actions(server: Server, target: Annotated[str | None, about("Leave out for all.")] = None) -> None:
+def remove_delayed_actions(
+    server: ServerState, target: Annotated[str | None, about("Leave out for all.")] = None
+) -> None:
     """Cancel the delayed actions that Indigo holds for a device, trigger or schedule."""
 
 
 @passed_on(Scope.WRITE, reach=anything)
-def fire_event(server: Server, name: Name, data: dict[str, Any] | None = None) -> None:
+def fire_event(server: ServerState, name: Name, data: dict[str, Any] | None = None) -> None:
     """Fire the Indigo triggers of the type Lintel Event that listen for this name."""
 
 
-def _node(server: Server, target: str) -> int:
-    raw = server.thing(target, DEVICE).raw
+def _node(server: ServerState, target: str) -> int:
+    raw = server.find(target, DEVICE).raw
     if raw.get("protocol") != ZWAVE:
         raise Refused(f"{server.link.entity_id(target)} is no Z-Wave device.")
     return int(raw["address"])
@@ -187,7 +189,7 @@ def _node(server: Server, target: str) -> int:
 
 @OPERATIONS.add(Scope.ADMIN, reach=the_target)
 async def set_zwave_parameter(
-    server: Server,
+    server: ServerState,
     target: Target,
     parameter: Annotated[int, about("", ge=0, le=255)],
     size: Annotated[int, about("1, 2 or 4 bytes.")],
@@ -200,7 +202,7 @@ async def set_zwave_parameter(
 
 @OPERATIONS.add(Scope.ADMIN, warning="it changes the Z-Wave network")
 async def zwave_network(
-    server: Server,
+    server: ServerState,
     task: Literal["optimize", "stop_optimizing", "include", "include_securely", "exclude", "stop_pairing"],
     target: Annotated[str | None, about("Optimize only this device's node.")] = None,
 ) -> Raw:

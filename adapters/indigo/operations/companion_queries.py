@@ -6,7 +6,7 @@ from adapters.indigo.automations import key_of, parts_of
 from adapters.indigo.companion.host import without_code
 from adapters.indigo.object_types import AUTOMATIONS, DEVICE, FAMILIES, PAGE, VARIABLE, Raw
 from adapters.indigo.operations.table import OPERATIONS, Plugin, Target, passed_on
-from adapters.indigo.server_state import Server
+from adapters.indigo.server_state import ServerState
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.errors import Rejected, look_up
@@ -15,31 +15,31 @@ _STALE = "Indigo has not saved its database since this may have changed, so it c
 
 
 @passed_on(Scope.READ)
-def get_dependencies(server: Server, target: Target) -> None:
+def get_dependencies(server: ServerState, target: Target) -> None:
     """List what depends on an object, by Indigo's own reckoning, which overlooks scripts."""
 
 
 @passed_on(Scope.READ, DEVICE)
-def get_device_group(server: Server, target: Target) -> None:
+def get_device_group(server: ServerState, target: Target) -> None:
     """List the devices that are one piece of hardware with this one."""
 
 
 @OPERATIONS.add(Scope.READ)
-async def get_automation(server: Server, caller: Caller, target: Target) -> Raw:
+async def get_automation(server: ServerState, caller: Caller, target: Target) -> Raw:
     """Show when a trigger, schedule or action group runs, its conditions and its steps."""
-    thing = server.thing(target, *AUTOMATIONS)
+    obj = server.find(target, *AUTOMATIONS)
     await server.automations.load()
     if (contents := server.automations.contents.get(target)) is None:
         raise Rejected("Indigo has not saved that to its database file yet. Try again in a few minutes.")
     reads_code = server.settings.allow_code and caller.scope is Scope.ADMIN
-    note = {"note": _STALE} if thing.raw["id"] in server.automations.stale else {}
+    note = {"note": _STALE} if obj.raw["id"] in server.automations.stale else {}
     return server.redactor().reply((contents if reads_code else without_code(contents)) | note)
 
 
 @OPERATIONS.add(Scope.READ)
-async def find_references(server: Server, target: Target) -> Raw:
+async def find_references(server: ServerState, target: Target) -> Raw:
     """Find the automations and script files that watch, test, act on or mention an object."""
-    raw, automations = server.thing(target).raw, server.automations
+    raw, automations = server.find(target).raw, server.automations
     await automations.load()
     users = [
         {"kind": automations.contents[key]["kind"], "id": automations.contents[key]["id"], "role": role}
@@ -52,58 +52,60 @@ async def find_references(server: Server, target: Target) -> Raw:
 
 
 @OPERATIONS.add(Scope.READ)
-async def get_control_page(server: Server, page: Annotated[str, about("Its name.")]) -> Raw:
+async def get_control_page(server: ServerState, page: Annotated[str, about("Its name.")]) -> Raw:
     """Show a control page's layout."""
-    ids = {str(thing.raw.get("name")): thing.raw["id"] for thing in server.visible(PAGE)}
+    ids = {str(obj.raw.get("name")): obj.raw["id"] for obj in server.visible(PAGE)}
     return await server.ask("get_control_page", id=look_up(ids, page, "control page"))
 
 
 @passed_on(Scope.READ, DEVICE, VARIABLE)
-def list_logged_states(server: Server, target: Target) -> None:
+def list_logged_states(server: ServerState, target: Target) -> None:
     """List the states that the SQL Logger keeps for a device. get_history reads them."""
 
 
 @passed_on(Scope.READ)
-def list_plugins(server: Server, with_update: Annotated[bool, about("Only those with an update.")] = False) -> None:
+def list_plugins(
+    server: ServerState, with_update: Annotated[bool, about("Only those with an update.")] = False
+) -> None:
     """List the plugins with their version, status and any update."""
 
 
 @passed_on(Scope.READ)
-def get_plugin(server: Server, plugin: Plugin) -> None:
+def get_plugin(server: ServerState, plugin: Plugin) -> None:
     """Show a plugin's status and the actions that it declares."""
 
 
 @passed_on(Scope.ADMIN, changes=False)
-def get_plugin_settings(server: Server, plugin: Plugin) -> None:
+def get_plugin_settings(server: ServerState, plugin: Plugin) -> None:
     """Show a plugin's settings, with secrets blanked."""
 
 
 @passed_on(Scope.READ)
-def check_plugin(server: Server, plugin: Plugin) -> None:
+def check_plugin(server: ServerState, plugin: Plugin) -> None:
     """Check that a plugin's Python, XML and plist files parse."""
 
 
 @passed_on(Scope.READ)
-def server_info(server: Server) -> None:
+def server_info(server: ServerState) -> None:
     """Show Indigo's version, folders, addresses, location, and today's sunrise and sunset."""
 
 
 @passed_on(Scope.READ)
-def system_health(server: Server) -> None:
+def system_health(server: ServerState) -> None:
     """Show the Mac's disk, memory, load and uptime, and any crashed plugins."""
 
 
 @OPERATIONS.add(Scope.READ)
-async def audit(server: Server) -> Raw:
+async def audit(server: ServerState) -> Raw:
     """Find what has come loose: dead references, leftovers, empty variables. get_overview covers device health."""
     found = await server.companion.call("audit", {})
     await server.automations.load()
-    things = server.mirror.things
+    objects = server.mirror.objects
     found["automations_with_dead_references"] = [
-        things[key].reference | {"dead": dead}
+        objects[key].reference | {"dead": dead}
         for key, contents in server.automations.contents.items()
-        if key in things
-        and (dead := [part["id"] for _, part in parts_of(contents) if "kind" in part and key_of(part) not in things])
+        if key in objects
+        and (dead := [part["id"] for _, part in parts_of(contents) if "kind" in part and key_of(part) not in objects])
     ]
     found["empty_variables"] = [each.reference for each in server.visible(VARIABLE) if not each.raw.get("value")]
     found["disabled"] = [

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from adapters.indigo.object_types import Raw
 from adapters.indigo.operations.table import anything
 from adapters.indigo.secret_stripping import scrub
-from adapters.indigo.server_state import Server
+from adapters.indigo.server_state import ServerState
 from hub.access import Scope
 from hub.arguments import Arguments
 from hub.operations import Operation
@@ -25,14 +25,14 @@ _TYPES: Raw = {
 }
 
 
-def provided_operation(tool: Raw) -> Operation[Server]:
+def provided_operation(tool: Raw) -> Operation[ServerState]:
     listed = tool["schema"].get("properties")
     properties = (
         {name: part for name, part in listed.items() if isinstance(part, dict)} if isinstance(listed, dict) else {}
     )
     names = {_argument_name(name): name for name in properties}
 
-    async def use(server: Server, /, **arguments: Any) -> Raw:
+    async def use(server: ServerState, /, **arguments: Any) -> Raw:
         given = {names[name]: value for name, value in arguments.items() if value is not None}
         request = {key: tool[key] for key in ("plugin", "tool", "write")} | {"given": given}
         return await server.redacted(server.companion.call("use_provided_tool", request, tool["timeout"]))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from adapters.indigo.object_types import Raw
 from adapters.indigo.operations.table import OPERATIONS, Offset, Plugin, anything, passed_on
 from adapters.indigo.reply_redaction import HIDDEN
-from adapters.indigo.server_state import Server
+from adapters.indigo.server_state import ServerState
 from hub.access import Scope
 from hub.arguments import about
 from hub.errors import Forbidden, Refused
@@ -21,25 +21,27 @@ _OUTCOMES = {"running": Outcome.IN_PROGRESS, "cancelling": Outcome.IN_PROGRESS}
 _RUNS: Raw = {"switch": "allow_code", "reach": anything, "warning": "it can do anything that the Mac's user can"}
 
 
-def _require_switch(server: Server) -> None:
+def _require_switch(server: ServerState) -> None:
     if not server.settings.allow_code:
         raise Forbidden(f"Scripts are off until the owner sets `allow_code = true` for {server.link.name}.")
 
 
-async def _report(server: Server, call: str, wait: float, **arguments: Any) -> Raw:
+async def _report(server: ServerState, call: str, wait: float, **arguments: Any) -> Raw:
     report = await server.redacted(server.companion.job(call, arguments, wait))
     return report | {"outcome": _OUTCOMES.get(report["status"], report["status"])}
 
 
 @OPERATIONS.add(Scope.ADMIN, changes=False)
-async def list_scripts(server: Server, copies: Annotated[bool, about("List backups and archives.")] = False) -> Raw:
+async def list_scripts(
+    server: ServerState, copies: Annotated[bool, about("List backups and archives.")] = False
+) -> Raw:
     """List the script files."""
     _require_switch(server)
     return await server.ask("list_scripts", copies=copies)
 
 
 @OPERATIONS.add(Scope.ADMIN, changes=False)
-async def read_script(server: Server, script: Script, offset: Offset = 0) -> Raw:
+async def read_script(server: ServerState, script: Script, offset: Offset = 0) -> Raw:
     """Read a script, with secrets blanked."""
     _require_switch(server)
     code, end = (
@@ -50,7 +52,7 @@ async def read_script(server: Server, script: Script, offset: Offset = 0) -> Raw
 
 
 @OPERATIONS.add(Scope.ADMIN, switch="allow_code", reach=anything, warning="automations may run this script")
-async def write_script(server: Server, script: Script, code: Code) -> Raw:
+async def write_script(server: ServerState, script: Script, code: Code) -> Raw:
     """Create a script, or replace one and keep a backup."""
     if BLANK in code or HIDDEN in code:
         raise Refused(f"The code holds {BLANK} or {HIDDEN}, which would overwrite the real text. Edit it on the Mac.")
@@ -58,46 +60,46 @@ async def write_script(server: Server, script: Script, code: Code) -> Raw:
 
 
 @passed_on(Scope.ADMIN, switch="allow_code", warning="automations that run this script will fail")
-def archive_script(server: Server, script: Script) -> None:
+def archive_script(server: ServerState, script: Script) -> None:
     """Move a script to the archive."""
 
 
 @OPERATIONS.add(Scope.ADMIN, **_RUNS)
-async def run_script(server: Server, script: Script, wait: Wait = 10) -> Raw:
+async def run_script(server: ServerState, script: Script, wait: Wait = 10) -> Raw:
     """Run a script file. Returns what it prints and its variable `result`."""
     return await _report(server, "run_script", wait, script=script)
 
 
 @OPERATIONS.add(Scope.ADMIN, **_RUNS)
-async def run_python(server: Server, code: Code, wait: Wait = 10) -> Raw:
+async def run_python(server: ServerState, code: Code, wait: Wait = 10) -> Raw:
     """Run Python inside Indigo. Returns what it prints and its variable `result`."""
     return await _report(server, "run_python", wait, code=code)
 
 
 @passed_on(Scope.ADMIN, changes=False)
-def list_jobs(server: Server) -> None:
+def list_jobs(server: ServerState) -> None:
     """List recent runs of scripts and Python."""
 
 
 @OPERATIONS.add(Scope.ADMIN, changes=False)
-async def get_job(server: Server, job: str, wait: Wait = 0) -> Raw:
+async def get_job(server: ServerState, job: str, wait: Wait = 0) -> Raw:
     """Show how a run is going, or how it ended."""
     return await _report(server, "get_job", wait, job=job)
 
 
 @OPERATIONS.add(Scope.ADMIN)
-async def cancel_job(server: Server, job: str) -> Raw:
+async def cancel_job(server: ServerState, job: str) -> Raw:
     """Stop a run. One that is blocked, as in a sleep, stops when that returns."""
     return await _report(server, "cancel_job", 2, job=job)
 
 
 @passed_on(Scope.ADMIN, switch="allow_code", warning="Indigo will download and install packages")
-def reinstall_plugin_packages(server: Server, plugin: Plugin) -> None:
+def reinstall_plugin_packages(server: ServerState, plugin: Plugin) -> None:
     """Have Indigo install a plugin's Python packages again at its next start."""
 
 
 @passed_on(Scope.ADMIN, switch="allow_code", warning="the request is undocumented")
 def raw_server_request(
-    server: Server, request: Annotated[str, about("Such as GetControlPage.")], given: dict[str, Any] | None = None
+    server: ServerState, request: Annotated[str, about("Such as GetControlPage.")], given: dict[str, Any] | None = None
 ) -> None:
     """Send one of Indigo's undocumented Get requests."""

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 
 from adapters.indigo.automations import run_by
 from adapters.indigo.object_types import ACTION_GROUP, FAMILIES, Family, Raw
-from adapters.indigo.server_state import Server
+from adapters.indigo.server_state import ServerState
 from hub.access import Scope
 from hub.arguments import about
 from hub.model import Move
 from hub.operations import Operations
 from hub.writes import Reach
 
-OPERATIONS = Operations[Server]()
+OPERATIONS = Operations[ServerState]()
 
 Target = Annotated[str, about("An id or a name.")]
 Name = Annotated[str, about("", min_length=1, max_length=200)]
@@ -37,9 +37,9 @@ def passed_on(scope: Scope, *only_for: Family, **traits: Any) -> Callable[[Calla
     """Add an operation that is the companion's call of the same name. The function only declares its arguments."""
 
     def register(declaration: Callable[..., None]) -> None:
-        async def forward(server: Server, /, **arguments: Any) -> Raw:
+        async def forward(server: ServerState, /, **arguments: Any) -> Raw:
             if arguments.get("target"):
-                server.thing(arguments["target"], *only_for)
+                server.find(arguments["target"], *only_for)
             if "kind" in arguments:
                 arguments["kind"] = family_called(arguments["kind"]).name
             return await server.ask(declaration.__name__, **arguments)
@@ -50,15 +50,15 @@ def passed_on(scope: Scope, *only_for: Family, **traits: Any) -> Callable[[Calla
     return register
 
 
-def anything(server: Server, arguments: Mapping[str, Any]) -> Reach:
+def anything(server: ServerState, arguments: Mapping[str, Any]) -> Reach:
     """It may move its target, if it has one, and whatever else."""
     target = arguments.get("target")
     return Reach((Move(server.link.entity_id(target)),) if target else (), opaque=True, certain=False)
 
 
-def the_target(server: Server, arguments: Mapping[str, Any]) -> Reach:
-    """It may move its target either way, or set going what the target runs."""
-    thing = server.thing(arguments["target"])
-    moves = Move(server.link.entity_id(thing.key)), *server.automations.reach(thing).moves
+def the_target(server: ServerState, arguments: Mapping[str, Any]) -> Reach:
+    """It may move its target either way, or start what the target runs."""
+    obj = server.find(arguments["target"])
+    moves = Move(server.link.entity_id(obj.key)), *server.automations.reach(obj).moves
     # Unlike a write, an operation is not checked against the database again when it is sent.
-    return Reach(moves, opaque=bool(run_by(thing)), certain=False)
+    return Reach(moves, opaque=bool(run_by(obj)), certain=False)

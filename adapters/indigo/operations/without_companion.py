@@ -13,7 +13,7 @@ from adapters.indigo.object_details import ZWAVE
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, PAGE, VARIABLE, Raw
 from adapters.indigo.operations.table import OPERATIONS, Limit, Offset, Plugin, Target, anything, page, the_target
 from adapters.indigo.secret_stripping import scrub
-from adapters.indigo.server_state import Server
+from adapters.indigo.server_state import ServerState
 from hub.access import Scope
 from hub.arguments import about
 from hub.errors import ControllerError, Refused, look_up
@@ -28,7 +28,7 @@ _FOLLOWS_WITHIN = 3.0
 
 @OPERATIONS.add(Scope.READ)
 async def list_devices(
-    server: Server,
+    server: ServerState,
     device_type: Annotated[str | None, about("Part of its class or deviceTypeId.")] = None,
     plugin: Annotated[str | None, about("Part of the plugin's id.")] = None,
     protocol: str | None = None,
@@ -37,8 +37,8 @@ async def list_devices(
 ) -> Raw:
     """List devices by Indigo's own type, plugin or protocol."""
     found = []
-    for thing in server.visible(DEVICE):
-        raw = thing.raw
+    for obj in server.visible(DEVICE):
+        raw = obj.raw
         row = {
             "type": f"{str(raw.get('class')).removeprefix('indigo.')} {raw.get('deviceTypeId') or ''}".strip(),
             "plugin": str(raw.get("pluginId") or ""),
@@ -46,15 +46,15 @@ async def list_devices(
         }
         wishes = device_type, plugin, protocol and protocol.replace("-", "")
         if all(fold(wish or "") in fold(fact) for wish, fact in zip(wishes, row.values(), strict=True)):
-            found.append(thing.reference | row)
+            found.append(obj.reference | row)
     return server.redactor().reply(page("devices", found, limit, offset))
 
 
 @OPERATIONS.add(Scope.READ)
-async def list_folders(server: Server, limit: Limit = 100, offset: Offset = 0) -> Raw:
+async def list_folders(server: ServerState, limit: Limit = 100, offset: Offset = 0) -> Raw:
     """List the folders of devices, variables and action groups, with how much each holds."""
     families = DEVICE, VARIABLE, ACTION_GROUP
-    sizes = Counter((thing.family, str(thing.raw.get("folderId"))) for thing in server.visible(*families))
+    sizes = Counter((obj.family, str(obj.raw.get("folderId"))) for obj in server.visible(*families))
     folders = [
         {"of": family.name, "name": folder.get("name"), "holds": sizes[family, str(folder["id"])]}
         for family in families
@@ -64,36 +64,36 @@ async def list_folders(server: Server, limit: Limit = 100, offset: Offset = 0) -
 
 
 @OPERATIONS.add(Scope.READ)
-async def list_control_pages(server: Server) -> Raw:
+async def list_control_pages(server: ServerState) -> Raw:
     """List the control pages."""
-    pages = [{key: thing.raw.get(key) for key in ("name", "description")} for thing in server.visible(PAGE)]
+    pages = [{key: obj.raw.get(key) for key in ("name", "description")} for obj in server.visible(PAGE)]
     return server.redactor().reply({"pages": pages})
 
 
 @OPERATIONS.add(Scope.READ)
-async def list_zwave_nodes(server: Server, limit: Limit = 50, offset: Offset = 0) -> Raw:
+async def list_zwave_nodes(server: ServerState, limit: Limit = 50, offset: Offset = 0) -> Raw:
     """List Z-Wave nodes with their devices, battery, firmware and neighbours. get_entity has more on each."""
     nodes: defaultdict[str, Raw] = defaultdict(dict)
-    for thing in server.visible(DEVICE):
-        if thing.raw.get("protocol") == ZWAVE and (entity := server.link.entity(thing.key)):
-            props, node = owner_props(thing.raw), nodes[entity.device.address]
+    for obj in server.visible(DEVICE):
+        if obj.raw.get("protocol") == ZWAVE and (entity := server.link.entity(obj.key)):
+            props, node = owner_props(obj.raw), nodes[entity.device.address]
             facts = {
                 "node": entity.device.address,
                 "maker": props.get("zwManufactureName"),
                 "model": entity.device.model,
-                "firmware": thing.raw.get("version"),
+                "firmware": obj.raw.get("version"),
                 "neighbours": props.get("zwNodeNeighbors"),
                 "battery": entity.state.get("battery"),
                 "fault": entity.state.get("fault"),
             }
             node |= {name: fact for name, fact in facts.items() if fact is not None and name not in node}
-            node.setdefault("devices", []).append(thing.reference)
+            node.setdefault("devices", []).append(obj.reference)
     return server.redactor().reply(page("nodes", list(nodes.values()), limit, offset))
 
 
 @OPERATIONS.add(Scope.READ)
 async def query_log(
-    server: Server,
+    server: ServerState,
     since: Moment = "24h",
     until: Moment = "now",
     level: Annotated[Level, about("The lowest to show.")] = "info",
@@ -132,30 +132,30 @@ async def query_log(
 
 
 @OPERATIONS.add(Scope.WRITE)
-async def write_log(server: Server, text: Annotated[str, about("", max_length=2000)]) -> Raw:
+async def write_log(server: ServerState, text: Annotated[str, about("", max_length=2000)]) -> Raw:
     """Write a line to Indigo's event log."""
     await server.web.command("indigo.server.log", messageText=" ".join(text.splitlines()))
     return {"outcome": Outcome.SENT}
 
 
 @OPERATIONS.add(Scope.WRITE, reach=the_target)
-async def enable_device(server: Server, target: Target, enabled: bool = True) -> Raw:
+async def enable_device(server: ServerState, target: Target, enabled: bool = True) -> Raw:
     """Turn Indigo's communication with a device on or off. This is not its power."""
     await read_one(server.web, server.mirror, target)
-    thing = server.thing(target, DEVICE)
-    if thing.raw.get("enabled") == enabled:
+    obj = server.find(target, DEVICE)
+    if obj.raw.get("enabled") == enabled:
         return {"outcome": Outcome.UNCHANGED}
-    await server.web.command("indigo.device.enable", objectId=thing.raw["id"], parameters={"value": enabled})
+    await server.web.command("indigo.device.enable", objectId=obj.raw["id"], parameters={"value": enabled})
     for _ in range(20):
         await read_one(server.web, server.mirror, target)
-        if server.thing(target).raw.get("enabled") == enabled:
+        if server.find(target).raw.get("enabled") == enabled:
             return {"outcome": Outcome.CONFIRMED}
         await asyncio.sleep(_FOLLOWS_WITHIN / 20)
     return {"outcome": Outcome.UNCONFIRMED}
 
 
 @OPERATIONS.add(Scope.ADMIN)
-async def restart_plugin(server: Server, plugin: Plugin) -> Raw:
+async def restart_plugin(server: ServerState, plugin: Plugin) -> Raw:
     """Restart a plugin."""
     _refuse_protected(plugin)
     await server.web.command("plugin.restart", pluginId=plugin)
@@ -164,7 +164,7 @@ async def restart_plugin(server: Server, plugin: Plugin) -> Raw:
 
 @OPERATIONS.add(Scope.ADMIN, reach=anything)
 async def run_plugin_action(
-    server: Server,
+    server: ServerState,
     plugin: Plugin,
     action: Annotated[str, about("Its id; get_plugin lists them.")],
     target: Annotated[str | None, about("The device, if the action takes one.")] = None,
@@ -172,7 +172,7 @@ async def run_plugin_action(
 ) -> Raw:
     """Run one of a plugin's own actions."""
     _refuse_protected(plugin)
-    device = {"deviceId": server.thing(target, DEVICE).raw["id"]} if target else {}
+    device = {"deviceId": server.find(target, DEVICE).raw["id"]} if target else {}
     await _check_action(server, plugin, action, bool(target))
     reply = await server.redacted(
         server.web.command(
@@ -187,7 +187,7 @@ def _refuse_protected(plugin: str) -> None:
         raise Refused(f"Doing that to {plugin} through Indigo's web server would freeze it. Use Indigo's own menu.")
 
 
-async def _check_action(server: Server, plugin: str, action: str, has_device: bool) -> None:
+async def _check_action(server: ServerState, plugin: str, action: str, has_device: bool) -> None:
     """With the wrong action or no device, Indigo can do nothing and say nothing. Only the companion can check."""
     try:
         declared = (await server.companion.call("get_plugin", {"plugin": plugin}))["actions"]

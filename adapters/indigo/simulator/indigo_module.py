@@ -11,7 +11,7 @@ from typing import Any
 
 from adapters.indigo.object_types import DEVICE, FAMILIES, VARIABLE, Family, Raw
 from adapters.indigo.simulator import objects as make
-from adapters.indigo.simulator.state import House
+from adapters.indigo.simulator.house import House
 
 _TRIGGER_FIELDS = {
     "deviceId": "DeviceID", "stateSelector": "DeviceStateSelector", "stateChangeType": "DeviceStateChange",

@@ -14,9 +14,9 @@ from xml.etree import ElementTree
 from adapters.indigo.companion import ACTION, PLUGIN_ID, VERSION
 from adapters.indigo.companion.plugin import plugin_class
 from adapters.indigo.object_types import ACTION_GROUP, AUTOMATIONS, SCHEDULE, TRIGGER, Raw
+from adapters.indigo.simulator.house import family_of
 from adapters.indigo.simulator.indigo_module import Dict, stand_in
 from adapters.indigo.simulator.server import IndigoSimulator
-from adapters.indigo.simulator.state import family_of
 
 _LISTS = {"ActionGroupList": ACTION_GROUP, "TriggerList": TRIGGER, "TDTriggerList": SCHEDULE}
 _TYPES = {dict: "dict", list: "vector", str: "string", int: "integer", float: "real", bool: "bool"}
@@ -50,7 +50,7 @@ class Mac:
         self.save_database()
         server.plugins[PLUGIN_ID] = self._request
         server.more_settings["companion_secret"] = self.secret
-        server.updated.subscribe(self._tell_companion)
+        server.updated.subscribe(self._notify_companion)
 
     def write(self, name: str, text: str) -> Path:
         """Write a file, named from Indigo's install folder."""
@@ -94,7 +94,7 @@ class Mac:
         self.plugins[plugin_id] = plugin
         return plugin
 
-    def _tell_companion(self, raw: Raw) -> None:
+    def _notify_companion(self, raw: Raw) -> None:
         family = family_of(raw)
         if family in AUTOMATIONS and (collection := getattr(self.indigo, f"{family.name}s")).subscribed:
             getattr(self.companion, f"{family.name}Updated")(collection[raw["id"]], collection[raw["id"]])

@@ -18,8 +18,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from tzlocal import get_localzone
 
 from adapters.indigo.object_types import FAMILIES, LOG_FEED, Family, Raw
+from adapters.indigo.simulator.house import House, family_of
 from adapters.indigo.simulator.sample_homes import family_house
-from adapters.indigo.simulator.state import House, family_of
 from hub.tasks import end
 
 _BY_FEED = {family.feed: family for family in FAMILIES.values()}

@@ -53,10 +53,10 @@ class House:
         if record := raw.pop("record", None):
             self.records[raw["id"]] = copy.deepcopy(record)
         self.objects[raw["id"]] = raw
-        self._tell(raw, "add", objectDict=raw)
+        self._emit(raw, "add", objectDict=raw)
 
     def delete(self, object_id: int) -> None:
-        self._tell(self.objects.pop(object_id), "delete", objectId=object_id)
+        self._emit(self.objects.pop(object_id), "delete", objectId=object_id)
 
     def push(self, object_id: int, **changes: Any) -> None:
         """Change attributes from outside, such as `onState=True`. `states` are merged into those there are."""
@@ -67,13 +67,13 @@ class House:
             new["lastChanged"] = self.now()[:19]
         self.updated.emit(new)
         if old["remoteDisplay"] != new["remoteDisplay"]:
-            self._tell(old, "delete", objectId=object_id)
-            self._tell(new, "add", objectDict=new)
+            self._emit(old, "delete", objectId=object_id)
+            self._emit(new, "add", objectDict=new)
         else:
             touched = [*changes, "states", "lastChanged"]
             before, after = ({key: raw[key] for key in touched if key in raw} for raw in (old, new))
             if patch := list(dictdiffer.diff(before, after)):
-                self._tell(new, "patch", objectId=object_id, patch=patch)
+                self._emit(new, "patch", objectId=object_id, patch=patch)
         if new.get("onState") and not old.get("onState"):
             for trigger_id, record in list(self.records.items()):
                 if record.get("DeviceID") == object_id and self.objects.get(trigger_id, {}).get("enabled"):
@@ -150,7 +150,7 @@ class House:
                 self.log(f'sent "{raw["name"]}" {message.partition(".")[2]}', "Z-Wave")
             self.push(raw["id"], **changes)
 
-    def _tell(self, raw: Raw, message: str, **content: Any) -> None:
+    def _emit(self, raw: Raw, message: str, **content: Any) -> None:
         if raw.get("remoteDisplay"):
             family = family_of(raw)
             self.frames.emit(
