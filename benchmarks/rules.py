@@ -27,7 +27,7 @@ from benchmarks.larnitech import event_cost, until
 from bridge.app import running
 from bridge.config.loading import load_config
 from bridge.notify.channel_protocol import Channel
-from bridge.notify.lifecycle import Notifications
+from bridge.notify.service import NotificationService
 from bridge.notify.settings import AlertSettings
 from hub.rules.rule import Rule
 from hub.variables.definition import VariableSettings
@@ -109,7 +109,7 @@ async def measure(size, events, far_loop, folder, mqtt):
     tables = {"hub": {"listen": "127.0.0.1:0", "data_dir": "data"}, "mqtt": mqtt}
     (folder / "config.toml").write_text(tomlkit.dumps(tables | {"larnitech": {"villa": sim.table()}}))
     async with running(load_config(folder / "config.toml")) as app:
-        hub, service = app.wiring.hub, next(part.service for part in app.parts if isinstance(part, Notifications))
+        hub, service = app.wiring.hub, next(part for part in app.parts if isinstance(part, NotificationService))
         await until(lambda: hub.registry.controllers["villa"].online)
         await asyncio.sleep(2 + size / 4000)
         rules, costs, loads = household_rules(hub), defaultdict(list), []
