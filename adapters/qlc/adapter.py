@@ -43,13 +43,13 @@ class QlcAdapter(Adapter[QlcSettings]):
     def plan(self, entity: Entity, intent: Intent) -> Write:
         key, rig = entity.device.key, self._session.rig
         if key in rig.units:
-            return plan_unit(rig.units[key], intent, entity.state, self._context.reaches)
+            return plan_unit(rig.units[key], intent, entity.state, self._context.affected)
         if control := rig.controls.get(key):
             chaser = rig.chaser_of(control) if isinstance(control, Widget) and intent.action == "go_to" else None
             cues = self._session.reporter.cue_names(chaser) if chaser else ()
-            return plan_control(control, intent, entity.state, cues, self._context.reaches)
+            return plan_control(control, intent, entity.state, cues, self._context.affected)
         if key == GRAND_MASTER.key:
-            return plan_grand_master(key, intent, self._context.reaches)
+            return plan_grand_master(key, intent, self._context.affected)
         raise Refused(f"QLC+ no longer has {entity.name}.")
 
     async def send(self, frame: Frame, caller: Caller) -> Verdict | None:
@@ -63,7 +63,7 @@ class QlcAdapter(Adapter[QlcSettings]):
             return None
         addresses = {at for name in names for at in unit.position.addresses_of.get(name, unit.addresses)}
         held, values = session.memory.held, session.desk.values
-        played = {at for each in session.handover.playing() for at in addresses if each.anywhere or at in each.highest}
+        played = {at for each in session.release.playing() for at in addresses if each.anywhere or at in each.highest}
         if played <= held.keys():
             return None
         # What nothing drives would fall to 0 if it were released.

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from adapters.qlc.files import function_edits
+from adapters.qlc.files import function_xml
 from adapters.qlc.files.fixture_definitions import Library, read_definition
 from adapters.qlc.files.in_place_edit import rewrite
 from adapters.qlc.files.workspace import Control
@@ -58,17 +58,17 @@ def test_files_load_alike_however_they_were_saved(tmp_path, save):
 def test_an_edit_leaves_the_rest_of_the_file_byte_for_byte(tmp_path, how):
     odd = "<Function Name='Odd'  ID='7' Type='Audio'/><Monitor A='1' ></Monitor></Engine>"
     before = SAVINGS[how](WORKSPACE.replace("</Engine>", odd))
-    added = function_edits.new_function("Scene", "Ночь & <é>", "")
+    added = function_xml.new_function("Scene", "Ночь & <é>", "")
     if how == "utf-16":
         with pytest.raises(BadFile, match="UTF-16"):
-            rewrite(before, "show.qxw", lambda root: function_edits.add_function(root, added))
+            rewrite(before, "show.qxw", lambda root: function_xml.add_function(root, added))
         return
-    id, after = rewrite(before, "show.qxw", lambda root: function_edits.add_function(root, added))
+    id, after = rewrite(before, "show.qxw", lambda root: function_xml.add_function(root, added))
     assert load(tmp_path, after).workspace.functions[id].name == "Ночь & <é>"
     assert (b"\r" in before) == (after.count(b"\r\n") == after.count(b"\n"))
-    assert rewrite(after, "show.qxw", lambda root: function_edits.remove_function(root, id))[1] == before
+    assert rewrite(after, "show.qxw", lambda root: function_xml.remove_function(root, id))[1] == before
 
-    _, renamed = rewrite(before, "show.qxw", lambda root: function_edits.find_function(root, 7).set("Name", "Even"))
+    _, renamed = rewrite(before, "show.qxw", lambda root: function_xml.find_function(root, 7).set("Name", "Even"))
     assert renamed == before.replace(b"Name='Odd'  ID='7' Type='Audio'", b'Name="Even" ID="7" Type="Audio"')
 
 

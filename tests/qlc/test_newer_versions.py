@@ -32,7 +32,7 @@ def test_a_widget_reads_alike_with_or_without_its_id_in_the_reply(type, replies,
 def test_an_xy_pad_is_not_sent_to_zero_on_an_axis_that_is_unknown():
     pad = Widget(id=7, name="Pad", type="XYPad")
     with pytest.raises(Refused, match="Give `pan` and `tilt`"):
-        plan_control(pad, Intent({"pan": 40}), state_of(pad, ""), (), reaches=None)
+        plan_control(pad, Intent({"pan": 40}), state_of(pad, ""), (), affected=None)
 
 
 def test_channels_read_alike_with_or_without_the_override_flag():

@@ -26,7 +26,7 @@ from xml.sax.saxutils import escape, quoteattr
 import httpx2
 import psutil
 
-from adapters.qlc.protocol.web_pages import Pages
+from adapters.qlc.protocol.web_pages import WebPages
 from adapters.qlc.protocol.websocket import connected
 from adapters.qlc.settings import QlcSettings
 from hub.errors import Offline
@@ -170,7 +170,7 @@ class Qlc(asyncio.DatagramProtocol):
         """Act in QLC+ behind the hub's back, as its operator would, and return the replies."""
         login = {"username": "owner", "password": "owner-password"} if self.users else {}
         settings = QlcSettings(url=self.url, **login)
-        pages = Pages(settings)
+        pages = WebPages(settings)
         async with pages.http, connected(settings, await pages.program(), lambda pushed: None) as socket:
             return await socket.exchange(messages)
 

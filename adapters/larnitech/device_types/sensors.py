@@ -1,4 +1,4 @@
-"""Sensors and wall keys."""
+"""Sensors: measurements and contacts."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,6 +1,6 @@
 """What heating, cooling and ventilation do with a write."""
 
-from adapters.larnitech.simulator.device import Circuit, FollowUp, InvalidParameter
+from adapters.larnitech.simulator.device import FollowUp, InvalidParameter, SimulatedDevice
 from adapters.larnitech.simulator.state import Status
 
 PRESET_TARGETS = {"Eco": 18.0, "Away": 12.0}
@@ -8,33 +8,33 @@ FAN_WORDS = ("auto", "low", "middle", "high")
 _USUAL: Status = {"setpoint-heat": 21.0, "setpoint-cool": 25.0}
 
 
-def regulated(circuit: Circuit, write: Status) -> FollowUp:
-    status, vent = circuit.status, circuit.record["type"] == "vent"
+def regulated(device: SimulatedDevice, write: Status) -> FollowUp:
+    status, vent = device.status, device.record["type"] == "vent"
     before = {"state": status.get("state")}
     if "automation" in write and (vent or "current" in status):
-        _choose_preset(circuit, write["automation"], 800.0 if vent else PRESET_TARGETS.get(write["automation"], 22.0))
+        _choose_preset(device, write["automation"], 800.0 if vent else PRESET_TARGETS.get(write["automation"], 22.0))
     preset = status.get("automation")
-    wanted = {} if preset == "always-off" else circuit.switched(write)
+    wanted = {} if preset == "always-off" else device.switched(write)
     if not (vent and "state" in write):  # vent-state-then-fan
-        wanted |= circuit.stored(write, "fan")
-    circuit.change(wanted | circuit.taken(write, "target", "mode"))  # target-needs-preset
-    if "fan" in write and circuit.addr in circuit.devices.fixed_fans:
-        return circuit.later({"fan": 100.0})
+        wanted |= device.stored(write, "fan")
+    device.change(wanted | device.taken(write, "target", "mode"))  # target-needs-preset
+    if "fan" in write and device.addr in device.devices.fixed_fans:
+        return device.later({"fan": 100.0})
     if preset:
-        return circuit.later({"state": "on" if demand(status, vent) else "off"})
+        return device.later({"state": "on" if demand(status, vent) else "off"})
     if "mode" in write:
-        return circuit.later({"state": "off"})  # fancoil-mode-then-state
-    return circuit.later(before) if "automation" in write else None  # automation-before-off
+        return device.later({"state": "off"})  # fancoil-mode-then-state
+    return device.later(before) if "automation" in write else None  # automation-before-off
 
 
-def _choose_preset(circuit: Circuit, name: str, target: float) -> None:
-    if name in circuit.record.get("automations", ()):
-        circuit.change({"automation": name, "target": target})
+def _choose_preset(device: SimulatedDevice, name: str, target: float) -> None:
+    if name in device.record.get("automations", ()):
+        device.change({"automation": name, "target": target})
     elif name == "always-off":
-        circuit.drop("target")
-        circuit.change({"automation": name})
+        device.drop("target")
+        device.change({"automation": name})
     elif not name:
-        circuit.drop("automation", "target")
+        device.drop("automation", "target")
 
 
 def demand(status: Status, vent: bool = False) -> bool:
@@ -42,40 +42,40 @@ def demand(status: Status, vent: bool = False) -> bool:
     return excess > 0 if vent or status.get("mode") == "cool" else excess < 0
 
 
-def conditioner(circuit: Circuit, write: Status) -> FollowUp:
+def conditioner(device: SimulatedDevice, write: Status) -> FollowUp:
     if write.get("fan", "auto") not in FAN_WORDS:
         raise InvalidParameter  # ac-fan-words
     if write.get("auto-state") is False:
-        circuit.drop("auto-state")
-    wanted = circuit.switched(write) | circuit.taken(write, "mode", "target", "fan", "vane-ver", "vane-hor")
+        device.drop("auto-state")
+    wanted = device.switched(write) | device.taken(write, "mode", "target", "fan", "vane-ver", "vane-hor")
     wanted |= {"auto-state": True} if write.get("auto-state") else {}
-    if "target" in wanted and circuit.record["type"] == "conditioner":
+    if "target" in wanted and device.record["type"] == "conditioner":
         wanted["target"] = float(int(wanted["target"]))
     if write.get("state") == "on" and "mode" in write and "target" not in write:
         wanted["target"] = -128.0  # ac-target-reset
-    return circuit.later(wanted)  # ac-slow
+    return device.later(wanted)  # ac-slow
 
 
-def zone(circuit: Circuit, write: Status) -> FollowUp:
+def zone(device: SimulatedDevice, write: Status) -> FollowUp:
     """preset-leaves-outputs: the devices that it drives are not touched."""
-    status = circuit.status
-    wanted = circuit.switched(write) | circuit.taken(
+    status = device.status
+    wanted = device.switched(write) | device.taken(
         write, "setpoint", "setpoint-heat", "setpoint-cool", "target-humidity"
     )
-    if write.get("automation") in circuit.record.get("automations", ()):
+    if write.get("automation") in device.record.get("automations", ()):
         heat = PRESET_TARGETS.get(write["automation"], 21.0)
-        wanted |= {"automation": write["automation"]} | _group(circuit, status.get("mode", "auto"), heat, heat + 4)
+        wanted |= {"automation": write["automation"]} | _group(device, status.get("mode", "auto"), heat, heat + 4)
     if write.get("mode") in ("heat", "cool", "auto"):
         heat, cool = ((_USUAL | status | wanted)[key] for key in _USUAL)
         wanted = {key: value for key, value in wanted.items() if not key.startswith("setpoint")}
-        wanted |= {"mode": write["mode"]} | _group(circuit, write["mode"], heat, cool)
-    circuit.change(wanted)
+        wanted |= {"mode": write["mode"]} | _group(device, write["mode"], heat, cool)
+    device.change(wanted)
     return None
 
 
-def _group(circuit: Circuit, mode: str, heat: float, cool: float) -> Status:
+def _group(device: SimulatedDevice, mode: str, heat: float, cool: float) -> Status:
     """setpoint-group"""
     every = {"setpoint": (heat + cool) / 2, "setpoint-heat": heat, "setpoint-cool": cool}
     used = every if mode == "auto" else {f"setpoint-{mode}": every[f"setpoint-{mode}"]}
-    circuit.drop(*every.keys() - used.keys())
+    device.drop(*every.keys() - used.keys())
     return used

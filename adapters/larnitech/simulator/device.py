@@ -1,4 +1,4 @@
-"""One simulated device, as its behaviour sees it."""
+"""One simulated device, as its handler sees it."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -17,8 +17,8 @@ class InvalidParameter(Exception):
     """The write is answered with error 9."""
 
 
-class Circuit:
-    """What a behaviour may read and change of its device."""
+class SimulatedDevice:
+    """What a handler may read and change of its device."""
 
     def __init__(self, devices: Devices, addr: str) -> None:
         self.devices, self.addr = devices, addr

@@ -15,10 +15,10 @@ from websockets.frames import Frame, Opcode
 from websockets.http11 import Request, Response
 from websockets.protocol import State
 
-from adapters.larnitech.simulator.device import Circuit, InvalidParameter, NotAcknowledged
+from adapters.larnitech.simulator.device import InvalidParameter, NotAcknowledged, SimulatedDevice
 from adapters.larnitech.simulator.sample_homes import Record
 from adapters.larnitech.simulator.state import Devices, Status
-from adapters.larnitech.simulator.write_handlers import BEHAVIOURS
+from adapters.larnitech.simulator.write_handlers import WRITE_HANDLERS
 
 _ESCAPED_CONTROL = re.compile(r"(\\\\)|\\u00([01][0-9a-f])")
 _UNAUTHORIZED = {"result": "error", "error": {"code": 1, "description": "Unauthorized"}}
@@ -127,13 +127,13 @@ class LarnitechSimulator(Devices):
 
     def write(self, addr: str, status: Status) -> bool:
         record = self.records.get(addr, {})
-        behaviour = BEHAVIOURS.get(f"{record.get('type')}/{record.get('sub-type')}") or BEHAVIOURS.get(
+        handler = WRITE_HANDLERS.get(f"{record.get('type')}/{record.get('sub-type')}") or WRITE_HANDLERS.get(
             record.get("type", "")
         )
-        if not behaviour:
+        if not handler:
             return False
         deaf = addr in self._ignoring or self.status(addr).get("state") == "undefined"
-        if not deaf and (follow_up := behaviour(Circuit(self, addr), status)):
+        if not deaf and (follow_up := handler(SimulatedDevice(self, addr), status)):
             if earlier := self._follow_ups.get(addr):
                 earlier.cancel()
             self._follow_ups[addr] = self.tasks.spawn(follow_up)

@@ -1,7 +1,7 @@
 """Writes channels, and makes sure that they reach the output.
 
 Once QLC+ has loaded a second workspace, its Simple Desk takes values and reads them back, but may be cut off from the
-output. Nothing announces that. So a write is put to the proof, unless a value that was proved still stands.
+output. Nothing announces that. So a write is checked, unless a value that passed the check still stands.
 """
 
 import asyncio
@@ -16,35 +16,35 @@ from hub.errors import Offline, Rejected, Unanswered
 _WAITS = (TICK, TICK, 4 * TICK, 12 * TICK)
 
 
-class Output:
+class ChannelOutput:
     """Every held value is written through this, and the first on each universe is checked."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._desk, self._memory = session.desk, session.memory
-        self._proofs: dict[int, asyncio.Task[None]] = {}
+        self._checks: dict[int, asyncio.Task[None]] = {}
 
     async def write(self, changes: Changes) -> None:
         """Return once the values are held and read back, or raise `ControllerError`."""
-        values, proven = self._desk.values, self._memory.proven
+        values, verified = self._desk.values, self._memory.verified
         doubtful = {
             address // UNIVERSE: (address, values.get(address, 0), value)
             for address, value in changes.items()
-            if address // UNIVERSE not in proven and value is not None and value != values.get(address, 0)
+            if address // UNIVERSE not in verified and value is not None and value != values.get(address, 0)
         }
         await self._desk.send(changes)
         for universe, channel in doubtful.items():
-            # Lights that are set together share one proof.
-            if universe not in proven:
-                if universe not in self._proofs:
-                    self._proofs[universe] = proof = self._session.tasks.spawn(self._prove(universe, *channel))
-                    proof.add_done_callback(partial(self._proofs.pop, universe))
-                await asyncio.wait([proof := self._proofs[universe]])
-                if proof.cancelled():
+            # Lights that are set together share one check.
+            if universe not in verified:
+                if universe not in self._checks:
+                    self._checks[universe] = check = self._session.tasks.spawn(self._verify(universe, *channel))
+                    check.add_done_callback(partial(self._checks.pop, universe))
+                await asyncio.wait([check := self._checks[universe]])
+                if check.cancelled():
                     raise Unanswered("The connection to QLC+ was lost.")
-                proof.result()
+                check.result()
 
-    async def _prove(self, universe: int, address: int, before: int, sent: int) -> None:
+    async def _verify(self, universe: int, address: int, before: int, sent: int) -> None:
         try:
             if await self._arrives(address, before, sent):
                 return
@@ -66,7 +66,7 @@ class Output:
                 return True  # Another write has taken the channel, and answers for it.
             # A fade may have moved on meanwhile, with the output a tick behind it.
             if reading != before and min(sent, now) <= reading <= max(sent, now):
-                self._memory.prove(address // UNIVERSE)
+                self._memory.verify(address // UNIVERSE)
                 return True
         return False
 
@@ -85,7 +85,7 @@ class Output:
         """A reset zeroes what nothing drives: an operator's faders, and heads that a stopped scene left aimed."""
         span = range(universe * UNIVERSE, (universe + 1) * UNIVERSE)
         await self._desk.send({}, read=span)
-        kept = set(self._memory.held).union(*(each.highest for each in self._session.handover.playing()))
+        kept = set(self._memory.held).union(*(each.highest for each in self._session.release.playing()))
         return any(self._desk.values.get(address) for address in span if address not in kept)
 
     def _held(self, universe: int) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""What a plan is made of. Frames name things and states; channels are worked out as each is sent."""
+"""What a plan is made of. Frames name entities and states; channels are worked out as each is sent."""
 
 from msgspec import Struct
 

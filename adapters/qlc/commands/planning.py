@@ -11,7 +11,7 @@ from adapters.qlc.files.xml import whole
 from adapters.qlc.fixtures.entities import Unit
 from adapters.qlc.fixtures.lights import Light
 from adapters.qlc.fixtures.smoke_and_lasers import Hazard
-from adapters.qlc.live.affected_entities import Reaches
+from adapters.qlc.live.affected_entities import AffectedEntities
 from adapters.qlc.protocol.simple_desk import Changes
 from hub.errors import Refused, suggest
 from hub.model import Intent, State
@@ -28,16 +28,16 @@ def _one(frame: frames.Frame, expect: State | None = None, reach: Reach = Reach(
     return Write(steps=(Step(frame),), expect=expect, timeout=_TIMEOUT, reach=reach)
 
 
-def plan_unit(unit: Unit, intent: Intent, now: State, reaches: Reaches) -> Write:
+def plan_unit(unit: Unit, intent: Intent, now: State, affected: AffectedEntities) -> Write:
     key, driver = unit.device.key, unit.driver
     if intent.action == "blackout":
         return _one(frames.Darken(key), {"on": False} if driver else {})
     if intent.action == "release" and (given := intent.arguments.get("channels")) is not None:
         changes = _own_channels(unit, given)
         step = Step(frames.Release(key, dict(changes)))
-        return Write(steps=(step,), expect={}, settle=0.08, reach=reaches.beside(unit, reaches.channels(changes)))
+        return Write(steps=(step,), expect={}, settle=0.08, reach=affected.beside(unit, affected.channels(changes)))
     if intent.action == "release" or driver is None:
-        return Write(steps=(Step(frames.Release(key)),), expect={}, settle=0.08, reach=reaches.releasing_beside(unit))
+        return Write(steps=(Step(frames.Release(key)),), expect={}, settle=0.08, reach=affected.releasing_beside(unit))
     if intent.action and isinstance(driver, Light):
         return _effect(key, driver, intent.action)
     asked = intent.state
@@ -81,25 +81,27 @@ def _effect(key: str, light: Light, action: str) -> Write:
 
 
 def plan_control(
-    control: Function | Widget, intent: Intent, now: State, cues: Sequence[str], reaches: Reaches
+    control: Function | Widget, intent: Intent, now: State, cues: Sequence[str], affected: AffectedEntities
 ) -> Write:
     """`cues` are the names of a cue list's cues, if they are known."""
-    write = _control(control, intent, now, cues, reaches)
+    write = _control(control, intent, now, cues, affected)
     starts = intent.action != "stop" and all(intent.state.values())
-    return replace(write, note=_COVERED) if starts and reaches.may_be_covered(control) else write
+    return replace(write, note=_COVERED) if starts and affected.may_stay_blocked(control) else write
 
 
-def _control(control: Function | Widget, intent: Intent, now: State, cues: Sequence[str], reaches: Reaches) -> Write:
+def _control(
+    control: Function | Widget, intent: Intent, now: State, cues: Sequence[str], affected: AffectedEntities
+) -> Write:
     key = control.key
     if intent.action == "stop":
-        return _one(frames.Play(key, False), {"running": False}, reaches.stopping(control))
+        return _one(frames.Play(key, False), {"running": False}, affected.stopping(control))
     if intent.action == "activate" or isinstance(control, Function):
-        return _one(frames.Play(key, True), {"running": True}, reaches.starting(control))
+        return _one(frames.Play(key, True), {"running": True}, affected.starting(control))
     if control.type == "Button":
-        return _button(control, intent, reaches)
+        return _button(control, intent, affected)
     if control.type == "Slider":
         value = round(float(intent.state["value"] or 0))
-        reach = reaches.starting(control) if value or not control.in_file else reaches.stopping(control)
+        reach = affected.starting(control) if value or not control.in_file else affected.stopping(control)
         return _one(frames.Slide(key, value), {"value": value}, reach)
     if control.type == "SpeedDial":
         time = round(float(intent.state["value"] or 0))
@@ -108,12 +110,12 @@ def _control(control: Function | Widget, intent: Intent, now: State, cues: Seque
         pan, tilt = (intent.state.get(axis, now[axis]) for axis in ("pan", "tilt"))
         if pan is None or tilt is None:
             raise Refused(f"Where {control.name} points is unknown, and it moves on both axes. Give `pan` and `tilt`.")
-        return _one(frames.Point(key, float(pan), float(tilt)), reach=reaches.starting(control))
+        return _one(frames.Point(key, float(pan), float(tilt)), reach=affected.starting(control))
     if intent.action != "go_to":
         cue = Step(frames.Advance(key, intent.action == "next"))
-        return Write(steps=(cue,), expect={}, settle=0.08, reach=reaches.starting(control))
+        return Write(steps=(cue,), expect={}, settle=0.08, reach=affected.starting(control))
     step = _cue_number(control, str(intent.arguments.get("step", "")), cues)
-    return _one(frames.GoTo(key, step), {"running": True, "step": step}, reaches.starting(control))
+    return _one(frames.GoTo(key, step), {"running": True, "step": step}, affected.starting(control))
 
 
 def _cue_number(cue_list: Widget, given: str, cues: Sequence[str]) -> int:
@@ -130,12 +132,12 @@ def _cue_number(cue_list: Widget, given: str, cues: Sequence[str]) -> int:
     return named[0]
 
 
-def _button(button: Widget, intent: Intent, reaches: Reaches) -> Write:
+def _button(button: Widget, intent: Intent, affected: AffectedEntities) -> Write:
     key, wanted = button.key, None if intent.action else bool(intent.state["on"])
     if button.action == "Blackout":
-        reach = Reach() if wanted else reaches.lifting_blackout()
+        reach = Reach() if wanted else affected.lifting_blackout()
     else:
-        reach = reaches.stopping(button) if wanted is False and button.in_file else reaches.starting(button)
+        reach = affected.stopping(button) if wanted is False and button.in_file else affected.starting(button)
     if wanted is not None:
         return _one(frames.Push(key, wanted), reach=reach)
     flash = Step(frames.Push(key, True)), Step(frames.Push(key, False), _PRESS)
@@ -144,8 +146,8 @@ def _button(button: Widget, intent: Intent, reaches: Reaches) -> Write:
     )
 
 
-def plan_grand_master(key: str, intent: Intent, reaches: Reaches) -> Write:
+def plan_grand_master(key: str, intent: Intent, affected: AffectedEntities) -> Write:
     value = round(float(intent.state["value"] or 0) * 255 / 100)
     return _one(
-        frames.Slide(key, value), {"value": round(value / 2.55)}, reaches.lifting_blackout() if value else Reach()
+        frames.Slide(key, value), {"value": round(value / 2.55)}, affected.lifting_blackout() if value else Reach()
     )

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from adapters.qlc.commands import frames
-from adapters.qlc.commands.channel_output import Output
+from adapters.qlc.commands.channel_output import ChannelOutput
 from adapters.qlc.files.workspace import Function, Widget
 from adapters.qlc.fixtures.entities import Unit
 from adapters.qlc.fixtures.faders import Values
-from adapters.qlc.live.affected_entities import Reaches
+from adapters.qlc.live.affected_entities import AffectedEntities
 from adapters.qlc.live.control_entities import GRAND_MASTER, PAD_SIZE
 from adapters.qlc.live.session import TICK, Session
 from adapters.qlc.protocol.websocket import API
@@ -24,10 +24,10 @@ _DESIGN_MODE = "It moved, but its output did not. QLC+ may be in design mode, or
 class Sender:
     """Sends frames, and says so where what QLC+ reads back is not what leaves it."""
 
-    def __init__(self, session: Session, reaches: Reaches) -> None:
-        self._session, self._reaches = session, reaches
+    def __init__(self, session: Session, affected: AffectedEntities) -> None:
+        self._session, self._affected = session, affected
         self._desk, self._memory = session.desk, session.memory
-        self.output = Output(session)
+        self.output = ChannelOutput(session)
         self._covered: dict[str, dict[int, tuple[int, bool]]] = {}
         """For each flashing light, what its channels read before and whether the hub held them."""
 
@@ -57,7 +57,7 @@ class Sender:
                 doubt = self._session.reporter.blackout_reason if state and state.get("on") else unit.unstoppable
                 return f"Its channels are set, but {doubt}" if doubt else unit.fixture.interference(channels)
             case frames.Release():
-                held = self._session.rig.share_of(unit, self._memory.held)
+                held = self._session.rig.held_by(unit, self._memory.held)
                 await self._desk.send(dict.fromkeys(held) if frame.channels is None else frame.channels)
             case frames.Flash():
                 channels = self._channels(unit, frame.state, remember=False)
@@ -195,10 +195,10 @@ class Sender:
     async def _drive(
         self, control: Function | Widget, messages: Sequence[str], starts: bool, keep: Iterable[int] = ()
     ) -> None:
-        blocking = self._reaches.in_the_way(control).difference(keep) if starts else ()
+        blocking = self._affected.blocking_channels(control).difference(keep) if starts else ()
         if starts or control.type == "Slider":
             started = () if isinstance(control, Function) else control.children
-            self._session.handover.note_asked([control.key, *(f"function-{id}" for id in started)])
+            self._session.release.note_asked([control.key, *(f"function-{id}" for id in started)])
         await self._desk.send(dict.fromkeys(blocking), messages)
 
 

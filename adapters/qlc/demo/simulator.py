@@ -14,7 +14,7 @@ from websockets import ConnectionClosed, Request, Response
 from websockets.asyncio.server import ServerConnection, serve
 
 from adapters.qlc.demo.workspace import write_demo_rig
-from adapters.qlc.files.function_edits import read_timing
+from adapters.qlc.files.function_xml import read_timing
 from adapters.qlc.files.workspace import UNIVERSE
 from adapters.qlc.files.xml import parse_xml
 from adapters.qlc.fixtures.loaded_files import LoadedFiles

@@ -3,7 +3,7 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent
 
-from adapters.qlc.files import function_edits
+from adapters.qlc.files import function_xml
 from adapters.qlc.files.xml import to_xml
 
 _MAKER = "Lintel Demo"
@@ -74,12 +74,12 @@ def _workspace() -> Element:
         for member in (number for number, (*_, where) in enumerate(_FIXTURES) if where == area):
             SubElement(group, "Head", X=str(member), Y="0", Fixture=str(member)).text = "0"
     for name, values in _SCENES.items():
-        scene = function_edits.new_function("Scene", name, "")
-        function_edits.set_values(scene, {id: dict(enumerate(each)) for id, each in values.items()})
-        function_edits.add_function(root, scene)
+        scene = function_xml.new_function("Scene", name, "")
+        function_xml.set_values(scene, {id: dict(enumerate(each)) for id, each in values.items()})
+        function_xml.add_function(root, scene)
     for name, (steps, hold) in _CHASERS.items():
-        chaser = function_edits.new_function("Chaser", name, "")
-        function_edits.set_order(chaser, "loop", "forward")
-        function_edits.set_steps(chaser, [function_edits.TimedStep(id, 0, hold, 0) for id in steps])
-        function_edits.add_function(root, chaser)
+        chaser = function_xml.new_function("Chaser", name, "")
+        function_xml.set_order(chaser, "loop", "forward")
+        function_xml.set_steps(chaser, [function_xml.TimedStep(id, 0, hold, 0) for id in steps])
+        function_xml.add_function(root, chaser)
     return root

@@ -12,7 +12,7 @@ from adapters.qlc.files.xml import BadFile, text, tidy_name, whole
 UNIVERSE = 512
 NO_ID = 2**32 - 1
 FOREVER = NO_ID - 1
-"""As a time: until told. `NO_ID` as a time means the default."""
+"""As a time: until somebody moves on. `NO_ID` as a time means the default."""
 Part = int | Literal["position", "light"]
 """A channel by its index, or all of a fixture's channels of one sort."""
 Drives = Mapping[tuple[int, Part], int]

@@ -1,4 +1,4 @@
-"""Which entities a write sets going, so that guards hold through functions, widgets and raw channels."""
+"""Which entities a write may move, so that guards hold through functions, widgets and raw channels."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ from hub.writes import Reach
 OFF = Intent({"on": False})
 
 
-class Reaches:
+class AffectedEntities:
     """Works out the reach of a write from the rig and from what plays now. When in doubt, it names more."""
 
     def __init__(self, session: Session, link: Link) -> None:
@@ -46,22 +46,22 @@ class Reaches:
 
     def releasing(self, addresses: Iterable[int]) -> Reach:
         """A released channel falls to 0 unless something in QLC+ drives it."""
-        live = self._session.handover.playing()
+        live = self._session.release.playing()
         return self.channels(
             {at: max((each.opaque or each.highest.get(at, 0) for each in live), default=0) for at in addresses}
         )
 
     def releasing_beside(self, unit: Unit) -> Reach:
-        return self.beside(unit, self.releasing(self._session.rig.share_of(unit, self._session.memory.held)))
+        return self.beside(unit, self.releasing(self._session.rig.held_by(unit, self._session.memory.held)))
 
     def beside(self, unit: Unit, reach: Reach) -> Reach:
         """Leave out the unit itself. A light can share a programme channel with the laser that is built into it."""
         return Reach(tuple(move for move in reach.moves if move.entity_id != self._link.entity_id(unit.device.key)))
 
-    def in_the_way(self, control: Function | Widget) -> set[int]:
+    def blocking_channels(self, control: Function | Widget) -> set[int]:
         """Return the channels to release for it. If its own are unknown: only of dark lights that will stay dark."""
-        rig, held, playing = self._session.rig, self._session.memory.held, self._session.handover.playing()
-        blocking = rig.in_the_way(footprint := rig.footprint(control), held)
+        rig, held, playing = self._session.rig, self._session.memory.held, self._session.release.playing()
+        blocking = rig.blocking_channels(footprint := rig.footprint(control), held)
         if not footprint.anywhere or any(each.opaque for each in playing):
             return blocking
         driven = rig.touched(at for each in playing for at in each.highest)
@@ -72,10 +72,10 @@ class Reaches:
         whole_light = isinstance(unit.driver, Light) and not unit.head
         return whole_light and self.shown(unit.device.key) and self._state(unit.device.key).get("on") is False
 
-    def may_be_covered(self, control: Function | Widget) -> bool:
+    def may_stay_blocked(self, control: Function | Widget) -> bool:
         """Say whether held channels will remain that it may want."""
         unknown = self._session.rig.footprint(control).anywhere
-        return unknown and bool(self._session.memory.held.keys() - self.in_the_way(control))
+        return unknown and bool(self._session.memory.held.keys() - self.blocking_channels(control))
 
     def _state(self, key: str) -> State:
         entity = self._link.entity(key)

@@ -9,7 +9,7 @@ from adapters.qlc.fixtures.lights import Light
 from adapters.qlc.fixtures.rig import Footprint
 from adapters.qlc.fixtures.smoke_and_lasers import Hazard
 from adapters.qlc.live.held_channels import HeldChannels
-from adapters.qlc.live.state_reporting import Moved, Reporter
+from adapters.qlc.live.state_reporting import Moved, StateReporter
 from adapters.qlc.protocol.simple_desk import SimpleDesk
 from hub.model import State
 
@@ -19,14 +19,14 @@ _DARK_FOR = 0.15
 """A channel that is released before its zero has gone out would read as lit again until the next tick."""
 
 
-class Handover:
+class ChannelRelease:
     """Decides which held channels to release. It never lights anything that nobody asked for.
 
     They go when a function that drives them is started in QLC+, when a widget that drives them is used there, and
     when their light is dark and would stay so without them.
     """
 
-    def __init__(self, desk: SimpleDesk, memory: HeldChannels, reporter: Reporter) -> None:
+    def __init__(self, desk: SimpleDesk, memory: HeldChannels, reporter: StateReporter) -> None:
         self._desk, self._memory, self._reporter = desk, memory, reporter
         self._asked: dict[str, float] = {}
         """Until when a control's next move is the hub's own doing."""
@@ -70,18 +70,18 @@ class Handover:
     def _wanted_by(self, control: Function | Widget, before: State, state: State, steps: set[int]) -> set[int]:
         rig, held = self._reporter.rig, self._memory.held
         if isinstance(control, Function):
-            return set() if control.id in steps else rig.in_the_way(rig.footprint(control), held)
+            return set() if control.id in steps else rig.blocking_channels(rig.footprint(control), held)
         if chaser := rig.chaser_of(control):
             cues = dict(enumerate(chaser.cues, 1))
             left, reached = (cues.get(int(each["step"] or 0)) for each in (before, state))
             if not (left and reached and left.waits and before["step"] != state["step"]):
                 return set()  # It was started, which its chaser shows, or it went on by itself.
-            return rig.in_the_way(rig.footprint(rig.functions.get(reached.function, chaser)), held)
+            return rig.blocking_channels(rig.footprint(rig.functions.get(reached.function, chaser)), held)
         footprint = rig.footprint(control)
         if control.monitors and self._may_have_followed(footprint, state):
             return set()
         if control.type != "Slider" or state["value"]:
-            return rig.in_the_way(footprint, held)
+            return rig.blocking_channels(footprint, held)
         # A fader that is pulled down must not uncover what a scene still plays.
         lit = {at for at in footprint.highest if held.get(at)}
         return lit.difference(*(unit.addresses for unit in rig.touched(lit) if isinstance(unit.driver, Hazard)))

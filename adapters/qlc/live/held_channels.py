@@ -29,7 +29,7 @@ class HeldChannels:
         self.held, self.looks, self._settled = saved.held, saved.looks, saved.settled
         self._scheduler = Scheduler()
         self._changing = False
-        self.proven: set[int] = set()
+        self.verified: set[int] = set()
         """Universes whose held values were seen in the output. A reload would show, by making those values vanish."""
 
     def hold(self, changes: Changes) -> None:
@@ -40,9 +40,9 @@ class HeldChannels:
                 self.held[address] = value
         self._changed()
 
-    def prove(self, universe: int) -> None:
+    def verify(self, universe: int) -> None:
         if any(value and address // UNIVERSE == universe for address, value in self.held.items()):
-            self.proven.add(universe)
+            self.verified.add(universe)
 
     def reconcile(self, values: Values, free: set[int]) -> None:
         """Let go of channels that read otherwise now: QLC+ dropped its overrides, or its operator took them."""
@@ -51,9 +51,9 @@ class HeldChannels:
             self._settled = True
         for address in [at for at, value in self.held.items() if values.get(at) != value or at in free]:
             del self.held[address]
-            self.proven.clear()
+            self.verified.clear()
             self._changed()
-        self.proven &= {address // UNIVERSE for address, value in self.held.items() if value}
+        self.verified &= {address // UNIVERSE for address, value in self.held.items() if value}
 
     def save_now(self) -> None:
         if self in self._scheduler:

@@ -10,32 +10,32 @@ from adapters.qlc.files.xml import BadFile, whole
 from adapters.qlc.fixtures.entities import Fixture
 from adapters.qlc.fixtures.loaded_files import LoadedFiles, stamp_of
 from adapters.qlc.fixtures.rig import Rig
-from adapters.qlc.live.channel_release import Handover
+from adapters.qlc.live.channel_release import ChannelRelease
 from adapters.qlc.live.control_entities import status_query
 from adapters.qlc.live.held_channels import HeldChannels
-from adapters.qlc.live.state_reporting import Reporter
+from adapters.qlc.live.state_reporting import StateReporter
 from adapters.qlc.protocol.inventory import LISTS, take_inventory
 from adapters.qlc.protocol.simple_desk import Job, SimpleDesk, probe_messages, read_message, spans_of, write_message
-from adapters.qlc.protocol.web_pages import LOAD_TIMEOUT, Pages, Program
+from adapters.qlc.protocol.web_pages import LOAD_TIMEOUT, Program, WebPages
 from adapters.qlc.protocol.websocket import API, WebSocket, connected
 from adapters.qlc.settings import QlcSettings
 from hub.adapter import Link
 from hub.errors import Offline, Rejected, Unanswered
 from hub.tasks import Tasks
 
-POLL = 0.2
+POLL_INTERVAL = 0.2
 TICK = 0.025
 """A little more than QLC+ takes to start a function or release a channel."""
-_EAGER_POLLS = 4
+_FAST_POLLS = 4
 _RESYNC_INTERVAL = 60
-_SURVIVES = 10 * TICK
+_CRASH_WINDOW = 10 * TICK
 """A workspace that QLC+ cannot run brings it down in its first ticks, after the upload has been acknowledged."""
 
 
 class Session:
     """The connection to one QLC+. It sends jobs in order and once, and reads no universe that QLC+ is known to lack."""
 
-    pages: Pages
+    pages: WebPages
     _socket: WebSocket
 
     def __init__(self, settings: QlcSettings, link: Link) -> None:
@@ -44,23 +44,23 @@ class Session:
         self.memory = HeldChannels(link)
         self.rig = Rig()
         self.program = Program((), 0)
-        self.source: LoadedFiles | None = None
-        self.reporter = Reporter(link, self.desk, self.memory)
+        self.files: LoadedFiles | None = None
+        self.reporter = StateReporter(link, self.desk, self.memory)
         self.tasks = Tasks()
         self.lock = asyncio.Lock()
         """Held while anything is asked of QLC+."""
-        self.handover = Handover(self.desk, self.memory, self.reporter)
+        self.release = ChannelRelease(self.desk, self.memory, self.reporter)
         self._stamp: object = None
         self._spans: list[range] = []
         self._queries: list[str] = []
         self._lists: Sequence[str] = ()
         self._patched: list[int] = []
         self._resynced_at = self._polled_at = 0.0
-        self._eager = 0
+        self._fast_polls = 0
         """How many of the next polls come a tick apart."""
 
     async def run(self) -> None:
-        self.pages = Pages(self._settings)
+        self.pages = WebPages(self._settings)
         async with self.pages.http:
             self.program = await self.pages.program()
             async with connected(self._settings, self.program, self._pushed) as self._socket:
@@ -78,7 +78,7 @@ class Session:
 
     async def resync(self, reloaded: bool = False) -> None:
         """Learn everything afresh."""
-        source = await self._read_source()
+        source = await self._load_files()
         inventory = await take_inventory(self._socket, source.workspace, self.program)
         if reloaded or inventory.lists != self._lists:
             await self.read_console()
@@ -96,7 +96,7 @@ class Session:
         self._queries = [status_query(control) for control in rig.controls.values()]
         statuses = await self._socket.exchange(self._queries)
         self.rig, self._lists = rig, inventory.lists
-        self.memory.proven.clear()
+        self.memory.verified.clear()
         self._settle()
         # A universe whose fixtures are gone may be the next to go.
         agreed = (
@@ -104,7 +104,7 @@ class Session:
         )
         self._patched, self._resynced_at = _ends(agreed), time.monotonic()
         self._watch()
-        self.reporter.everything(rig, statuses, self.program.has_grand_master)
+        self.reporter.report_all(rig, statuses, self.program.has_grand_master)
 
     async def read_console(self) -> None:
         for message in await self.pages.console(self.program):
@@ -115,34 +115,34 @@ class Session:
         await self.pages.upload(workspace)
         try:
             await self._socket.exchange(LISTS, LOAD_TIMEOUT)
-            await asyncio.sleep(_SURVIVES)
+            await asyncio.sleep(_CRASH_WINDOW)
             await self.resync(reloaded=True)
         except Offline as error:
             raise Unanswered(f"QLC+ took the workspace, then stopped answering ({error}).") from None
 
-    async def _read_source(self) -> LoadedFiles:
+    async def _load_files(self) -> LoadedFiles:
         stamp = stamp_of(self._settings.workspace)
         try:
-            self.source = await asyncio.to_thread(LoadedFiles, self._settings, self.program.has_cross_universe)
+            self.files = await asyncio.to_thread(LoadedFiles, self._settings, self.program.has_cross_universe)
             self._link.problem("workspace", None)
         except BadFile as error:
-            if self.source is None:
+            if self.files is None:
                 raise Offline(f"{error} Mend the file, or `workspace` in the config") from None
             self._link.problem("workspace", f"{error} The last good workspace is still in use.")
         self._stamp = stamp
-        return self.source
+        return self.files
 
     def _pushed(self, message: str) -> None:
         self.reporter.pushed(message)
         # An operator's widget must get its channels now, and a short flash falls between two polls.
-        if message[:1].isdecimal() and "|CLOCK" not in message and self.memory.held and not self._eager:
-            self._eager = _EAGER_POLLS
+        if message[:1].isdecimal() and "|CLOCK" not in message and self.memory.held and not self._fast_polls:
+            self._fast_polls = _FAST_POLLS
             self.desk.wake()
 
     async def _poll(self) -> None:
         began = time.monotonic()
         while True:
-            await self.desk.wait(TICK if self._eager else max(TICK, began + POLL - time.monotonic()))
+            await self.desk.wait(TICK if self._fast_polls else max(TICK, began + POLL_INTERVAL - time.monotonic()))
             began = time.monotonic()
             async with self.lock:
                 await self._check_universes()
@@ -153,7 +153,7 @@ class Session:
                     for job in jobs:
                         job.finish(Unanswered("The connection to QLC+ was lost."))
             takes_a_tick = any(job.messages or None in job.changes.values() for job in jobs)
-            self._eager = _EAGER_POLLS if takes_a_tick else max(0, self._eager - 1)
+            self._fast_polls = _FAST_POLLS if takes_a_tick else max(0, self._fast_polls - 1)
 
     async def _cycle(self, jobs: list[Job]) -> None:
         changes = {address: value for job in jobs for address, value in job.changes.items()}
@@ -164,10 +164,10 @@ class Session:
             and changes.keys() <= self.memory.held.keys()
             and None not in changes.values()
         )
-        thorough = not fading or time.monotonic() > self._polled_at + POLL / 2
+        thorough = not fading or time.monotonic() > self._polled_at + POLL_INTERVAL / 2
         if changes:
             self.memory.hold(changes)
-            self.handover.note_written(changes)
+            self.release.note_written(changes)
             self._watch()
         await self._probe([job for job in jobs if job.probe is not None])
         spans = [*self._spans, *(job.read for job in jobs if job.read)]
@@ -185,9 +185,9 @@ class Session:
                 changed += self.desk.absorb(spans, await self._socket.exchange(map(read_message, spans)))[0]
             if changed or changes:
                 self._settle()
-                self.reporter.channels([*changed, *changes])
+                self.reporter.report_channels([*changed, *changes])
             if thorough:
-                self._follow(statuses, [*jobs, *self.desk.jobs])
+                self._follow_controls(statuses, [*jobs, *self.desk.jobs])
         for job in jobs:
             job.finish()
 
@@ -231,10 +231,10 @@ class Session:
         self.desk.settle()
         self.memory.reconcile(self.desk.values, {at for at, held in self.desk.overridden.items() if not held})
 
-    def _follow(self, statuses: Sequence[str], jobs: Sequence[Job]) -> None:
+    def _follow_controls(self, statuses: Sequence[str], jobs: Sequence[Job]) -> None:
         self._polled_at = time.monotonic()
         just_set = {address for job in jobs for address in job.changes}
-        released = self.handover.to_release(self.reporter.controls(statuses), just_set)
+        released = self.release.to_release(self.reporter.report_controls(statuses), just_set)
         if released and self._settings.writes != "off":
             self.desk.queue(dict.fromkeys(released))
 

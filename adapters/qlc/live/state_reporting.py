@@ -1,4 +1,4 @@
-"""Tells the hub the state of each entity, from what was last read."""
+"""Reports the state of each entity to the hub, from what was last read."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -18,7 +18,7 @@ Moved = tuple[Function | Widget, State, State]
 """A control with its state before and now."""
 
 
-class Reporter:
+class StateReporter:
     """Holds the state of every control, and turns what was read into the link's updates."""
 
     def __init__(self, link: Link, desk: SimpleDesk, memory: HeldChannels) -> None:
@@ -35,39 +35,39 @@ class Reporter:
         self._statuses: Sequence[str] = ()
         self._pushed: dict[str, str] = {}
         """The statuses of speed dials and XY pads, which cannot be polled."""
-        self._has_news = False
+        self._stale_widgets = False
 
-    def everything(self, rig: Rig, statuses: Sequence[str], has_grand_master: bool) -> None:
+    def report_all(self, rig: Rig, statuses: Sequence[str], has_grand_master: bool) -> None:
         self.rig, self._statuses = rig, statuses
         self.states = {control.key: self._control_state(control, status) for control, status in self._pairs()}
         self._note_active()
         self.blackout_reason = self._blackout_reason()
         grand_master = [Report(GRAND_MASTER, self._grand_master_state())] if has_grand_master else []
         self._link.snapshot([*self._reports(), *grand_master])
-        self._has_news = True  # Only now can cues be named after their functions' entities.
+        self._stale_widgets = True  # Only now can cues be named after their functions' entities.
 
-    def channels(self, addresses: Iterable[int]) -> None:
+    def report_channels(self, addresses: Iterable[int]) -> None:
         for unit in self.rig.touched(addresses):
             if unit.driver and unit.device.key not in self.rig.faults:
                 self._link.update(unit.device.key, self._state(unit))
 
-    def controls(self, statuses: Sequence[str]) -> list[Moved]:
-        if statuses == self._statuses and not self._has_news:
+    def report_controls(self, statuses: Sequence[str]) -> list[Moved]:
+        if statuses == self._statuses and not self._stale_widgets:
             return []
         moved, earlier, self._statuses = [], self._statuses, statuses
         for (control, status), was in zip(self._pairs(), earlier, strict=True):
-            if status == was and not (self._has_news and isinstance(control, Widget)):
+            if status == was and not (self._stale_widgets and isinstance(control, Widget)):
                 continue
             if (state := self._control_state(control, status)) != (before := self.states[control.key]):
                 self.states[control.key] = state
                 self._link.update(control.key, state)
                 moved.append((control, before, state))
         self._link.update(GRAND_MASTER.key, self._grand_master_state())
-        self._has_news = False
+        self._stale_widgets = False
         self._note_active()
         if (reason := self._blackout_reason()) != self.blackout_reason:
             self.blackout_reason = reason
-            self.channels(self.rig.units_at)
+            self.report_channels(self.rig.units_at)
         return moved
 
     def pushed(self, message: str) -> None:
@@ -81,7 +81,7 @@ class Reporter:
                 self._pushed[f"widget-{whole(id)}"] = f"{x}|{y}"
             case _:
                 return
-        self._has_news = True
+        self._stale_widgets = True
 
     def cue_names(self, chaser: Function) -> list[str]:
         return [self._cue_name(chaser, step) for step in range(1, len(chaser.cues) + 1)]

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
-from adapters.qlc.files import function_edits
+from adapters.qlc.files import function_xml
 from adapters.qlc.files.workspace import Function
 from adapters.qlc.files.xml import tidy_name
 from adapters.qlc.fixtures.entities import Unit
@@ -72,7 +72,7 @@ def _edits(
         function = context.function(given["target"]) if "target" in given else None
         if name := given.get("name"):
             others = (each for each in context.session.rig.functions.values() if each != function or copy)
-            if any(fold(each.name) == fold(name) and context.reaches.shown(each.key) for each in others):
+            if any(fold(each.name) == fold(name) and context.affected.shown(each.key) for each in others):
                 raise Refused(f"There is already a function called '{name}'. Choose another name.")
         if check:
             check(context, given)
@@ -112,8 +112,8 @@ async def _add_scene(context: Context, scene: Element, values: Values) -> Reply:
         id: {at - fixture.span.start: values[at] for at in fixture.span if at in values}
         for id, fixture in context.session.rig.fixtures.items()
     }
-    function_edits.set_values(scene, {id: channels for id, channels in by_fixture.items() if channels})
-    return await edit_workspace(context, lambda root: function_edits.add_function(root, scene))
+    function_xml.set_values(scene, {id: channels for id, channels in by_fixture.items() if channels})
+    return await edit_workspace(context, lambda root: function_xml.add_function(root, scene))
 
 
 @_edits(lambda context, given: _scene_values(context, given["states"] or {}, given["channels"] or {}))
@@ -128,9 +128,7 @@ async def create_scene(
 ) -> Reply:
     """Save a scene in QLC+'s own workspace, from states or raw channel values."""
     values = _scene_values(context, states or {}, channels or {})
-    return await _add_scene(
-        context, function_edits.new_function("Scene", name, folder or "", fade_in, fade_out), values
-    )
+    return await _add_scene(context, function_xml.new_function("Scene", name, folder or "", fade_in, fade_out), values)
 
 
 def _captured(context: Context, fixtures: Sequence[str] | None) -> Values:
@@ -153,11 +151,11 @@ async def capture_scene(
 ) -> Reply:
     """Save the present channel values, position included, as a scene in QLC+'s own workspace."""
     await context.session.desk.send({})
-    scene = function_edits.new_function("Scene", name, folder or "", fade_in, fade_out)
+    scene = function_xml.new_function("Scene", name, folder or "", fade_in, fade_out)
     return await _add_scene(context, scene, _captured(context, fixtures))
 
 
-def _timed(context: Context, given: Mapping[str, Any]) -> list[function_edits.TimedStep]:
+def _timed(context: Context, given: Mapping[str, Any]) -> list[function_xml.TimedStep]:
     steps, rig = [], context.session.rig
     chaser = _chaser(context, given["target"]) if given.get("target") else None
     for step in given["steps"] or ():
@@ -167,7 +165,7 @@ def _timed(context: Context, given: Mapping[str, Any]) -> list[function_edits.Ti
         times = (
             given[name] if (own := getattr(step, name)) is None else own for name in ("fade_in", "hold", "fade_out")
         )
-        steps.append(function_edits.TimedStep(function.id, *times))
+        steps.append(function_xml.TimedStep(function.id, *times))
     return steps
 
 
@@ -190,19 +188,19 @@ async def create_chaser(
     folder: Folder = None,
 ) -> Reply:
     """Save a chaser in QLC+'s own workspace. The times apply to each step that gives none."""
-    chaser = function_edits.new_function("Chaser", name, folder or "")
-    function_edits.set_order(chaser, run_order, direction)
-    function_edits.set_steps(
+    chaser = function_xml.new_function("Chaser", name, folder or "")
+    function_xml.set_order(chaser, run_order, direction)
+    function_xml.set_steps(
         chaser, _timed(context, {"steps": steps, "fade_in": fade_in, "hold": hold, "fade_out": fade_out})
     )
-    return await edit_workspace(context, lambda root: function_edits.add_function(root, chaser))
+    return await edit_workspace(context, lambda root: function_xml.add_function(root, chaser))
 
 
 async def _change(context: Context, target: str, change: Callable[[Element], object]) -> Reply:
     id = context.function(target).id
 
     def edit(root: Element) -> int:
-        change(function_edits.find_function(root, id))
+        change(function_xml.find_function(root, id))
         return id
 
     return await edit_workspace(context, edit)
@@ -228,9 +226,9 @@ async def update_chaser(
     timed = _timed(context, {"target": target, "steps": steps, "fade_in": fade_in, "hold": hold, "fade_out": fade_out})
 
     def change(chaser: Element) -> None:
-        function_edits.set_order(chaser, run_order, direction)
+        function_xml.set_order(chaser, run_order, direction)
         if timed:
-            function_edits.set_steps(chaser, timed)
+            function_xml.set_steps(chaser, timed)
 
     return await _change(context, target, change)
 
@@ -244,14 +242,14 @@ async def rename_function(context: Context, target: FunctionName, name: Name) ->
 @_edits()
 async def move_function(context: Context, target: FunctionName, folder: Folder = None) -> Reply:
     """Move a function to a folder of QLC+'s function manager; with no folder, to the top."""
-    return await _change(context, target, lambda element: function_edits.set_folder(element, folder or ""))
+    return await _change(context, target, lambda element: function_xml.set_folder(element, folder or ""))
 
 
 @_edits(copy=True)
 async def duplicate_function(context: Context, target: FunctionName, name: Name) -> Reply:
     """Copy a function under a new name."""
     id = context.function(target).id
-    return await edit_workspace(context, lambda root: function_edits.copy_function(root, id, name))
+    return await edit_workspace(context, lambda root: function_xml.copy_function(root, id, name))
 
 
 def _check_unused(context: Context, given: Mapping[str, Any]) -> None:
@@ -266,7 +264,7 @@ async def delete_function(context: Context, target: FunctionName) -> Reply:
     id = context.function(target).id
 
     def edit(root: Element) -> int:
-        function_edits.remove_function(root, id)
+        function_xml.remove_function(root, id)
         return id
 
     return context.brief([target])[0] | await edit_workspace(context, edit)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from adapters.qlc.files.function_edits import read_timing
+from adapters.qlc.files.function_xml import read_timing
 from adapters.qlc.files.workspace import UNIVERSE, Function, Widget
 from adapters.qlc.files.xml import parse_xml
 from adapters.qlc.fixtures.entities import Unit, place
@@ -91,7 +91,7 @@ async def get_channel_values(
 @OPERATIONS.add(Scope.READ)
 async def describe_function(context: Context, target: FunctionName) -> dict[str, Any]:
     """A scene's values for each fixture and channel, or a chaser's steps, timing and run order."""
-    function, rig, source = context.function(target), context.session.rig, context.session.source
+    function, rig, source = context.function(target), context.session.rig, context.session.files
     if not (function.in_file and source):
         raise Refused(f"{function.name} is not in the workspace file. Set `workspace`, and save the workspace in QLC+.")
     reply = {**context.brief([target])[0], **details(context, target)}
@@ -128,7 +128,7 @@ def details(context: Context, key: str) -> dict[str, Any]:
     if unit := rig.units.get(key):
         fixture = unit.fixture
         described = {"model": fixture.model, "type": fixture.mode and fixture.mode.type, "missing": fixture.missing}
-        held = bool(context.session.rig.share_of(unit, context.session.memory.held))
+        held = bool(context.session.rig.held_by(unit, context.session.memory.held))
         return {"address": place(fixture.span.start), "held": held} | {k: v for k, v in described.items() if v}
     if control := rig.controls.get(key):
         folder = {"folder": control.folder} if isinstance(control, Function) and control.folder else {}

@@ -49,7 +49,7 @@ def _raw_reach(context: Context, changes: Changes) -> Reach:
     rig, types = context.session.rig, context.session.desk.types
     # A channel that QLC+ reports as unpatched has no device on it that anyone declared.
     unknown = (at for at, value in changes.items() if value != 0 and (at in rig.units_at or types.get(at) != ""))
-    return context.reaches.channels(changes, opaque=not all(map(rig.understands, unknown)))
+    return context.affected.channels(changes, opaque=not all(map(rig.understands, unknown)))
 
 
 async def _hold(context: Context, changes: Changes, doubt: str | None) -> dict[str, Any]:
@@ -78,11 +78,11 @@ async def set_channels(
 
 def _held(context: Context, target: str | None) -> Changes:
     held = context.session.memory.held
-    chosen = context.session.rig.share_of(context.unit(target), held) if target else set(held)
+    chosen = context.session.rig.held_by(context.unit(target), held) if target else set(held)
     return dict.fromkeys(chosen - context.hidden_addresses())
 
 
-@OPERATIONS.add(Scope.WRITE, reach=lambda context, given: context.reaches.releasing(_held(context, **given)))
+@OPERATIONS.add(Scope.WRITE, reach=lambda context, given: context.affected.releasing(_held(context, **given)))
 async def release_channels(
     context: Context, target: Annotated[str | None, about("A fixture. Leave out for all.")] = None
 ) -> dict[str, Any]:
@@ -92,7 +92,7 @@ async def release_channels(
 
 
 def _blackout_reach(context: Context, _: object) -> Reach:
-    return context.reaches.darkening(address for unit in context.shown_units() for address in unit.addresses)
+    return context.affected.darkening(address for unit in context.shown_units() for address in unit.addresses)
 
 
 @OPERATIONS.add(Scope.WRITE, reach=_blackout_reach)

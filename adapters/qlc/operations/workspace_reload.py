@@ -20,7 +20,7 @@ BACKUPS_KEPT = 20
 
 def editable(context: Context) -> tuple[Path, LoadedFiles]:
     """Refuse unless the file is what QLC+ runs, as far as that can be seen."""
-    path, source, rig = context.settings.workspace, context.session.source, context.session.rig
+    path, source, rig = context.settings.workspace, context.session.files, context.session.rig
     if not (path and source):
         raise Refused(f"Editing needs the workspace file. Set `workspace` for {context.link.name} in the config.")
     misplaced = any(rig.units[key].fixture.id is not None for key in rig.faults)
@@ -40,8 +40,8 @@ def editable(context: Context) -> tuple[Path, LoadedFiles]:
 def reload_reach(context: Context) -> Reach:
     """Loading starts the startup function, and puts each slider where it was saved."""
     rig, startup = context.session.rig, editable(context)[1].workspace.startup
-    reaches = [context.reaches.starting(each) for each in rig.widgets.values() if each.raised and not each.opaque]
-    reaches += [context.reaches.starting(rig.functions[startup])] if startup in rig.functions else []
+    reaches = [context.affected.starting(each) for each in rig.widgets.values() if each.raised and not each.opaque]
+    reaches += [context.affected.starting(rig.functions[startup])] if startup in rig.functions else []
     return Reach(
         tuple(move for each in reaches for move in each.moves), any(each.opaque for each in reaches), certain=False
     )
@@ -68,8 +68,8 @@ async def edit_workspace(context: Context, edit: Edit) -> dict[str, Any]:
     # What was commanded during the edit is newer, and is sent in the same exchange.
     newer = {address for job in session.desk.jobs for address in job.changes}
     await session.desk.send({address: value for address, value in held.items() if address not in newer})
-    assert session.source
-    loaded = session.rig.functions == session.source.workspace.functions
+    assert session.files
+    loaded = session.rig.functions == session.files.workspace.functions
     reply = {"outcome": Outcome.CONFIRMED if loaded else Outcome.UNCONFIRMED, "backup": backup.name, "stopped": stopped}
     reason = {} if loaded else {"reason": "The file was changed, but QLC+ does not show the same functions."}
     return next(iter(context.brief([f"function-{id}"])), {}) | reply | reason

@@ -62,7 +62,7 @@ def login(settings: QlcSettings) -> dict[str, str]:
     return {"Authorization": f"Basic {b64encode(pair.encode()).decode()}"}
 
 
-class Pages:
+class WebPages:
     """The HTTP side of one QLC+. Each request leaks memory there, so none is made by the poll."""
 
     def __init__(self, settings: QlcSettings) -> None:

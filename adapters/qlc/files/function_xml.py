@@ -96,7 +96,7 @@ def set_steps(chaser: Element, steps: Sequence[TimedStep]) -> None:
 
 
 def read_timing(root: Element, id: int) -> tuple[dict[str, Any], list[tuple[int, dict[str, Any]]]]:
-    """Return a function's order, and its steps with the seconds that each really gets. None is until told."""
+    """Return a function's order, and its steps with the seconds that each really gets. None is until GO."""
     element = find_function(root, id)
     orders = {word: name for name, word in RUN_ORDERS.items()}
     order = {"run_order": orders.get(text(element, "RunOrder")), "direction": text(element, "Direction").lower()}
