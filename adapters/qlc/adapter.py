@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 from adapters.qlc.commands.frames import Frame
 from adapters.qlc.commands.planning import plan_control, plan_grand_master, plan_unit
-from adapters.qlc.files.workspace import Widget
 from adapters.qlc.fixtures.lights import Light
 from adapters.qlc.live.control_entities import GRAND_MASTER
 from adapters.qlc.operations import function_edits, queries, raw_channels
@@ -45,7 +44,7 @@ class QlcAdapter(Adapter[QlcSettings]):
         if key in rig.units:
             return plan_unit(rig.units[key], intent, entity.state, self._context.affected)
         if control := rig.controls.get(key):
-            chaser = rig.chaser_of(control) if isinstance(control, Widget) and intent.action == "go_to" else None
+            chaser = rig.chaser_of(control) if intent.action == "go_to" else None
             cues = self._session.reporter.cue_names(chaser) if chaser else ()
             return plan_control(control, intent, entity.state, cues, self._context.affected)
         if key == GRAND_MASTER.key:

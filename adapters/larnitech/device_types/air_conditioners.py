@@ -34,11 +34,8 @@ def _allowed(widget: Widget, key: str, names: tuple[str, ...], present: Value) -
     given = widget.record.get(key)
     if type(given) is list:
         return tuple(name for name in names if name in given or name == present)
-    bits = (
-        _DEFAULT_MASKS["conditioner" if _whole_degrees(widget) else "AC"][key]
-        if (bits := mask(given)) is None
-        else bits
-    )
+    if (bits := mask(given)) is None:
+        bits = _DEFAULT_MASKS["conditioner" if _whole_degrees(widget) else "AC"][key]
     return tuple(name for bit, name in enumerate(names) if bits >> bit & 1 or name == present)
 
 

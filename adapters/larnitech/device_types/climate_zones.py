@@ -67,8 +67,8 @@ def _setpoints(widget: Widget, asked: State, mode: Any, regrouping: bool) -> Sta
     name, written = widget.device.name, Status()
     present: Status = widget.status
     if regrouping:
-        present = (
-            {f"setpoint-{mode}": 0} if mode in ("heat", "cool") else dict.fromkeys(("setpoint", *_SETPOINTS.values()))
+        present = dict.fromkeys(
+            [f"setpoint-{mode}"] if mode in ("heat", "cool") else ["setpoint", *_SETPOINTS.values()]
         )
     for field in (field for field in _TARGETS if field in asked):
         key, value = _SETPOINTS.get(field) or _main_setpoint(present, mode), celsius(widget, asked[field])

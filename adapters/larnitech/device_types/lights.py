@@ -88,9 +88,7 @@ def _write_light(widget: Widget, intent: Intent, opaque: bool = False) -> Write:
 
 
 def _write_script(widget: Widget, intent: Intent) -> Write:
-    if intent.action:
-        return _write_scheme(widget, intent)
-    return _write_light(widget, intent, opaque=True)
+    return _write_scheme(widget, intent) if intent.action else _write_light(widget, intent, opaque=True)
 
 
 def _write_scheme(widget: Widget, intent: Intent) -> Write:

@@ -1,7 +1,6 @@
 """What heating, cooling and ventilation do with a write."""
 
-from adapters.larnitech.simulator.device import FollowUp, InvalidParameter, SimulatedDevice
-from adapters.larnitech.simulator.state import Status
+from adapters.larnitech.simulator.devices import FollowUp, InvalidParameter, SimulatedDevice, Status
 
 PRESET_TARGETS = {"Eco": 18.0, "Away": 12.0}
 FAN_WORDS = ("auto", "low", "middle", "high")
@@ -59,9 +58,7 @@ def conditioner(device: SimulatedDevice, write: Status) -> FollowUp:
 def zone(device: SimulatedDevice, write: Status) -> FollowUp:
     """preset-leaves-outputs: the devices that it drives are not touched."""
     status = device.status
-    wanted = device.switched(write) | device.taken(
-        write, "setpoint", "setpoint-heat", "setpoint-cool", "target-humidity"
-    )
+    wanted = device.switched(write) | device.taken(write, "setpoint", *_USUAL, "target-humidity")
     if write.get("automation") in device.record.get("automations", ()):
         heat = PRESET_TARGETS.get(write["automation"], 21.0)
         wanted |= {"automation": write["automation"]} | _group(device, status.get("mode", "auto"), heat, heat + 4)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from http import HTTPStatus
 from ssl import SSLContext
@@ -15,9 +15,8 @@ from websockets.frames import Frame, Opcode
 from websockets.http11 import Request, Response
 from websockets.protocol import State
 
-from adapters.larnitech.simulator.device import InvalidParameter, NotAcknowledged, SimulatedDevice
+from adapters.larnitech.simulator.devices import Devices, InvalidParameter, NotAcknowledged, SimulatedDevice, Status
 from adapters.larnitech.simulator.sample_homes import Record
-from adapters.larnitech.simulator.state import Devices, Status
 from adapters.larnitech.simulator.write_handlers import WRITE_HANDLERS
 
 _ESCAPED_CONTROL = re.compile(r"(\\\\)|\\u00([01][0-9a-f])")
@@ -27,27 +26,24 @@ _UNKNOWN = {"error": {"code": 2, "description": "unknown request"}}
 
 
 class _Client(ServerConnection):
-    authorized = False
-    detailed = False
+    authorized = detailed = False
+    pings = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self.subscribed: set[str] = set()
-        self.pings = 0
-        send_frame = self.protocol.send_frame
 
-        def without_pongs(frame: Frame) -> None:
-            if frame.opcode is Opcode.PONG:
-                self.pings += 1  # no-pong
-            else:
-                send_frame(frame)
-
-        self.protocol.send_frame = without_pongs  # type: ignore[method-assign]
+    def data_received(self, data: bytes) -> None:
+        """no-pong: the library would answer any ping that it saw."""
+        if len(data) >= 6 and data[:2] == bytes((0x80 | Opcode.PING, 0x80 | (len(data) - 6) % 256)):
+            self.pings += 1
+        else:
+            super().data_received(data)
 
     def put(self, frame: bytes) -> None:
+        """Send a text message at once, even if it is not valid UTF-8."""
         if self.state is State.OPEN and not self.transport.is_closing():
-            self.protocol.send_text(frame)
-            self.send_data()
+            self.transport.write(Frame(Opcode.TEXT, frame).serialize(mask=False))
 
 
 class LarnitechSimulator(Devices):
@@ -127,9 +123,8 @@ class LarnitechSimulator(Devices):
 
     def write(self, addr: str, status: Status) -> bool:
         record = self.records.get(addr, {})
-        handler = WRITE_HANDLERS.get(f"{record.get('type')}/{record.get('sub-type')}") or WRITE_HANDLERS.get(
-            record.get("type", "")
-        )
+        type = record.get("type", "")
+        handler = WRITE_HANDLERS.get(f"{type}/{record.get('sub-type')}") or WRITE_HANDLERS.get(type)
         if not handler:
             return False
         deaf = addr in self._ignoring or self.status(addr).get("state") == "undefined"
@@ -182,32 +177,27 @@ class LarnitechSimulator(Devices):
             client.authorized = request.get("key") == self.key
         if not client.authorized or not self.api_on:
             return _plain(name, _UNAUTHORIZED)
-        answers: dict[str, Callable[[], str]] = {
-            "authorize": lambda: _plain(name, {"result": "success"}),
-            "get-devices": lambda: self._list(request),
-            "status-get": lambda: self._statuses(name, request),
-            "status-subscribe": lambda: self._subscribe(client, request),
-            "status-set": lambda: _plain(name, self._set(request["addr"], request["status"])),
-            "logic-get": lambda: _plain(name, {"xml": self.project} if self.project else _UNKNOWN),
-        }
-        return answers.get(name, lambda: _plain(name, _UNKNOWN))()
+        detailed = request.get("status") == "detailed"
+        match name:
+            case "authorize":
+                return _plain(name, {"result": "success"})
+            case "get-devices":
+                return _listing(name, [self._record(addr, detailed) for addr in self.records])
+            case "status-get":
+                return _listing(name, [self._entry(addr, detailed) for addr in self._named(request)])
+            case "status-subscribe":
+                client.subscribed.update(named := self._named(request))
+                client.detailed = detailed
+                return _listing(
+                    name, [self._entry(addr, detailed) for addr in named], subscribed=len(client.subscribed)
+                )
+            case "status-set":
+                return _plain(name, self._set(request["addr"], request["status"]))
+        return _plain(name, {"xml": self.project} if name == "logic-get" and self.project else _UNKNOWN)
 
-    def _list(self, request: Record) -> str:
-        listed = [
-            self._entry(addr, True, **{name: value for name, value in record.items() if name != "status"})
-            if request.get("status") == "detailed"
-            else json.dumps({name: value for name, value in record.items() if name != "status"})
-            for addr, record in self.records.items()
-        ]
-        return _listing("get-devices", listed)
-
-    def _statuses(self, name: str, request: Record) -> str:
-        return _listing(name, [self._entry(addr, request.get("status") == "detailed") for addr in self._named(request)])
-
-    def _subscribe(self, client: _Client, request: Record) -> str:
-        client.subscribed.update(self._named(request))
-        client.detailed = request.get("status") == "detailed"
-        return f'{self._statuses("status-subscribe", request)[:-1]},"subscribed":{len(client.subscribed)}}}'
+    def _record(self, addr: str, detailed: bool) -> str:
+        described = {name: value for name, value in self.records[addr].items() if name != "status"}
+        return self._entry(addr, True, **described) if detailed else json.dumps(described)
 
     def _named(self, request: Record) -> list[str]:
         named = request.get("addr", self.records)
@@ -245,8 +235,9 @@ def _plain(name: str, body: Record) -> str:
     return _dumps({"response": name, **body})
 
 
-def _listing(name: str, entries: list[str]) -> str:
-    return f'{{"response":"{name}","devices":[{",".join(entries)}],"found":{len(entries)}}}'
+def _listing(name: str, entries: list[str], **counts: int) -> str:
+    """The entries are joined as text, since some are not valid JSON."""
+    return f'{{"response":"{name}","devices":[{",".join(entries)}],{_dumps({"found": len(entries), **counts})[1:]}'
 
 
 async def _reply_late(client: _Client, reply: bytes, delay: float) -> None:

@@ -6,11 +6,10 @@ A handler changes the status at once, and may return a coroutine for what follow
 from collections.abc import Callable
 
 from adapters.larnitech.simulator.climate import conditioner, regulated, zone
-from adapters.larnitech.simulator.device import FollowUp, InvalidParameter, SimulatedDevice
-from adapters.larnitech.simulator.speaker import speaker
-from adapters.larnitech.simulator.state import Status
+from adapters.larnitech.simulator.devices import FollowUp, InvalidParameter, NotAcknowledged, SimulatedDevice, Status
 
 PERCENTAGES = ("level", "hue", "saturation", "color-white", "color-temp")
+_PLAYBACK = {"play": "playing", "next": "playing", "previous": "playing", "pause": "pause", "stop": "stopped"}
 
 
 def _relay(device: SimulatedDevice, write: Status) -> FollowUp:
@@ -79,6 +78,32 @@ def _valve(device: SimulatedDevice, write: Status) -> FollowUp:
     return None
 
 
+def _speaker(device: SimulatedDevice, write: Status) -> FollowUp:
+    status, priority = device.status, write.get("priority", 0)
+    held = status.get("priority", 0)
+    if priority < held or write.keys() <= {"priority"}:
+        raise NotAcknowledged  # speaker-priority
+    if write.get("state", "play") not in _PLAYBACK:
+        device.change({"state": "error"})  # speaker-bad-state
+        raise NotAcknowledged
+    interrupted = device.devices.interrupted.setdefault(device.addr, [])
+    if write.get("state") == "stop":
+        device.change(interrupted.pop() if interrupted else {"state": "stopped", "priority": 0})
+        return None
+    if priority > held:
+        interrupted.append({key: status[key] for key in ("state", "url") if key in status} | {"priority": held})
+    wanted = {"priority": priority} | device.stored(write, "volume") | device.taken(write, "position")
+    if "state" in write:
+        wanted["state"] = _PLAYBACK[write["state"]]  # speaker-words
+    if "url" in write:
+        device.drop("duration")
+        wanted |= {"url": write["url"], "position": "0.000"}
+    if write.get("muted") is False:
+        device.drop("muted")
+    device.change(wanted | ({"muted": True} if write.get("muted") else {}))
+    return None
+
+
 WRITE_HANDLERS: dict[str, Callable[[SimulatedDevice, Status], FollowUp]] = {
     **dict.fromkeys(("lamp", "dimmer-lamp", "dimer-lamp", "rgb-lamp", "socket", "switch-relay"), _relay),
     **dict.fromkeys(("virtual/lamp", "virtual/dimmer-lamp", "virtual/dimer-lamp", "virtual/rgb-lamp"), _relay),
@@ -86,7 +111,7 @@ WRITE_HANDLERS: dict[str, Callable[[SimulatedDevice, Status], FollowUp]] = {
     **dict.fromkeys(("valve-heating", "fancoil", "vent"), regulated),
     **dict.fromkeys(("AC", "conditioner", "virtual/ventilation"), conditioner),
     "climate-control": zone,
-    "speaker": speaker,
+    "speaker": _speaker,
     "lamp/lock": _lock,
     "script": _script,
     "light-scheme": _scheme,

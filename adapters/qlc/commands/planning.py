@@ -1,7 +1,6 @@
 """From an intent to a write. Pure."""
 
 from collections.abc import Sequence
-from itertools import product
 
 from msgspec.structs import replace
 
@@ -12,7 +11,6 @@ from adapters.qlc.fixtures.entities import Unit
 from adapters.qlc.fixtures.lights import Light
 from adapters.qlc.fixtures.smoke_and_lasers import Hazard
 from adapters.qlc.live.affected_entities import AffectedEntities
-from adapters.qlc.protocol.simple_desk import Changes
 from hub.errors import Refused, suggest
 from hub.model import Intent, State
 from hub.text import fold
@@ -28,16 +26,20 @@ def _one(frame: frames.Frame, expect: State | None = None, reach: Reach = Reach(
     return Write(steps=(Step(frame),), expect=expect, timeout=_TIMEOUT, reach=reach)
 
 
+def _unobserved(*steps: Step, reach: Reach) -> Write:
+    """For what has no state to check. The result waits until QLC+ has had a few ticks to act."""
+    return Write(steps=steps, expect={}, settle=0.08, reach=reach)
+
+
 def plan_unit(unit: Unit, intent: Intent, now: State, affected: AffectedEntities) -> Write:
     key, driver = unit.device.key, unit.driver
     if intent.action == "blackout":
         return _one(frames.Darken(key), {"on": False} if driver else {})
     if intent.action == "release" and (given := intent.arguments.get("channels")) is not None:
         changes = _own_channels(unit, given)
-        step = Step(frames.Release(key, dict(changes)))
-        return Write(steps=(step,), expect={}, settle=0.08, reach=affected.beside(unit, affected.channels(changes)))
+        return _unobserved(Step(frames.Release(key, changes)), reach=affected.beside(unit, affected.channels(changes)))
     if intent.action == "release" or driver is None:
-        return Write(steps=(Step(frames.Release(key)),), expect={}, settle=0.08, reach=affected.releasing_beside(unit))
+        return _unobserved(Step(frames.Release(key)), reach=affected.releasing_beside(unit))
     if intent.action and isinstance(driver, Light):
         return _effect(key, driver, intent.action)
     asked = intent.state
@@ -52,7 +54,7 @@ def plan_unit(unit: Unit, intent: Intent, now: State, affected: AffectedEntities
     return _one(frames.Show(key, state), state)
 
 
-def _own_channels(unit: Unit, given: object) -> Changes:
+def _own_channels(unit: Unit, given: object) -> dict[int, int | None]:
     own = {str(at - unit.fixture.span.start + 1): at for at in sorted(unit.addresses | unit.position.addresses)}
     if not (
         isinstance(unit.driver, Light)
@@ -74,7 +76,7 @@ def _effect(key: str, light: Light, action: str) -> Write:
     if action == "sweep":
         pause, states = _SWEEP_STEP, [lit(color) for color in ("#ff0000", "#00ff00", "#0000ff")]
     else:
-        pause, states = _BLINK, [state for _, state in product(range(3), (lit("#ffffff"), {"on": False}))]
+        pause, states = _BLINK, [lit("#ffffff"), {"on": False}] * 3
     first, *rest = states
     steps = Step(frames.Flash(key, first, True)), *(Step(frames.Flash(key, each), pause) for each in [*rest, rest[-1]])
     return Write(steps=steps, expect={}, lasting=True, restore=(Step(frames.Restore(key)),))
@@ -99,21 +101,17 @@ def _control(
         return _one(frames.Play(key, True), {"running": True}, affected.starting(control))
     if control.type == "Button":
         return _button(control, intent, affected)
-    if control.type == "Slider":
+    if control.type in ("Slider", "SpeedDial"):
         value = round(float(intent.state["value"] or 0))
         reach = affected.starting(control) if value or not control.in_file else affected.stopping(control)
-        return _one(frames.Slide(key, value), {"value": value}, reach)
-    if control.type == "SpeedDial":
-        time = round(float(intent.state["value"] or 0))
-        return _one(frames.Slide(key, time), {"value": time})
+        return _one(frames.Slide(key, value), {"value": value}, reach if control.type == "Slider" else Reach())
     if control.type == "XYPad":
         pan, tilt = (intent.state.get(axis, now[axis]) for axis in ("pan", "tilt"))
         if pan is None or tilt is None:
             raise Refused(f"Where {control.name} points is unknown, and it moves on both axes. Give `pan` and `tilt`.")
         return _one(frames.Point(key, float(pan), float(tilt)), reach=affected.starting(control))
     if intent.action != "go_to":
-        cue = Step(frames.Advance(key, intent.action == "next"))
-        return Write(steps=(cue,), expect={}, settle=0.08, reach=affected.starting(control))
+        return _unobserved(Step(frames.Advance(key, intent.action == "next")), reach=affected.starting(control))
     step = _cue_number(control, str(intent.arguments.get("step", "")), cues)
     return _one(frames.GoTo(key, step), {"running": True, "step": step}, affected.starting(control))
 
@@ -140,14 +138,12 @@ def _button(button: Widget, intent: Intent, affected: AffectedEntities) -> Write
         reach = affected.stopping(button) if wanted is False and button.in_file else affected.starting(button)
     if wanted is not None:
         return _one(frames.Push(key, wanted), reach=reach)
-    flash = Step(frames.Push(key, True)), Step(frames.Push(key, False), _PRESS)
-    return Write(
-        steps=flash if button.action == "Flash" else (Step(frames.Push(key)),), expect={}, settle=0.08, reach=reach
-    )
+    if button.action == "Flash":
+        return _unobserved(Step(frames.Push(key, True)), Step(frames.Push(key, False), _PRESS), reach=reach)
+    return _unobserved(Step(frames.Push(key)), reach=reach)
 
 
 def plan_grand_master(key: str, intent: Intent, affected: AffectedEntities) -> Write:
     value = round(float(intent.state["value"] or 0) * 255 / 100)
-    return _one(
-        frames.Slide(key, value), {"value": round(value / 2.55)}, affected.lifting_blackout() if value else Reach()
-    )
+    reach = affected.lifting_blackout() if value else Reach()
+    return _one(frames.Slide(key, value), {"value": round(value / 2.55)}, reach)

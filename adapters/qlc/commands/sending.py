@@ -26,26 +26,24 @@ class Sender:
 
     def __init__(self, session: Session, affected: AffectedEntities) -> None:
         self._session, self._affected = session, affected
-        self._desk, self._memory = session.desk, session.memory
+        self._desk, self._memory, self._reporter = session.desk, session.memory, session.reporter
         self.output = ChannelOutput(session)
         self._covered: dict[str, dict[int, tuple[int, bool]]] = {}
         """For each flashing light, what its channels read before and whether the hub held them."""
 
     async def send(self, frame: frames.Frame) -> str | None:
         """Return why it may not have had its effect, if there is a reason to think so."""
-        rig = self._session.rig
+        rig, program = self._session.rig, self._session.program
         if frame.on in rig.units:
             if fault := rig.faults.get(frame.on):
                 raise Rejected(fault)
             return await self._to_unit(rig.units[frame.on], frame)
         if frame.on in rig.controls:
             return await self._to_control(rig.controls[frame.on], frame)
-        if not (
-            isinstance(frame, frames.Slide) and frame.on == GRAND_MASTER.key and self._session.program.has_grand_master
-        ):
+        if not (isinstance(frame, frames.Slide) and frame.on == GRAND_MASTER.key and program.has_grand_master):
             raise Rejected("QLC+ no longer has it.")
         await self._desk.send({}, [message := f"GM_VALUE|{frame.value}"])
-        self._session.reporter.pushed(message)  # QLC+ pushes nothing if it was there already.
+        self._reporter.pushed(message)  # QLC+ pushes nothing if it was there already.
         return None
 
     async def _to_unit(self, unit: Unit, frame: frames.Frame) -> str | None:
@@ -54,7 +52,7 @@ class Sender:
                 state = frame.state if isinstance(frame, frames.Show) else None
                 channels = self._channels(unit, state, remember=True) if state else self.darken(unit)
                 await self.output.write(channels)
-                doubt = self._session.reporter.blackout_reason if state and state.get("on") else unit.unstoppable
+                doubt = self._reporter.blackout_reason if state and state.get("on") else unit.unstoppable
                 return f"Its channels are set, but {doubt}" if doubt else unit.fixture.interference(channels)
             case frames.Release():
                 held = self._session.rig.held_by(unit, self._memory.held)
@@ -81,16 +79,14 @@ class Sender:
         return channels
 
     async def _restore(self, covered: Mapping[int, tuple[int, bool]]) -> None:
-        session, values = self._session, self._desk.values
+        rig, values = self._session.rig, self._desk.values
         await self._desk.send({at: value if held else None for at, (value, held) in covered.items()})
         if released := {at: value for at, (value, held) in covered.items() if value and not held}:
             # What no function gives back was the operator's override, or a shutter that a stopped scene left open.
             await asyncio.sleep(2 * TICK)
             await self._desk.send({})
             lost = (at for at, value in released.items() if values.get(at) != value)
-            await self._desk.send(
-                {at: released[at] for at in lost if not session.rig.is_changing(at, session.reporter.running)}
-            )
+            await self._desk.send({at: released[at] for at in lost if not rig.is_changing(at, self._reporter.running)})
 
     async def _to_control(self, control: Function | Widget, frame: frames.Frame) -> str | None:
         if isinstance(control, Function):
@@ -118,9 +114,9 @@ class Sender:
 
     async def _send_unpolled(self, widget: Widget, message: str) -> None:
         """QLC+ 5 pushes nothing for a widget that has the same id as a page, so then the console is read again."""
-        before = self._session.reporter.states[widget.key]
+        before = self._reporter.states[widget.key]
         await self._drive(widget, [f"{widget.id}|{message}"], True)
-        if self._session.reporter.states.get(widget.key) == before:
+        if self._reporter.states.get(widget.key) == before:
             with suppress(Offline):
                 await self._session.read_console()
 
@@ -132,7 +128,7 @@ class Sender:
 
         def shows() -> bool:
             if slider.children:
-                return not session.reporter.running.isdisjoint(slider.children)
+                return not self._reporter.running.isdisjoint(slider.children)
             now = {at: self._desk.values.get(at, 0) for at in driven}
             return any(level >= value or level != before.get(at, 0) for at, level in now.items())
 
@@ -148,8 +144,8 @@ class Sender:
             return await self._drive(cue_list, [select], True)
 
         def running() -> bool:
-            widget = session.reporter.states.get(cue_list.key, {})
-            return bool(widget.get("running")) or not session.reporter.running.isdisjoint(cue_list.children)
+            widget = self._reporter.states.get(cue_list.key, {})
+            return bool(widget.get("running")) or not self._reporter.running.isdisjoint(cue_list.children)
 
         await self._desk.send({})
         if not running():
@@ -181,16 +177,14 @@ class Sender:
             values = []
         elif button.action == "Flash" or self._session.program.is_qml:
             values = [255 * goal]  # In QLC+ 5 a toggle turns over on any value.
-        elif button.in_file:
-            values = [255]
         else:
-            # It may toggle or flash. A release does nothing to a toggle.
-            values = [255, 0] if wanted is not True else [255]
+            # One that is not in the file may toggle or flash. A release does nothing to a toggle.
+            values = [255] if button.in_file or wanted else [255, 0]
         await self._drive(button, [f"{button.id}|{value}" for value in values], goal)
 
     async def _now(self, widget: Widget, field: str) -> object:
         await self._desk.send({})
-        return self._session.reporter.states.get(widget.key, {}).get(field)
+        return self._reporter.states.get(widget.key, {}).get(field)
 
     async def _drive(
         self, control: Function | Widget, messages: Sequence[str], starts: bool, keep: Iterable[int] = ()

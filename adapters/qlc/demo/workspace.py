@@ -74,11 +74,11 @@ def _workspace() -> Element:
         for member in (number for number, (*_, where) in enumerate(_FIXTURES) if where == area):
             SubElement(group, "Head", X=str(member), Y="0", Fixture=str(member)).text = "0"
     for name, values in _SCENES.items():
-        scene = function_xml.new_function("Scene", name, "")
+        scene = function_xml.new_function("Scene", name)
         function_xml.set_values(scene, {id: dict(enumerate(each)) for id, each in values.items()})
         function_xml.add_function(root, scene)
     for name, (steps, hold) in _CHASERS.items():
-        chaser = function_xml.new_function("Chaser", name, "")
+        chaser = function_xml.new_function("Chaser", name)
         function_xml.set_order(chaser, "loop", "forward")
         function_xml.set_steps(chaser, [function_xml.TimedStep(id, 0, hold, 0) for id in steps])
         function_xml.add_function(root, chaser)

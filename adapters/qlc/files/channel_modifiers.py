@@ -36,11 +36,8 @@ class Modifier(Struct, frozen=True):
         return self.steps[0][1] if len({value for _, value in self.steps}) == 1 else None
 
     def output(self, value: int) -> int:
-        return (
-            next((out for first, out in reversed(self.steps) if first <= value), self.steps[0][1])
-            if self.steps
-            else value
-        )
+        lowest = self.steps[0][1] if self.steps else value
+        return next((out for first, out in reversed(self.steps) if first <= value), lowest)
 
 
 def read_modifiers(names: Iterable[str], folders: Sequence[Path]) -> dict[str, Modifier]:

@@ -55,6 +55,10 @@ class Range(Struct, frozen=True, omit_defaults=True):
     def middle(self) -> int:
         return (self.low + self.high) // 2 if self.low else 0
 
+    @property
+    def width(self) -> int:
+        return self.high - self.low
+
     def holds(self, value: int) -> bool:
         return self.low <= value <= self.high
 
@@ -81,19 +85,14 @@ def dimming_range(ranges: tuple[Range, ...]) -> Range | None:
     dimming = [each for each in ranges if _DIMMING.search(each.name) and not _NOT_DIMMING.search(each.name)]
     if len(dimming) > 2 and all(map(_steps_up, dimming, dimming[1:])):
         return Range(dimming[0].low, dimming[-1].high, "Dimmer")
-    return max((each for each in dimming if each.high - each.low > 15), key=_width, default=None)
+    return max((each for each in dimming if each.width > 15), key=lambda each: each.width, default=None)
 
 
 def _steps_up(lower: Range, upper: Range) -> bool:
     """As from "Dimmer #1" to "Dimmer #2"."""
-    (words, one), (same, other) = (
-        (re.sub(r"\d", "", each.name), whole(re.sub(r"\D", "", each.name))) for each in (lower, upper)
-    )
-    return upper.low == lower.high + 1 and words == same and 0 <= one < other
-
-
-def _width(span: Range) -> int:
-    return span.high - span.low
+    same_words = re.sub(r"\d", "", lower.name) == re.sub(r"\d", "", upper.name)
+    one, other = (whole(re.sub(r"\D", "", each.name)) for each in (lower, upper))
+    return upper.low == lower.high + 1 and same_words and 0 <= one < other
 
 
 def read_channel(element: Element) -> Channel:
@@ -118,10 +117,8 @@ def read_channel(element: Element) -> Channel:
 
 def _custom_role(name: str, group: str, ranges: tuple[Range, ...]) -> str:
     # Whatever group a definition files it under, a dimmer or shutter that is closed at 0 keeps the light in.
-    in_the_beam = re.search("dim|shut", name, re.I) and any(
-        each.holds(0) and CLOSED.match(each.name) for each in ranges
-    )
-    if group not in ("intensity", "shutter") and not in_the_beam:
+    closed_at_0 = any(each.holds(0) and CLOSED.match(each.name) for each in ranges)
+    if group not in ("intensity", "shutter") and not (closed_at_0 and re.search("dim|shut", name, re.I)):
         return "shutter" if any(each.preset == "ShutterOpen" for each in ranges) and _SHUTS.search(name) else group
     shared = len(ranges) > 1
     if _MAY_DIM.search(name) and dimming_range(ranges) if shared else group == "intensity" and _DIMS.search(name):

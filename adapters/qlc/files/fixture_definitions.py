@@ -12,7 +12,7 @@ from adapters.qlc.files.xml import BadFile, parse_xml, read_file, text, tidy_nam
 from hub.errors import suggest
 from hub.text import fold
 
-_INSTALLED = (
+INSTALLED = (
     "~/.qlcplus/fixtures",
     "~/Library/Application Support/QLC+/Fixtures",
     "~/QLC+/Fixtures",
@@ -55,10 +55,6 @@ def read_definition(path: Path) -> Definition:
         )
         modes[tidy_name(mode.get("Name", ""))] = Mode(text(root, "Type"), used, tuple(filter(None, heads)))
     return Definition(text(root, "Manufacturer"), text(root, "Model"), modes)
-
-
-def installed_folders() -> list[Path]:
-    return [Path(folder).expanduser() for folder in _INSTALLED]
 
 
 class Library:

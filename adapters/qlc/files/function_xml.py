@@ -48,18 +48,19 @@ def copy_function(root: Element, id: int, name: str) -> int:
     return add_function(root, copy)
 
 
-def remove_function(root: Element, id: int) -> None:
+def remove_function(root: Element, id: int) -> int:
     element = find_function(root, id)
     next(engine for engine in root.iterfind("Engine") if element in engine).remove(element)
+    return id
 
 
-def set_folder(element: Element, folder: str) -> None:
+def set_folder(element: Element, folder: str | None) -> None:
     element.attrib.pop("Path", None)
-    if folder := "/".join(filter(None, map(str.strip, folder.split("/")))):
+    if folder := "/".join(filter(None, map(str.strip, (folder or "").split("/")))):
         element.set("Path", folder)
 
 
-def new_function(type: str, name: str, folder: str, fade_in: float = 0, fade_out: float = 0) -> Element:
+def new_function(type: str, name: str, folder: str | None = None, fade_in: float = 0, fade_out: float = 0) -> Element:
     element = Element("Function", ID="", Type=type, Name=name)
     set_folder(element, folder)
     SubElement(element, "Speed", FadeIn=_milliseconds(fade_in), FadeOut=_milliseconds(fade_out), Duration="0")

@@ -9,7 +9,7 @@ from adapters.qlc.fixtures.smoke_and_lasers import Hazard
 from adapters.qlc.live.session import Session
 from adapters.qlc.protocol.simple_desk import Changes
 from hub.adapter import Link
-from hub.model import Intent, Move, State
+from hub.model import Intent, Move
 from hub.writes import Reach
 
 OFF = Intent({"on": False})
@@ -69,17 +69,13 @@ class AffectedEntities:
         return blocking.union(*(unit.addresses & held.keys() for unit in dark))
 
     def _is_dark_light(self, unit: Unit) -> bool:
-        whole_light = isinstance(unit.driver, Light) and not unit.head
-        return whole_light and self.shown(unit.device.key) and self._state(unit.device.key).get("on") is False
+        entity = self._link.entity(unit.device.key) if isinstance(unit.driver, Light) and not unit.head else None
+        return bool(entity and not entity.hidden and entity.state.get("on") is False)
 
     def may_stay_blocked(self, control: Function | Widget) -> bool:
         """Say whether held channels will remain that it may want."""
         unknown = self._session.rig.footprint(control).anywhere
         return unknown and bool(self._session.memory.held.keys() - self.blocking_channels(control))
-
-    def _state(self, key: str) -> State:
-        entity = self._link.entity(key)
-        return entity.state if entity else {}
 
     def lifting_blackout(self) -> Reach:
         """Lifting the blackout or the grand master lets out the smoke and the lasers that are set behind it."""

@@ -97,10 +97,7 @@ class ChannelRelease:
     def _lighting(self) -> list[Function | Widget]:
         """Return what plays, with what is about to and what is still fading out."""
         controls = self._reporter.rig.controls
-        return [
-            *self._reporter.active,
-            *(controls[key] for key in (*self._asked, *self._fading_out) if key in controls),
-        ]
+        return self._reporter.active + [controls[key] for key in (*self._asked, *self._fading_out) if key in controls]
 
     def _idle(self) -> Iterator[int]:
         rig, desk, held = self._reporter.rig, self._desk, self._memory.held

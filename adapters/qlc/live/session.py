@@ -1,4 +1,4 @@
-"""One loop owns the connection: it sends what is queued, reads everything back, and tells the hub what changed."""
+"""One loop owns the connection: it sends what is queued, reads everything back, and reports what changed."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from adapters.qlc.live.channel_release import ChannelRelease
 from adapters.qlc.live.control_entities import status_query
 from adapters.qlc.live.held_channels import HeldChannels
 from adapters.qlc.live.state_reporting import StateReporter
-from adapters.qlc.protocol.inventory import LISTS, take_inventory
+from adapters.qlc.protocol.inventory import LISTS, list_controls
 from adapters.qlc.protocol.simple_desk import Job, SimpleDesk, probe_messages, read_message, spans_of, write_message
 from adapters.qlc.protocol.web_pages import LOAD_TIMEOUT, Program, WebPages
 from adapters.qlc.protocol.websocket import API, WebSocket, connected
@@ -42,7 +42,7 @@ class Session:
         self._settings, self._link = settings, link
         self.desk = SimpleDesk()
         self.memory = HeldChannels(link)
-        self.rig = Rig()
+        self.rig = Rig((), (), {})
         self.program = Program((), 0)
         self.files: LoadedFiles | None = None
         self.reporter = StateReporter(link, self.desk, self.memory)
@@ -78,30 +78,28 @@ class Session:
 
     async def resync(self, reloaded: bool = False) -> None:
         """Learn everything afresh."""
-        source = await self._load_files()
-        inventory = await take_inventory(self._socket, source.workspace, self.program)
-        if reloaded or inventory.lists != self._lists:
+        files = await self._load_files()
+        lists = await self._socket.exchange(LISTS)
+        controls = await list_controls(self._socket, lists, files.workspace, self.program)
+        if reloaded or lists != self._lists:
             await self.read_console()
         self.program = await self.pages.program()
-        self._patched = _ends(source.fixtures)
+        self._patched = _ends(files.fixtures)
         self._watch()
         before = self.desk.types
         self.desk.forget()
         self.desk.absorb(self._spans, await self._socket.exchange(map(read_message, self._spans)))
         if any(before.get(address, type) != type for address, type in self.desk.types.items()):
             self.desk.drop(Rejected("QLC+ has just been given other fixtures, so this was not sent."))
-        rig = Rig(
-            source.fixtures, inventory.functions, inventory.widgets, self.desk.types, source.workspace.audio_bars or ()
-        )
+        rig = Rig(files.fixtures, controls, self.desk.types, files.workspace.audio_bars or ())
         self._queries = [status_query(control) for control in rig.controls.values()]
         statuses = await self._socket.exchange(self._queries)
-        self.rig, self._lists = rig, inventory.lists
+        self.rig, self._lists = rig, lists
         self.memory.verified.clear()
         self._settle()
         # A universe whose fixtures are gone may be the next to go.
-        agreed = (
-            unit.fixture for key, unit in rig.units.items() if key not in rig.faults or unit.fixture.span[-1] < UNIVERSE
-        )
+        fixtures = {key: unit.fixture for key, unit in rig.units.items()}
+        agreed = (each for key, each in fixtures.items() if key not in rig.faults or each.span[-1] < UNIVERSE)
         self._patched, self._resynced_at = _ends(agreed), time.monotonic()
         self._watch()
         self.reporter.report_all(rig, statuses, self.program.has_grand_master)
@@ -169,7 +167,7 @@ class Session:
             self.memory.hold(changes)
             self.release.note_written(changes)
             self._watch()
-        await self._probe([job for job in jobs if job.probe is not None])
+        await self._probe(jobs)
         spans = [*self._spans, *(job.read for job in jobs if job.read)]
         queries = [*map(read_message, spans), *((*LISTS, *self._queries) if thorough else ())]
         orders = [*starmap(write_message, changes.items()), *(message for job in jobs for message in job.messages)]

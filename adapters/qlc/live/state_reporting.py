@@ -29,7 +29,7 @@ class StateReporter:
         self.grand_master: int | None = None
         self.blackout_reason: str | None = None
         """Why the output is darker than the channels read, where that can be seen."""
-        self.rig = Rig()
+        self.rig = Rig((), (), {})
         self.states: dict[str, State] = {}
         """Of the controls, by key."""
         self._statuses: Sequence[str] = ()
@@ -95,8 +95,6 @@ class StateReporter:
         return zip(self.rig.controls.values(), self._statuses, strict=True)
 
     def _control_state(self, control: Function | Widget, status: str) -> State:
-        if isinstance(control, Function):
-            return state_of(control, status)
         state = state_of(control, self._pushed.get(control.key, "") if control.type in ONLY_QML else status)
         if control.type != "CueList":
             return state
@@ -104,11 +102,8 @@ class StateReporter:
         if not (chaser and isinstance(step, int) and step <= len(chaser.cues)):
             return {**state, "cue": None, "next_cue": None}
         following = step_after(chaser, step)
-        return {
-            **state,
-            "cue": self._cue_name(chaser, step),
-            "next_cue": following and self._cue_name(chaser, following),
-        }
+        next_cue = following and self._cue_name(chaser, following)
+        return {**state, "cue": self._cue_name(chaser, step), "next_cue": next_cue}
 
     def _note_active(self) -> None:
         self.active = [
@@ -120,9 +115,8 @@ class StateReporter:
         self.running = {each.id for each in self.active if isinstance(each, Function)}
 
     def _blackout_reason(self) -> str | None:
-        for widget in self.rig.widgets.values():
-            if widget.action == "Blackout" and self.states[widget.key]["on"]:
-                return "QLC+ is in blackout, so nothing that is set leaves it."
+        if any(each.action == "Blackout" and self.states[each.key]["on"] for each in self.rig.widgets.values()):
+            return "QLC+ is in blackout, so nothing that is set leaves it."
         return "QLC+'s grand master is at 0, so no light leaves it." if self.grand_master == 0 else None
 
     def _grand_master_state(self) -> State:

@@ -6,6 +6,7 @@ from typing import TypeVar
 from adapters.qlc.commands.sending import Sender
 from adapters.qlc.files.workspace import Function
 from adapters.qlc.fixtures.entities import Unit
+from adapters.qlc.fixtures.rig import Rig
 from adapters.qlc.live.affected_entities import AffectedEntities
 from adapters.qlc.live.session import Session
 from adapters.qlc.settings import QlcSettings
@@ -25,26 +26,27 @@ class Context:
         self.affected = AffectedEntities(self.session, link)
         self.sender = Sender(self.session, self.affected)
 
+    @property
+    def rig(self) -> Rig:
+        return self.session.rig
+
     def shown_units(self) -> list[Unit]:
         """Return the units that are not hidden, without heads, which only repeat their fixture's channels."""
-        return [unit for key, unit in self.session.rig.units.items() if not unit.head and self.affected.shown(key)]
+        return [unit for key, unit in self.rig.units.items() if not unit.head and self.affected.shown(key)]
 
     def hidden_addresses(self) -> set[int]:
-        return {
-            address
-            for address, units in self.session.rig.units_at.items()
-            if any(not unit.head and not self.affected.shown(unit.device.key) for unit in units)
-        }
+        hidden = {unit for key, unit in self.rig.units.items() if not unit.head and not self.affected.shown(key)}
+        return {address for address, units in self.rig.units_at.items() if not hidden.isdisjoint(units)}
 
     def brief(self, keys: Iterable[str]) -> list[dict[str, object]]:
         entities = (self.link.entity(key) for key in keys if self.affected.shown(key))
         return [{"id": entity.id, "name": entity.name} for entity in entities if entity]
 
     def unit(self, reference: str) -> Unit:
-        return self._find(self.session.rig.units, reference, "fixture")
+        return self._find(self.rig.units, reference, "fixture")
 
     def function(self, reference: str) -> Function:
-        return self._find({each.key: each for each in self.session.rig.functions.values()}, reference, "function")
+        return self._find({each.key: each for each in self.rig.functions.values()}, reference, "function")
 
     def _find(self, candidates: Mapping[str, T], reference: str, what: str) -> T:
         """Take a key, an entity id, QLC+'s own number, or an exact name."""

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, Concatenate, Literal, ParamSpec, TypeVar
+from typing import Annotated, Any, Literal
 from xml.etree.ElementTree import Element
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
@@ -22,15 +22,13 @@ from hub.arguments import about
 from hub.errors import Refused
 from hub.intents import settle, translate
 from hub.model import Intent
-from hub.operations import Operations
+from hub.operations import Operations, Reply
 from hub.text import fold
 from hub.times import Seconds
 from hub.writes import Reach
 
 OPERATIONS = Operations[Context]()
-P = ParamSpec("P")
-R = TypeVar("R")
-Reply = dict[str, Any]
+Check = Callable[[Context, Mapping[str, Any]], object]
 
 
 def _fit_for_xml(given: str) -> str:
@@ -62,16 +60,14 @@ Steps = Annotated[
 ]
 
 
-def _edits(
-    check: Callable[[Context, Mapping[str, Any]], object] | None = None, copy: bool = False, switch: str | None = None
-) -> Callable[[Callable[Concatenate[Context, P], R]], Callable[Concatenate[Context, P], R]]:
+def _edits(check: Check | None = None, copy: bool = False, switch: str | None = None) -> Callable[[Any], Any]:
     """Register an edit. `check` refuses bad arguments before anyone is asked to confirm them."""
 
     def reach(context: Context, given: Mapping[str, Any]) -> Reach:
         found = reload_reach(context)
         function = context.function(given["target"]) if "target" in given else None
         if name := given.get("name"):
-            others = (each for each in context.session.rig.functions.values() if each != function or copy)
+            others = (each for each in context.rig.functions.values() if each != function or copy)
             if any(fold(each.name) == fold(name) and context.affected.shown(each.key) for each in others):
                 raise Refused(f"There is already a function called '{name}'. Choose another name.")
         if check:
@@ -110,7 +106,7 @@ def _scene_values(
 async def _add_scene(context: Context, scene: Element, values: Values) -> Reply:
     by_fixture = {
         id: {at - fixture.span.start: values[at] for at in fixture.span if at in values}
-        for id, fixture in context.session.rig.fixtures.items()
+        for id, fixture in context.rig.fixtures.items()
     }
     function_xml.set_values(scene, {id: channels for id, channels in by_fixture.items() if channels})
     return await edit_workspace(context, lambda root: function_xml.add_function(root, scene))
@@ -128,12 +124,12 @@ async def create_scene(
 ) -> Reply:
     """Save a scene in QLC+'s own workspace, from states or raw channel values."""
     values = _scene_values(context, states or {}, channels or {})
-    return await _add_scene(context, function_xml.new_function("Scene", name, folder or "", fade_in, fade_out), values)
+    return await _add_scene(context, function_xml.new_function("Scene", name, folder, fade_in, fade_out), values)
 
 
 def _captured(context: Context, fixtures: Sequence[str] | None) -> Values:
     lights = (unit for unit in context.shown_units() if isinstance(unit.driver, Light) and unit.fixture.id is not None)
-    units, rig = [_patched(context, each) for each in fixtures] if fixtures else list(lights), context.session.rig
+    units, rig = [_patched(context, each) for each in fixtures] if fixtures else list(lights), context.rig
     if not units:
         raise Refused("There are no lights to capture. Name the `fixtures`.")
     own = (at for unit in units for at in unit.fixture.span if unit in rig.units_at[at])
@@ -151,21 +147,19 @@ async def capture_scene(
 ) -> Reply:
     """Save the present channel values, position included, as a scene in QLC+'s own workspace."""
     await context.session.desk.send({})
-    scene = function_xml.new_function("Scene", name, folder or "", fade_in, fade_out)
+    scene = function_xml.new_function("Scene", name, folder, fade_in, fade_out)
     return await _add_scene(context, scene, _captured(context, fixtures))
 
 
 def _timed(context: Context, given: Mapping[str, Any]) -> list[function_xml.TimedStep]:
-    steps, rig = [], context.session.rig
+    steps, rig = [], context.rig
     chaser = _chaser(context, given["target"]) if given.get("target") else None
     for step in given["steps"] or ():
         function = context.function(step.function)
         if chaser and chaser.id in {function.id, *rig.footprint(function).functions}:
             raise Refused(f"{chaser.name} would contain itself, through {function.name}.")
-        times = (
-            given[name] if (own := getattr(step, name)) is None else own for name in ("fade_in", "hold", "fade_out")
-        )
-        steps.append(function_xml.TimedStep(function.id, *times))
+        times = {**given, **step.model_dump(exclude_none=True)}
+        steps.append(function_xml.TimedStep(function.id, times["fade_in"], times["hold"], times["fade_out"]))
     return steps
 
 
@@ -188,11 +182,10 @@ async def create_chaser(
     folder: Folder = None,
 ) -> Reply:
     """Save a chaser in QLC+'s own workspace. The times apply to each step that gives none."""
-    chaser = function_xml.new_function("Chaser", name, folder or "")
+    chaser = function_xml.new_function("Chaser", name, folder)
     function_xml.set_order(chaser, run_order, direction)
-    function_xml.set_steps(
-        chaser, _timed(context, {"steps": steps, "fade_in": fade_in, "hold": hold, "fade_out": fade_out})
-    )
+    times = {"fade_in": fade_in, "hold": hold, "fade_out": fade_out}
+    function_xml.set_steps(chaser, _timed(context, {"steps": steps, **times}))
     return await edit_workspace(context, lambda root: function_xml.add_function(root, chaser))
 
 
@@ -242,7 +235,7 @@ async def rename_function(context: Context, target: FunctionName, name: Name) ->
 @_edits()
 async def move_function(context: Context, target: FunctionName, folder: Folder = None) -> Reply:
     """Move a function to a folder of QLC+'s function manager; with no folder, to the top."""
-    return await _change(context, target, lambda element: function_xml.set_folder(element, folder or ""))
+    return await _change(context, target, lambda element: function_xml.set_folder(element, folder))
 
 
 @_edits(copy=True)
@@ -253,7 +246,7 @@ async def duplicate_function(context: Context, target: FunctionName, name: Name)
 
 
 def _check_unused(context: Context, given: Mapping[str, Any]) -> None:
-    if users := relations(context.session.rig, given["target"])["started_by"]:
+    if users := relations(context.rig, given["target"])["started_by"]:
         named = ", ".join(str(each["name"]) for each in context.brief(users)) or "another part of the workspace"
         raise Refused(f"{context.function(given['target']).name} is used by {named}. Take it out of there first.")
 
@@ -262,9 +255,6 @@ def _check_unused(context: Context, given: Mapping[str, Any]) -> None:
 async def delete_function(context: Context, target: FunctionName) -> Reply:
     """Delete a function that no chaser, collection, show or widget uses."""
     id = context.function(target).id
-
-    def edit(root: Element) -> int:
-        function_xml.remove_function(root, id)
-        return id
-
-    return context.brief([target])[0] | await edit_workspace(context, edit)
+    return context.brief([target])[0] | await edit_workspace(
+        context, lambda root: function_xml.remove_function(root, id)
+    )

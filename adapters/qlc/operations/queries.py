@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from adapters.qlc.files.function_xml import read_timing
-from adapters.qlc.files.workspace import UNIVERSE, Function, Widget
+from adapters.qlc.files.workspace import UNIVERSE, Function
 from adapters.qlc.files.xml import parse_xml
 from adapters.qlc.fixtures.entities import Unit, place
 from adapters.qlc.fixtures.rig import Rig
@@ -25,17 +25,15 @@ _MAX_RANGES = 400
 @OPERATIONS.add(Scope.READ)
 async def get_workspace(context: Context, offset: Annotated[int, about("To page on.", ge=0)] = 0) -> dict[str, Any]:
     """The whole rig at a glance: QLC+'s version and universes, and its fixtures, functions and widgets with state."""
-    session, rig = context.session, context.session.rig
-    sections = {"fixtures": list(rig.units), "functions": [each.key for each in rig.functions.values()]}
-    sections["widgets"] = [each.key for each in rig.widgets.values()]
-    offline = context.link.offline_reason
+    session, rig = context.session, context.rig
+    functions, widgets = ([each.key for each in some.values()] for some in (rig.functions, rig.widgets))
     reply: dict[str, Any] = {
-        "online": not offline,
+        "online": not context.link.offline_reason,
         "version": ".".join(map(str, session.program.version)) or None,
         "universes": session.program.universes,
         "file": context.settings.workspace and context.settings.workspace.name,
     }
-    for section, keys in sections.items():
+    for section, keys in {"fixtures": list(rig.units), "functions": functions, "widgets": widgets}.items():
         entities = [entity for entity in map(context.link.entity, keys) if entity and not entity.hidden]
         reply[section] = [
             each.brief()
@@ -91,7 +89,7 @@ async def get_channel_values(
 @OPERATIONS.add(Scope.READ)
 async def describe_function(context: Context, target: FunctionName) -> dict[str, Any]:
     """A scene's values for each fixture and channel, or a chaser's steps, timing and run order."""
-    function, rig, source = context.function(target), context.session.rig, context.session.files
+    function, rig, source = context.function(target), context.rig, context.session.files
     if not (function.in_file and source):
         raise Refused(f"{function.name} is not in the workspace file. Set `workspace`, and save the workspace in QLC+.")
     reply = {**context.brief([target])[0], **details(context, target)}
@@ -107,32 +105,27 @@ async def describe_function(context: Context, target: FunctionName) -> dict[str,
 
 
 def _scene_values(context: Context, scene: Function) -> list[dict[str, Any]]:
-    rig, hidden = context.session.rig, context.hidden_addresses()
+    rig, hidden = context.rig, context.hidden_addresses()
     values = {at: value for at, value in rig.footprint(scene).highest.items() if at not in hidden}
-    return [
-        named
-        | {
-            "channels": [
-                {name: entry.get(name) for name in ("channel", "name", "role")} | {"value": values[at]}
-                for at in unit.fixture.span
-                if at in values and unit in rig.units_at[at] and (entry := _channel(context, unit, at))
-            ]
-        }
-        for unit in rig.touched(values)
-        for named in context.brief([unit.device.key])
-    ]
+
+    def channels(unit: Unit) -> list[dict[str, Any]]:
+        own = {at: _channel(context, unit, at) for at in unit.fixture.span if at in values and unit in rig.units_at[at]}
+        return [{key: own[at].get(key) for key in ("channel", "name", "role")} | {"value": values[at]} for at in own]
+
+    units = rig.touched(values)
+    return [named | {"channels": channels(unit)} for unit in units for named in context.brief([unit.device.key])]
 
 
 def details(context: Context, key: str) -> dict[str, Any]:
-    rig = context.session.rig
+    rig = context.rig
     if unit := rig.units.get(key):
         fixture = unit.fixture
         described = {"model": fixture.model, "type": fixture.mode and fixture.mode.type, "missing": fixture.missing}
-        held = bool(context.session.rig.held_by(unit, context.session.memory.held))
+        held = bool(context.rig.held_by(unit, context.session.memory.held))
         return {"address": place(fixture.span.start), "held": held} | {k: v for k, v in described.items() if v}
     if control := rig.controls.get(key):
         folder = {"folder": control.folder} if isinstance(control, Function) and control.folder else {}
-        chaser = rig.chaser_of(control) if isinstance(control, Widget) else None
+        chaser = rig.chaser_of(control)
         cues = {"cues": context.session.reporter.cue_names(chaser)[:_MAX_LISTED]} if chaser else {}
         return {"type": control.type, "contents_known": not rig.footprint(control).opaque, **folder, **cues}
     return {}
@@ -140,14 +133,9 @@ def details(context: Context, key: str) -> dict[str, Any]:
 
 def relations(rig: Rig, key: str) -> Mapping[str, Sequence[str]]:
     if unit := rig.units.get(key):
-        return {
-            "parts": [other for other, each in rig.units.items() if each.fixture is unit.fixture and other != key],
-            "driven_by": [
-                other
-                for other, each in rig.controls.items()
-                if not unit.addresses.isdisjoint(rig.footprint(each).highest)
-            ],
-        }
+        parts = [other for other, each in rig.units.items() if each.fixture is unit.fixture and other != key]
+        drivers = [each for each in rig.controls.values() if not unit.addresses.isdisjoint(rig.footprint(each).highest)]
+        return {"parts": parts, "driven_by": [each.key for each in drivers]}
     if control := rig.controls.get(key):
         users = rig.controls.values() if isinstance(control, Function) else ()
         return {

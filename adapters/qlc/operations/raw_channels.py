@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from adapters.qlc.files.workspace import UNIVERSE
+from adapters.qlc.files.xml import whole
 from adapters.qlc.fixtures.entities import Unit, place
 from adapters.qlc.operations.context import Context
 from adapters.qlc.operations.queries import UniverseNumber
@@ -23,8 +24,8 @@ Dmx = Annotated[int, about("", ge=0, le=255)]
 def address_in(unit: Unit, channel: str) -> int:
     """Return the address of a fixture's channel, given its number within the fixture or its name."""
     span, names = unit.fixture.span, {fold(each.name): at for at, each in unit.fixture.channels.items()}
-    if channel.isdecimal() and len(channel) < 4 and 1 <= int(channel) <= len(span):
-        return span[int(channel) - 1]
+    if 1 <= whole(channel) <= len(span):
+        return span[whole(channel) - 1]
     if fold(channel) not in names:
         choices = suggest(fold(channel), names) if names else ""
         raise Refused(f"{unit.fixture.name} has channels 1 to {len(span)}, and no '{channel[:100]}'. {choices}".strip())
@@ -33,20 +34,20 @@ def address_in(unit: Unit, channel: str) -> int:
 
 def _changes(context: Context, values: Mapping[str, int], universe: int, target: str | None) -> Changes:
     if target:
-        if fault := context.session.rig.faults.get(target):
+        if fault := context.rig.faults.get(target):
             raise Refused(fault)
         changes = {address_in(context.unit(target), channel): value for channel, value in values.items()}
-    elif wrong := [name for name in values if not (name.isdecimal() and len(name) < 4 and 1 <= int(name) <= UNIVERSE)]:
+    elif wrong := [name for name in values if not 1 <= whole(name) <= UNIVERSE]:
         raise Refused(f"A channel is a number from 1 to {UNIVERSE}, not '{wrong[0][:100]}'. For names, give `target`.")
     else:
-        changes = {(universe - 1) * UNIVERSE + int(channel) - 1: value for channel, value in values.items()}
+        changes = {(universe - 1) * UNIVERSE + whole(channel) - 1: value for channel, value in values.items()}
     if barred := changes.keys() & context.hidden_addresses():
         raise Refused(f"Channel {place(min(barred))} cannot be set through the hub.")
     return changes
 
 
 def _raw_reach(context: Context, changes: Changes) -> Reach:
-    rig, types = context.session.rig, context.session.desk.types
+    rig, types = context.rig, context.session.desk.types
     # A channel that QLC+ reports as unpatched has no device on it that anyone declared.
     unknown = (at for at, value in changes.items() if value != 0 and (at in rig.units_at or types.get(at) != ""))
     return context.affected.channels(changes, opaque=not all(map(rig.understands, unknown)))
@@ -58,7 +59,7 @@ async def _hold(context: Context, changes: Changes, doubt: str | None) -> dict[s
     if lagging := [place(address) for address, value in changes.items() if desk.values.get(address) != value]:
         doubt = f"These did not follow: {', '.join(lagging[:20])}."
     written = {address: value or 0 for address, value in changes.items()}
-    fixtures = (unit.fixture for unit in context.session.rig.touched(changes))
+    fixtures = (unit.fixture for unit in context.rig.touched(changes))
     if doubt := doubt or next(filter(None, (each.interference(written) for each in fixtures)), None):
         return {"outcome": Outcome.UNCONFIRMED, "reason": doubt}
     return {"outcome": Outcome.CONFIRMED, "channels": len(changes)}
@@ -78,7 +79,7 @@ async def set_channels(
 
 def _held(context: Context, target: str | None) -> Changes:
     held = context.session.memory.held
-    chosen = context.session.rig.held_by(context.unit(target), held) if target else set(held)
+    chosen = context.rig.held_by(context.unit(target), held) if target else set(held)
     return dict.fromkeys(chosen - context.hidden_addresses())
 
 

@@ -20,7 +20,7 @@ BACKUPS_KEPT = 20
 
 def editable(context: Context) -> tuple[Path, LoadedFiles]:
     """Refuse unless the file is what QLC+ runs, as far as that can be seen."""
-    path, source, rig = context.settings.workspace, context.session.files, context.session.rig
+    path, source, rig = context.settings.workspace, context.session.files, context.rig
     if not (path and source):
         raise Refused(f"Editing needs the workspace file. Set `workspace` for {context.link.name} in the config.")
     misplaced = any(rig.units[key].fixture.id is not None for key in rig.faults)
@@ -39,12 +39,11 @@ def editable(context: Context) -> tuple[Path, LoadedFiles]:
 
 def reload_reach(context: Context) -> Reach:
     """Loading starts the startup function, and puts each slider where it was saved."""
-    rig, startup = context.session.rig, editable(context)[1].workspace.startup
+    rig, startup = context.rig, editable(context)[1].workspace.startup
     reaches = [context.affected.starting(each) for each in rig.widgets.values() if each.raised and not each.opaque]
     reaches += [context.affected.starting(rig.functions[startup])] if startup in rig.functions else []
-    return Reach(
-        tuple(move for each in reaches for move in each.moves), any(each.opaque for each in reaches), certain=False
-    )
+    moves = tuple(move for each in reaches for move in each.moves)
+    return Reach(moves, any(each.opaque for each in reaches), certain=False)
 
 
 async def edit_workspace(context: Context, edit: Edit) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,28 +12,22 @@ from adapters.qlc.protocol.web_pages import Program
 from adapters.qlc.protocol.websocket import API, WebSocket
 
 LISTS = (f"{API}getFunctionsList", f"{API}getWidgetsList")
+"""When the replies to these change, so has the workspace."""
 _WIDGET_TYPES = {"Button": "Button", "Slider": "Slider", "Cue list": "CueList", "Speed": "SpeedDial", "XY Pad": "XYPad"}
 ONLY_QML = ("SpeedDial", "XYPad")
 
 
-class Inventory(NamedTuple):
-    """The functions and widgets that QLC+ has now."""
-
-    lists: Sequence[str]
-    """The replies to `LISTS`. When they change, so has the workspace."""
-    functions: Mapping[int, Function]
-    widgets: Mapping[int, Widget]
-
-
-async def take_inventory(socket: WebSocket, workspace: Workspace, program: Program) -> Inventory:
-    lists = await socket.exchange(LISTS)
+async def list_controls(
+    socket: WebSocket, lists: Sequence[str], workspace: Workspace, program: Program
+) -> list[Function | Widget]:
+    """Return the functions and widgets that QLC+ has now. `lists` are its replies to `LISTS`."""
     types = await _types(socket, "getFunctionType", lists[0], unknown="Undefined")
-    functions = {}
+    functions = []
     for id, name in split_names(lists[0], sorted(types), workspace.functions).items():
         saved = workspace.functions.get(id)
         # QLC+ turns the chasers that old versions used for sequences into sequences.
         agrees = saved and saved.name == name and types[id] in (saved.type, "Sequence")
-        functions[id] = saved if saved and agrees else Function(id=id, name=name, type=types[id], in_file=False)
+        functions.append(saved if saved and agrees else Function(id=id, name=name, type=types[id], in_file=False))
     # The names of widget types are translated, that of no widget too.
     [nothing] = await socket.exchange([f"{API}getWidgetType|{NO_ID - 1}"])
     types = await _types(socket, "getWidgetType", lists[1], unknown=nothing.rpartition("|")[2])
@@ -46,8 +39,7 @@ async def take_inventory(socket: WebSocket, workspace: Workspace, program: Progr
         elif type:
             widgets[id] = Widget(id=id, name=name, type=type, in_file=False)
     widgets |= {each.id: each for each in _numbered(workspace.unnumbered, widgets.values(), not program.is_qml)}
-    usable = {id: each for id, each in widgets.items() if program.is_qml or each.type not in ONLY_QML}
-    return Inventory(lists, functions, usable)
+    return [*functions, *(each for each in widgets.values() if program.is_qml or each.type not in ONLY_QML)]
 
 
 def _numbered(unnumbered: Iterable[Widget], live: Iterable[Widget], in_order: bool) -> Iterator[Widget]:

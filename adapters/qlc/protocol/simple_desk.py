@@ -126,9 +126,7 @@ class SimpleDesk:
             self._expect(job.changes)
 
     def _expect(self, changes: Changes) -> None:
-        for address, value in changes.items():
-            if value is not None:
-                self.expected[address] = value
+        self.expected |= {address: value for address, value in changes.items() if value is not None}
 
 
 def spans_of(addresses: Iterable[int], universes: int) -> list[range]:

@@ -2,7 +2,6 @@
 
 import re
 from base64 import b64encode
-from typing import Any
 
 import httpx2
 from msgspec import DecodeError, Struct, field, json
@@ -106,7 +105,7 @@ class WebPages:
         return messages
 
     async def upload(self, workspace: bytes) -> None:
-        files: Any = {"qlcprj": ("workspace.qxw", workspace, "application/octet-stream")}
+        files = {"qlcprj": ("workspace.qxw", workspace, "application/octet-stream")}
         try:
             response = await self.http.post("/loadProject", files=files, timeout=LOAD_TIMEOUT)
         except httpx2.ConnectError as error:
