@@ -40,7 +40,7 @@ class Client:
     def stop_writes(self, controller: str) -> None:
         self.post(f"/api/stop-writes?controller={quote(controller, safe='')}", {})
 
-    def every(self, name: str, key: str, /, operation: bool = False, **arguments: Any) -> list[Reply]:
+    def all_pages(self, name: str, key: str, /, operation: bool = False, **arguments: Any) -> list[Reply]:
         """Gather all the pages of a tool's or an operation's list."""
         found: list[Reply] = []
         while True:
@@ -105,7 +105,7 @@ def hub_of(config: Path) -> Client:
     return hub
 
 
-def report(reply: Reply, as_json: bool) -> NoReturn:
+def exit_with(reply: Reply, as_json: bool) -> NoReturn:
     """Show how a command went, and exit with the status that says the same."""
     (show_json if as_json else _show_reply)(reply)
     if "confirm_token" in reply or reply.get("declined"):
@@ -127,9 +127,8 @@ def _show_reply(reply: Reply) -> None:
     if len(reply.get("results", ())) > 1:
         say(", ".join(f"{count} {outcome}" for outcome, count in reply.get("summary", {}).items()))
     for each in reply.get("left_out", ()):
-        say(
-            words(f"Left out: {each['more']} more" if "more" in each else f"Left out: {each['name']}: {each['reason']}")
-        )
+        what = f"{each['more']} more" if "more" in each else f"{each['name']}: {each['reason']}"
+        say(words(f"Left out: {what}"))
     shown = "results", "preview", "command", "summary", "left_out"
     show_details({name: value for name, value in reply.items() if name not in shown})
 

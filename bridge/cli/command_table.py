@@ -45,8 +45,8 @@ SECTIONS: Mapping[str, Mapping[str, tuple[str, str]]] = {
         "controller": ("configure.controllers:app", "Add, test and remove controllers; keys and writes."),
         "notify": ("configure.notify_channels:app", "Add, test and remove notification channels."),
         "rule": ("house.rules:app", "Make, try and remove rules."),
-        "edit": ("house.labels:edit", "Give an entity a name, an area, aliases or tags."),
-        "area": ("house.labels:area", "List areas, put them on floors, and merge them."),
+        "edit": ("house.entities:edit", "Give an entity a name, an area, aliases or tags."),
+        "area": ("house.entities:area", "List areas, put them on floors, and merge them."),
         "guard": ("configure.controllers:guard", "Put a guard on an entity, or lift it."),
         "token": ("configure.tokens:app", "Make, list and revoke access tokens."),
         "reload": ("configure.apply_edits:reload", "Make the running hub read its config and secrets again."),
@@ -87,7 +87,7 @@ def _refuse_empty(words: list[str]) -> None:
             raise typer.BadParameter(f"What follows {word!r} is empty.")
 
 
-class _Menu(TyperGroup):
+class _LazyGroup(TyperGroup):
     """Loads a command when it is named, and turns its errors into a message and an exit status."""
 
     def __init__(self, **settings: Any) -> None:
@@ -130,7 +130,7 @@ def _show_version(asked: bool) -> None:
 
 
 app = typer.Typer(
-    cls=_Menu,
+    cls=_LazyGroup,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

@@ -11,9 +11,9 @@ import typer
 
 # Control characters but the newline, line separators, the marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNWRAPPED = 10_000
-_UNBROKEN = {"id", "outcome", "timer"}
-_MOMENTS = {"at", "since", "due", "created", "expires", "snoozed_until"}
+_PIPE_WIDTH = 10_000
+_NEVER_WRAPPED = {"id", "outcome", "timer"}
+_TIME_COLUMNS = {"at", "since", "due", "created", "expires", "snoozed_until"}
 
 
 def printable(text: str) -> str:
@@ -43,6 +43,20 @@ def words(value: Any) -> str:
     return "" if value is None else json.dumps(value)
 
 
+def local_time(stamp: str) -> str:
+    return stamp[:19].replace("T", " ")
+
+
+def show_list(
+    key: str, rows: Sequence[Mapping[str, Any]], as_json: bool, empty: str, columns: Iterable[str] = ()
+) -> None:
+    """Show a table, or for a script the rows under this key."""
+    if as_json:
+        show_json({key: rows})
+    else:
+        show_table(rows, columns, empty)
+
+
 def show_table(
     rows: Sequence[Mapping[str, Any]], columns: Iterable[str] = (), empty: str = "None.", err: bool = False
 ) -> None:
@@ -56,10 +70,10 @@ def show_table(
         return
     names = columns or dict.fromkeys(name for row in rows for name in row)
     cells = {name: [words(row.get(name)) for row in rows] for name in names}
-    for name in cells.keys() & _MOMENTS:
-        cells[name] = [moment[:19].replace("T", " ") for moment in cells[name]]
+    for name in cells.keys() & _TIME_COLUMNS:
+        cells[name] = list(map(local_time, cells[name]))
     cells = {name: column for name, column in cells.items() if any(column)}
-    headers = (Column(Text(words(name).upper()), overflow="fold", no_wrap=name in _UNBROKEN) for name in cells)
+    headers = (Column(Text(words(name).upper()), overflow="fold", no_wrap=name in _NEVER_WRAPPED) for name in cells)
     table = Table(*headers, box=None, pad_edge=False)
     for row in zip(*cells.values(), strict=True):
         table.add_row(*map(Text, row))
@@ -67,7 +81,7 @@ def show_table(
         Console(stderr=err).print(table)
         return
     # In a pipe, a row stays on its line, for grep.
-    with (console := Console(width=_UNWRAPPED, color_system=None)).capture() as captured:
+    with (console := Console(width=_PIPE_WIDTH, color_system=None)).capture() as captured:
         console.print(table)
     say("\n".join(line.rstrip() for line in captured.get().splitlines()))
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 NEW_FILE = "# Lintel's config. Edit it by hand or with `lintel`; a running hub takes up changes as you save.\n"
 _EDIT_LOCK = ".lintel.lock"
-_UNSEEN_SECRET = "json://unseen"  # Passes for a key, and for an address of apprise.
+_PLACEHOLDER_SECRET = "json://unseen"  # Passes for a key, and for an address of apprise.
 
 
 class Draft:
@@ -89,7 +89,9 @@ class Draft:
         if not isinstance(value, str):
             return value
         source, _, variable = value.strip().partition(":")
-        return _UNSEEN_SECRET if source == "env" and variable not in os.environ else self._secrets.get(value, value)
+        return (
+            _PLACEHOLDER_SECRET if source == "env" and variable not in os.environ else self._secrets.get(value, value)
+        )
 
 
 def _reference(owner: str, key: str) -> str:
@@ -102,9 +104,9 @@ def editing(path: Path, checked: bool = True) -> Iterator[Draft]:
     folder = path.expanduser().parent
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        turn = FileLock(create_like_folder(folder / _EDIT_LOCK)).acquire()
+        lock = FileLock(create_like_folder(folder / _EDIT_LOCK)).acquire()
     except OSError as error:
         raise SetupError(f"Cannot write to {folder}: {error.strerror}. Name another file with --config.") from None
-    with turn:
+    with lock:
         yield (draft := Draft(path))
         draft.save(checked)

@@ -49,7 +49,9 @@ class ConfigFiles:
         try:
             return checker.validate_python(given, context={"folder": self.path.parent})
         except ValidationError as error:
-            problems = (self._explain(problem, place, given, checker) for problem in _unknown_keys_first(error))
+            # A misspelt key is also a missing one, and the misspelling is the cause.
+            found = [each for each in error.errors() if each["type"] == "extra_forbidden"] or error.errors()
+            problems = (self._explain(each, place, given, checker) for each in found[:10])
             raise SetupError("\n".join(dict.fromkeys(problems))) from None
 
     def table(self, *place: str) -> Mapping[str, Any]:
@@ -150,12 +152,6 @@ def _fix(text: str, complaint: str) -> str:
     return next((fix for start, fix in _FIXES.items() if complaint.startswith(start)), 'Write lines as key = "value".')
 
 
-def _unknown_keys_first(error: ValidationError) -> list[ErrorDetails]:
-    """A misspelt key is also a missing one, and the misspelling is the cause."""
-    problems = error.errors()
-    return ([problem for problem in problems if problem["type"] == "extra_forbidden"] or problems)[:10]
-
-
 def _within(given: Any, location: Place, missing: bool) -> Place:
     """Keep the steps that are in the file; pydantic adds the names of a union's members."""
     steps = []
@@ -174,8 +170,5 @@ def _keys(schema: Mapping[str, Any], nested: bool) -> set[str]:
 
 
 def _dotted(place: Place) -> str:
-    def steps() -> Iterator[str]:
-        for step in place:
-            yield f"[{step + 1}]" if isinstance(step, int) else f'."{step}"' if "." in step else f".{step}"
-
-    return "".join(steps()).removeprefix(".")
+    steps = (f"[{key + 1}]" if isinstance(key, int) else f'."{key}"' if "." in key else f".{key}" for key in place)
+    return "".join(steps).removeprefix(".")

@@ -6,6 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any
 
 from bridge.config.files import ConfigFiles
+from hub.errors import look_up
 
 if TYPE_CHECKING:
     from hub.adapter import Adapter
@@ -24,3 +25,7 @@ def adapter_of(platform: str) -> "type[Adapter[Any]]":
 def controller_platforms(files: ConfigFiles) -> dict[str, str]:
     """Name each controller's platform, without checking its table."""
     return {name: platform for platform in platforms() for name in files.table(platform)}
+
+
+def platform_of(files: ConfigFiles, name: str) -> str:
+    return look_up(controller_platforms(files), name, "controller")

@@ -44,9 +44,8 @@ def check_config(files: ConfigFiles) -> Config:
     for name, value in files.tables.items():
         if name not in known:
             misplaced = name in HubSettings.model_fields and not isinstance(value, dict)
-            raise files.mistake(
-                (name,), "put this under [hub]" if misplaced else f"unknown table. {suggest(name, known)}"
-            )
+            what = "put this under [hub]" if misplaced else f"unknown table. {suggest(name, known)}"
+            raise files.mistake((name,), what)
     home = files.home
     controllers = _controllers(files)
     return Config(
@@ -57,8 +56,8 @@ def check_config(files: ConfigFiles) -> Config:
             home,
             controllers,
             _entities(files, controllers),
-            _each(files, "areas", AreaSettings),
-            _variables(files),
+            _optional(files, "areas", dict[str, AreaSettings]),
+            _optional(files, "variables", ConfiguredVariables),
             files.check(EnergySettings, files.table("energy"), "energy"),
         ),
         mqtt=files.check(MqttSettings, files.table("mqtt"), "mqtt"),
@@ -72,14 +71,9 @@ def check_controller(files: ConfigFiles, platform: str, name: str) -> Controller
     return ControllerSetup(platform, adapter, settings)
 
 
-def _each(files: ConfigFiles, table: str, shape: type[T]) -> dict[str, T]:
-    return files.check(dict[str, shape], files.table(table), table) if table in files.tables else {}  # type: ignore[valid-type]
-
-
-def _variables(files: ConfigFiles) -> ConfiguredVariables:
-    return (
-        files.check(ConfiguredVariables, files.table("variables"), "variables") if "variables" in files.tables else {}
-    )
+def _optional(files: ConfigFiles, table: str, shape: type[dict[str, T]]) -> dict[str, T]:
+    """A table that is not there costs no validator."""
+    return files.check(shape, files.table(table), table) if table in files.tables else {}
 
 
 def _controllers(files: ConfigFiles) -> dict[str, ControllerSetup]:
@@ -101,10 +95,9 @@ def _entities(files: ConfigFiles, controllers: Mapping[str, ControllerSetup]) ->
     for entity_id in files.table("entities"):
         controller, _, key = entity_id.partition(".")
         if not re.fullmatch(r"[a-z0-9_-]+", key):
-            raise files.mistake(
-                ("entities", entity_id), 'name an entity by its id, in quotes: [entities."villa.101-3"]'
-            )
+            what = 'name an entity by its id, in quotes: [entities."villa.101-3"]'
+            raise files.mistake(("entities", entity_id), what)
         if controller not in controllers and controller != OWN:
             what = f"there is no controller '{controller}'. {suggest(controller, controllers)}"
             raise files.mistake(("entities", entity_id), what)
-    return _each(files, "entities", EntitySettings)
+    return _optional(files, "entities", dict[str, EntitySettings])

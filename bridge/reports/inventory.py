@@ -57,6 +57,7 @@ def _row(hub: Hub, failures: dict[str, tuple[int, int]], entity: Entity) -> Repl
     device, state, guard = entity.device, entity.state, entity.protection
     silent = stale([entity] if can_go_stale(entity) else [], hub.registry.clock()).get(entity, {})
     ignored, failed = failures.get(entity.id, (0, 0))
+    indirect = "it may move something that is guarded" if not guard and hub.commands.guarded(entity) else None
     return {
         "id": entity.id,
         "name": entity.name,
@@ -68,11 +69,7 @@ def _row(hub: Hub, failures: dict[str, tuple[int, int]], entity: Entity) -> Repl
         "model": device.model,
         "address": device.address,
         "tags": ", ".join(entity.tags),
-        "guard": guard.reason
-        if guard
-        else "it may move something that is guarded"
-        if hub.commands.guarded(entity)
-        else None,
+        "guard": guard.reason if guard else indirect,
         "available": entity.available,
         "state": state,
         "battery": state.get("battery"),

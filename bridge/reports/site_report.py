@@ -14,15 +14,7 @@ def render(*, entities: list[Row], absences: list[Row], **sections: Any) -> str:
     rooms: defaultdict[str, list[Row]] = defaultdict(list)
     away = {row["id"]: row["seconds"]["false"] for row in absences if "seconds" in row}
     several_sites = len({entity["site"] for entity in entities}) > 1
-    devices = sorted(
-        (entity | {"seconds_away": away.get(entity["id"], 0)} for entity in entities),
-        key=lambda each: (
-            each["site"] or "",
-            not each["area"],
-            (each["area"] or "").casefold(),
-            each["name"].casefold(),
-        ),
-    )
+    devices = sorted((each | {"seconds_away": away.get(each["id"], 0)} for each in entities), key=_by_place)
     for device in devices:
         site = f"{device['site']}: " if several_sites and device["site"] else ""
         rooms[site + (device["area"] or "No area")].append(device)
@@ -30,6 +22,10 @@ def render(*, entities: list[Row], absences: list[Row], **sections: Any) -> str:
     environment.filters |= {"moment": _moment, "duration": _duration}
     template = environment.from_string(files(__package__).joinpath("site_report.html").read_text(encoding="utf-8"))
     return template.render(devices=devices, rooms=rooms, **sections)
+
+
+def _by_place(device: Row) -> tuple[str, bool, str, str]:
+    return device["site"] or "", not device["area"], (device["area"] or "").casefold(), device["name"].casefold()
 
 
 def _blank_if_none(value: object) -> object:

@@ -27,7 +27,7 @@ class Link(NamedTuple):
     made_by: Caller
 
 
-class Members:
+class FamilyMembers:
     """Nobody ever sees a member's token. A link opens one session with its rights, once, and a restart voids it."""
 
     def __init__(self, tokens: Tokens, store: Store, audit: Audit) -> None:

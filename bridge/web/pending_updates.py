@@ -1,4 +1,4 @@
-"""What one page has not been told yet. It notes which entities changed, not how, so it cannot outgrow the house."""
+"""What one page has not been sent yet. It notes which entities changed, not how, so it cannot outgrow the house."""
 
 import asyncio
 from collections.abc import Iterator
@@ -22,8 +22,8 @@ MAX_ALERTS = 200
 _LISTS = ("alerts", "problems")
 
 
-class Updates:
-    """Collects what changed, and words it for one caller, who is told nothing that it may not see."""
+class PendingUpdates:
+    """Collects what changed, and encodes it for one caller, who is sent nothing that it may not see."""
 
     def __init__(self, toolbox: Toolbox, favourites: Favourites, caller: Caller) -> None:
         self.pending = asyncio.Event()
@@ -53,7 +53,7 @@ class Updates:
             stack.callback(registry.removed.subscribe(self._on_description))
             stack.callback(registry.connections.subscribe(lambda _: self.pending.set()))
             stack.callback(self._hub.bulletins.posted.subscribe(self._on_bulletin))
-            stack.callback(self._hub.problems.changed.subscribe(lambda _: self._outdate("problems")))
+            stack.callback(self._hub.problems.changed.subscribe(lambda _: self._mark_outdated("problems")))
             stack.callback(self._hub.commands.timers.changed.subscribe(self._note))
             yield
 
@@ -81,13 +81,13 @@ class Updates:
     def _on_description(self, entity: Entity) -> None:
         if entity.id in self._shown or self._caller.sees(entity):
             self._described[entity.id] = None
-            self._outdate(*_LISTS)  # One of them may have come into sight with it, or gone out.
+            self._mark_outdated(*_LISTS)  # One of them may have come into sight with it, or gone out.
 
     def _on_bulletin(self, subject: str) -> None:
         if subject in ("alerts", "pending_alerts"):
-            self._outdate("alerts")
+            self._mark_outdated("alerts")
 
-    def _outdate(self, *lists: str) -> None:
+    def _mark_outdated(self, *lists: str) -> None:
         self._outdated.update(lists)
         self.pending.set()
 
@@ -119,7 +119,7 @@ class Updates:
         }
 
     async def _status(self) -> dict[str, Any]:
-        """Return those of the short lists that differ from what the page was last told."""
+        """Return those of the short lists that differ from what the page was last sent."""
         caller, registry = self._caller, self._hub.registry
         down = (name for name, status in registry.controllers.items() if not status.online)
         offline = [name for name in down if caller.knows_controller(name, registry.areas)]
@@ -131,15 +131,15 @@ class Updates:
             now["clock"] = self._hub.registry.clock()
         outdated, self._outdated = self._outdated, set()
         if "alerts" in outdated:
-            now["alerts"] = await self._ask("list_alerts", limit=MAX_ALERTS)
+            now["alerts"] = await self._query("list_alerts", limit=MAX_ALERTS)
         if "problems" in outdated:
-            now["problems"] = (await self._ask("list_problems"))["problems"]
+            now["problems"] = (await self._query("list_problems"))["problems"]
         now["confirmations"] = [each.token for each in self._hub.commands.confirmations.waiting_for(caller)]
         changed = {name: value for name, value in now.items() if self._sent.get(name) != value}
         self._sent |= changed
-        return changed | (await self._ask("list_confirmations") if changed.get("confirmations") else {})
+        return changed | (await self._query("list_confirmations") if changed.get("confirmations") else {})
 
-    async def _ask(self, operation: str, **arguments: object) -> dict[str, Any]:
+    async def _query(self, operation: str, **arguments: object) -> dict[str, Any]:
         return await self._toolbox.run(self._caller, self._toolbox.operations[operation], arguments)
 
     def _reading(self, entity: Entity) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """The page's routes. It calls the same tools as every other interface, and adds only sign-ins and favourites."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ from starlette.types import ASGIApp
 from bridge.config.loading import Config
 from bridge.http.api import call_tool
 from bridge.interface import Part, Wiring
-from bridge.web.event_streams import Streams
-from bridge.web.family_members import Members
+from bridge.web.event_streams import EventStreams
+from bridge.web.family_members import FamilyMembers
 from bridge.web.favourites import Favourites
-from bridge.web.pending_updates import Updates
+from bridge.web.pending_updates import PendingUpdates
 from bridge.web.security import own_page_only, with_policy
 from bridge.web.sessions import LIFETIME, Sessions
 from bridge.web.sign_in_links import SignInLinks
@@ -26,7 +27,7 @@ from hub.access import Caller, Source
 from hub.errors import Forbidden, LintelError, Refused
 
 STATIC = Path(__file__).with_name("static")
-Handler = Callable[[Caller, Request], Awaitable[dict[str, Any]]]
+Handler = Callable[[Caller, Request], Awaitable[dict[str, Any] | ASGIApp]]
 
 
 class Page(Part):
@@ -36,15 +37,15 @@ class Page(Part):
         super().__init__(wiring, config)
         hub = wiring.hub
         self._sessions = Sessions(hub.tokens, hub.store)
-        self._members = Members(hub.tokens, hub.store, hub.audit)
+        self._members = FamilyMembers(hub.tokens, hub.store, hub.audit)
         self._favourites = Favourites(hub.registry, hub.store)
-        self._streams = Streams(hub.metrics)
+        self._streams = EventStreams(hub.metrics)
         links = SignInLinks(self._members, self._sessions, hub.home.listen)
         calls = (
             Route("/session", self._sign_in, methods=["POST"]),
             Route("/session", self._sign_out, methods=["DELETE"]),
-            Route("/live", self._live),
-            Route("/tools/{tool}", self._tool, methods=["POST"]),
+            self._route("/live", self._live, "GET"),
+            self._route("/tools/{tool}", partial(call_tool, wiring.toolbox), "POST"),
             self._route("/favourites/{id}", self._favourite, "PUT", "DELETE"),
             self._route("/members", links.show, "GET"),
             self._route("/members", links.add, "POST"),
@@ -62,10 +63,14 @@ class Page(Part):
         self._streams.close()
 
     def _route(self, path: str, handler: Handler, *methods: str) -> Route:
-        async def answer(request: Request) -> Response:
-            if caller := self._sessions.caller(_secret(request)):
-                return JSONResponse(await handler(caller, request), headers={"Cache-Control": "no-store"})
-            return _signed_out(request)
+        """Return a route for signed-in browsers only. A `dict` from its handler is sent as JSON."""
+
+        async def answer(request: Request) -> ASGIApp:
+            if not (caller := self._sessions.caller(_secret(request))):
+                lapsed = "This browser was signed out, because its access was revoked or has expired."
+                return JSONResponse({"error": lapsed if _secret(request) else "Sign in to see the house."}, 401)
+            reply = await handler(caller, request)
+            return JSONResponse(reply, headers={"Cache-Control": "no-store"}) if isinstance(reply, dict) else reply
 
         return Route(path, answer, methods=methods)
 
@@ -91,17 +96,9 @@ class Page(Part):
         response.delete_cookie(**_cookie(request))
         return response
 
-    async def _live(self, request: Request) -> ASGIApp:
-        secret = _secret(request)
-        if caller := self._sessions.caller(secret):
-            updates = Updates(self.wiring.toolbox, self._favourites, caller)
-            return self._streams.response(caller, updates, lambda: self._sessions.caller(secret))
-        return _signed_out(request)
-
-    async def _tool(self, request: Request) -> Response:
-        if caller := self._sessions.caller(_secret(request)):
-            return await call_tool(self.wiring.toolbox, caller, request)
-        return _signed_out(request)
+    async def _live(self, caller: Caller, request: Request) -> ASGIApp:
+        updates = PendingUpdates(self.wiring.toolbox, self._favourites, caller)
+        return self._streams.response(caller, updates, partial(self._sessions.caller, _secret(request)))
 
 
 async def _index(request: Request) -> Response:
@@ -111,11 +108,6 @@ async def _index(request: Request) -> Response:
 async def _failed(request: Request, error: Exception) -> Response:
     status = 403 if isinstance(error, Forbidden) else 400 if isinstance(error, Refused) else 503
     return JSONResponse({"error": str(error)}, status)
-
-
-def _signed_out(request: Request) -> Response:
-    lapsed = "This browser was signed out, because its access was revoked or has expired."
-    return JSONResponse({"error": lapsed if _secret(request) else "Sign in to see the house."}, 401)
 
 
 def _cookie(request: Request) -> Mapping[str, Any]:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.requests import Request
 
-from bridge.web.family_members import Members
+from bridge.web.family_members import FamilyMembers
 from bridge.web.sessions import Sessions
 from hub.access import Caller, Scope
 from hub.errors import Refused
@@ -44,9 +44,9 @@ class NewMember(NewLink):
 
 
 class SignInLinks:
-    """Translates between the page and `Members`, which checks who is asking."""
+    """Translates between the page and `FamilyMembers`, which checks who is asking."""
 
-    def __init__(self, members: Members, sessions: Sessions, listen: str) -> None:
+    def __init__(self, members: FamilyMembers, sessions: Sessions, listen: str) -> None:
         self._members = members
         self._sessions = sessions
         self._listen = listen

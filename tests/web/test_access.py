@@ -9,7 +9,7 @@ import pytest
 
 from bridge.web.event_streams import MAX_PER_TOKEN
 from bridge.web.favourites import Favourites
-from bridge.web.pending_updates import Updates
+from bridge.web.pending_updates import PendingUpdates
 from bridge.web.sessions import MAX_PER_TOKEN as MAX_SESSIONS
 from hub.access import Caller, Scope, Source
 from tests.support.house import new_token, running_house
@@ -116,7 +116,7 @@ async def test_a_secret_in_a_name_is_blanked_in_the_stream(villa, tmp_path):
 
 async def test_a_page_that_was_not_reading_gets_only_the_latest_value(home):
     caller = Caller(name="slow", source=Source.WEB, scope=Scope.READ)
-    updates = Updates(home.app.wiring.toolbox, Favourites(home.hub.registry, home.hub.store), caller)
+    updates = PendingUpdates(home.app.wiring.toolbox, Favourites(home.hub.registry, home.hub.store), caller)
     with updates.subscribed():
         await updates.take()
         for reading in range(1000):

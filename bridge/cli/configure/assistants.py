@@ -13,8 +13,8 @@ import platformdirs
 import typer
 
 from bridge.cli.client import hub_if_running, hub_of
-from bridge.cli.configure.tokens import kept_token
-from bridge.cli.options import ConfigFile
+from bridge.cli.configure.tokens import local_token
+from bridge.cli.options import ConfigFile, one_of
 from bridge.cli.output import say, warn
 from bridge.cli.running.subprocesses import own_command, warn_of_variables
 from bridge.config.atomic_write import save_text
@@ -62,7 +62,7 @@ ASSISTANTS: Mapping[str, Assistant] = {
 
 
 def connect(
-    client: Annotated[str, typer.Argument(help=f"{', '.join(ASSISTANTS)}.", autocompletion=lambda: list(ASSISTANTS))],
+    client: Annotated[str, one_of(ASSISTANTS)],
     *,
     install: Annotated[bool, typer.Option("--install", help="Write it into the client's settings.")] = False,
     http: Annotated[bool, typer.Option("--http", help="Connect by URL and token, in place of a command.")] = False,
@@ -77,7 +77,7 @@ def connect(
         command, *arguments = own_command("stdio", config)
         entry |= {"command": command, "args": [*arguments, "--scope", scope.value]}
     elif assistant.headers:
-        token = kept_token(data_dir_in_use(config), client, scope)
+        token = local_token(data_dir_in_use(config), client, scope)
         entry |= {"url": f"{_address(files)}/mcp", assistant.headers: {"Authorization": f"Bearer {token}"}}
     else:
         raise Refused(f"The settings file of {assistant.title} takes only commands. Leave out --http.")
@@ -120,7 +120,7 @@ def open_page(
 ) -> None:
     """The link holds a token, so treat it as a key. `lintel token revoke page-admin` voids it."""
     # Not `public_url`: a proxy that is set up for assistants does not pass the page on.
-    say(link := f"{hub_of(config).running.url}/#token={kept_token(data_dir_in_use(config), 'page', scope)}")
+    say(link := f"{hub_of(config).running.url}/#token={local_token(data_dir_in_use(config), 'page', scope)}")
     has_screen = sys.platform in ("darwin", "win32") or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
     if browser and has_screen and sys.stdout.isatty():
         webbrowser.open(link)

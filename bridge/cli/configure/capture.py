@@ -11,9 +11,9 @@ from bridge.cli.options import ConfigFile
 from bridge.cli.output import progress, say
 from bridge.config.atomic_write import replacing
 from bridge.config.files import ConfigFiles
-from bridge.config.installed_adapters import controller_platforms
+from bridge.config.installed_adapters import platform_of
 from hub.capture import MAX_SECONDS, Anonymiser, Capture, encode, read_capture
-from hub.errors import ControllerError, Offline, Refused, SetupError, look_up, unreachable
+from hub.errors import ControllerError, Offline, Refused, SetupError, unreachable
 
 
 def capture(
@@ -28,9 +28,7 @@ def capture(
     from bridge.config.loading import check_controller
 
     files = ConfigFiles(config)
-    platform, adapter, settings = check_controller(
-        files, look_up(controller_platforms(files), name, "controller"), name
-    )
+    platform, adapter, settings = check_controller(files, platform_of(files, name), name)
     _refuse_to_overwrite(out)
     try:
         with progress(f"Listening to {name} for {seconds} s"):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from bridge.cli.client import Client, Reply, hub_if_running
 from bridge.cli.output import progress, words
 from bridge.config.files import ConfigFiles
-from bridge.config.installed_adapters import controller_platforms
+from bridge.config.installed_adapters import platform_of
 from bridge.single_instance import wait_until
 from hub.supervisor import CONNECTING
 
@@ -29,7 +29,7 @@ def probe(config: Path, names: Sequence[str]) -> list[Reply]:
     return [each | {"reason": NO_ANSWER} if each.get("reason") == CONNECTING else each for each in found]
 
 
-def verdict(found: Reply) -> str:
+def describe_connection(found: Reply) -> str:
     if found["online"]:
         return f"{found['name']} is online, with {found['entities']} entities."
     return f"{found['name']} is offline: {words(found['reason']).rstrip('.')}."
@@ -52,8 +52,7 @@ async def _connect(config: Path, names: Sequence[str]) -> list[Reply]:
     from hub.core import Hub, Setup
 
     files = ConfigFiles(config)
-    platform_of = controller_platforms(files)
-    controllers = {name: check_controller(files, platform_of[name], name) for name in names}
+    controllers = {name: check_controller(files, platform_of(files, name), name) for name in names}
     # A store of its own, where no timer is waiting to move something.
     with TemporaryDirectory(prefix="lintel-test-") as folder:
         hub = Hub(Setup(files.home, controllers, {}, {}), Path(folder))

@@ -9,25 +9,26 @@ import typer
 from bridge.cli.client import hub_if_running
 from bridge.cli.configure.apply_edits import changing
 from bridge.cli.configure.capture import capture
-from bridge.cli.configure.connection_check import probe, verdict
+from bridge.cli.configure.connection_check import describe_connection, probe
 from bridge.cli.configure.forms import Form, read_secret
 from bridge.cli.exit_codes import Status
-from bridge.cli.options import AsJson, ConfigFile, Pairs, Yes, pairs, require_yes
-from bridge.cli.output import say, show_json, show_table, warn
+from bridge.cli.options import AsJson, ConfigFile, Pairs, Yes, one_of, pairs, require_yes
+from bridge.cli.output import say, show_json, show_list, warn
 from bridge.config.editing import Draft, editing
 from bridge.config.files import ConfigFiles
-from bridge.config.installed_adapters import adapter_of, controller_platforms, platforms
+from bridge.config.installed_adapters import adapter_of, controller_platforms, platform_of, platforms
 from hub.entities.naming import THIS_SITE
 from hub.errors import LintelError, Refused, SetupError, look_up
 
 app = typer.Typer()
 Writes = Literal["off", "confirm", "on"]
+NO_CONTROLLERS = "There are no controllers. Add one with `lintel setup`."
 Name = Annotated[str, typer.Argument(help="The controller's name.")]
 
 
 @app.command()
 def add(
-    platform: Annotated[str, typer.Argument(help=f"{', '.join(platforms())}.", autocompletion=lambda: [*platforms()])],
+    platform: Annotated[str, one_of(platforms())],
     name: Annotated[str, typer.Argument(help="A short name of your choice. It starts every id.")],
     settings: Pairs = None,
     *,
@@ -55,7 +56,7 @@ def add(
     save_controller(config, platform, name, form)
     say(f"Added {name}, with writes {form.values.get('writes', 'off')}.")
     if test:
-        say(verdict(*probe(config, [name])))
+        say(describe_connection(*probe(config, [name])))
 
 
 def controller_form(config: Path, platform: str, given: dict[str, str]) -> Form:
@@ -93,10 +94,7 @@ def list_controllers(*, as_json: AsJson = False, config: ConfigFile) -> None:
             {"name": name, "platform": platform, "writes": files.table(platform, name).get("writes", "off")}
             for name, platform in controller_platforms(files).items()
         ]
-    if as_json:
-        show_json({"controllers": rows})
-    else:
-        show_table(rows, empty="There are no controllers. Add one with `lintel setup`.")
+    show_list("controllers", rows, as_json, NO_CONTROLLERS)
 
 
 @app.command("test")
@@ -111,12 +109,12 @@ def try_controllers(
     if name is not None:
         look_up(known, name, "controller")
     elif not known:
-        raise Refused("There are no controllers. Add one with `lintel setup`.")
+        raise Refused(NO_CONTROLLERS)
     found = probe(config, [name] if name else list(known))
     if as_json:
         show_json({"controllers": found})
     else:
-        say("\n".join(map(verdict, found)))
+        say("\n".join(map(describe_connection, found)))
     raise typer.Exit(Status.DONE if all(each["online"] for each in found) else Status.FAILED)
 
 
@@ -126,11 +124,11 @@ app.command()(capture)
 @app.command()
 def remove(name: Name, *, yes: Yes = False, config: ConfigFile) -> None:
     """Remove a controller, its stored key, and what the config says about its entities."""
-    _platform_of(ConfigFiles(config), name)
+    platform_of(ConfigFiles(config), name)
     require_yes(f"Remove {name}, its key, and its entities' names and guards from the config?", yes)
     with changing(config) as draft:
         files = draft.files
-        draft.remove((_platform_of(files, name), name), owner=name)
+        draft.remove((platform_of(files, name), name), owner=name)
         for entity_id in files.table("entities"):
             if entity_id.partition(".")[0] == name:
                 draft.put(("entities", entity_id), None)
@@ -145,7 +143,7 @@ def store_key(
     config: ConfigFile,
 ) -> None:
     """Store a controller's key, from a hidden prompt or standard input, in a file that only you can read."""
-    platform = _platform_of(ConfigFiles(config), name)
+    platform = platform_of(ConfigFiles(config), name)
     form = controller_form(config, platform, {})
     setting = setting or next(iter(form.secrets), "key")
     look_up(dict.fromkeys(form.secrets), setting, f"secret of {platform} called")
@@ -155,7 +153,7 @@ def store_key(
 @app.command("set")
 def change(name: Name, settings: Pairs = None, *, config: ConfigFile) -> None:
     """Change a controller's settings. KEY= with no value removes one."""
-    platform, given = _platform_of(ConfigFiles(config), name), pairs(settings or ())
+    platform, given = platform_of(ConfigFiles(config), name), pairs(settings or ())
     if not given:
         raise typer.BadParameter("Say what to set, as KEY=VALUE.")
     form = controller_form(config, platform, given)
@@ -174,7 +172,7 @@ def writes(
         _stop_writes(config, name)
     else:
         with changing(config) as draft:
-            draft.put((_platform_of(draft.files, name), name, "writes"), level)
+            draft.put((platform_of(draft.files, name), name, "writes"), level)
     say(f"Writes to {name}: {level}.")
 
 
@@ -182,7 +180,7 @@ def _stop_writes(config: Path, name: str) -> None:
     """No mistake elsewhere in the config may stand in the way of this."""
     try:
         with editing(config, checked=False) as draft:
-            draft.put((_platform_of(draft.files, name), name, "writes"), "off")
+            draft.put((platform_of(draft.files, name), name, "writes"), "off")
     except LintelError as error:
         if not (hub := hub_if_running(config)):
             raise
@@ -218,7 +216,3 @@ def guard(
     say(f"Guard on {entity_id}: {level}.")
     if not hub:
         warn("The hub is not running, so the id was not checked. `lintel doctor` does that once it runs.")
-
-
-def _platform_of(files: ConfigFiles, name: str) -> str:
-    return look_up(controller_platforms(files), name, "controller")

@@ -11,8 +11,8 @@ from bridge.cli.client import hub_if_running
 from bridge.cli.configure.apply_edits import changing
 from bridge.cli.configure.forms import Form
 from bridge.cli.exit_codes import Status
-from bridge.cli.options import AsJson, ConfigFile, Pairs, Yes, pairs, require_yes
-from bridge.cli.output import progress, say, show_json, show_table, words
+from bridge.cli.options import AsJson, ConfigFile, Pairs, Yes, one_of, pairs, require_yes
+from bridge.cli.output import progress, say, show_list, words
 from bridge.config.files import ConfigFiles
 from bridge.config.loading import load_config
 from bridge.notify import channels
@@ -21,15 +21,12 @@ from hub.errors import Refused, look_up
 from hub.secrets import blank_text
 
 app = typer.Typer()
-NONE_YET = "There are no channels. Add one with `lintel notify add pushover phone`."
+NO_CHANNELS = "There are no channels. Add one with `lintel notify add pushover phone`."
 
 
 @app.command()
 def add(
-    kind: Annotated[
-        str,
-        typer.Argument(metavar="TYPE", help=f"{', '.join(CHANNEL_TYPES)}.", autocompletion=lambda: [*CHANNEL_TYPES]),
-    ],
+    kind: Annotated[str, one_of(CHANNEL_TYPES, metavar="TYPE")],
     name: Annotated[str, typer.Argument(help="One word of your choice. Rules name it in `notify`.")],
     settings: Pairs = None,
     *,
@@ -67,17 +64,14 @@ def list_channels(*, as_json: AsJson = False, config: ConfigFile) -> None:
     else:
         files = ConfigFiles(config)
         rows = [{"name": name, "type": files.table("notify", name).get("type")} for name in files.table("notify")]
-    if as_json:
-        show_json({"channels": rows})
-    else:
-        show_table(rows, empty=NONE_YET)
+    show_list("channels", rows, as_json, NO_CHANNELS)
 
 
 @app.command()
 def test(name: Annotated[str | None, typer.Argument(help="Default: all.")] = None, *, config: ConfigFile) -> None:
     """Send a test message."""
     if not (errors := try_channels(config, [name] if name else [])):
-        raise Refused(NONE_YET)
+        raise Refused(NO_CHANNELS)
     for each, error in errors.items():
         say(f"{each}: {words(error) or 'the test message was accepted.'}")
     raise typer.Exit(Status.FAILED if any(errors.values()) else Status.DONE)

@@ -12,7 +12,7 @@ from filelock import lock_descriptor
 
 from bridge.cli.client import hub_if_running
 from bridge.cli.options import AsJson, ConfigFile
-from bridge.cli.output import say, show_json, show_table, warn
+from bridge.cli.output import say, show_list, warn
 from bridge.config.atomic_write import save_text
 from bridge.config.files import ConfigFiles
 from bridge.config.installed_adapters import controller_platforms
@@ -59,10 +59,7 @@ def list_tokens(*, as_json: AsJson = False, config: ConfigFile) -> None:
     """List the tokens, without their secrets."""
     with stored_tokens(data_dir_in_use(config)) as tokens:
         rows = [each | {when: _local(each[when]) for when in ("created", "expires")} for each in tokens.all()]
-    if as_json:
-        show_json({"tokens": rows})
-    else:
-        show_table(rows, empty="There are no tokens. Make one with `lintel token add NAME --scope write`.")
+    show_list("tokens", rows, as_json, "There are no tokens. Make one with `lintel token add NAME --scope write`.")
 
 
 @app.command()
@@ -79,12 +76,12 @@ def stored_tokens(data_dir: Path) -> Iterator[Tokens]:
         yield Tokens(store)
 
 
-def kept_token(data_dir: Path, purpose: str, scope: Scope) -> str:
+def local_token(data_dir: Path, purpose: str, scope: Scope) -> str:
     """Return the token that a command of this machine uses each time. A revoked one is replaced by a new one."""
     name = f"{purpose}-{scope}"
     file = data_dir / f"{name}.token"
-    with open_private(data_dir, "tokens.lock") as turn, stored_tokens(data_dir) as tokens:
-        lock_descriptor(turn.fileno())
+    with open_private(data_dir, "tokens.lock") as lock, stored_tokens(data_dir) as tokens:
+        lock_descriptor(lock.fileno())
         secret = file.read_text(encoding="ascii", errors="replace") if file.exists() else ""
         if not tokens.authenticate(secret, Source.CLI):
             if any(each["name"] == name for each in tokens.all()):

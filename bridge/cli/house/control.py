@@ -1,13 +1,13 @@
 """Commands that move things, now or later."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict, Unpack
 
 import typer
 
-from bridge.cli.client import Reply, hub_of, report
-from bridge.cli.options import Area, AsJson, ConfigFile, Controller, Kind, Tag, Where, Yes, json_object, pairs
-from bridge.cli.output import show_json, show_table, warn
+from bridge.cli.client import Reply, exit_with, hub_of
+from bridge.cli.options import AsJson, ConfigFile, Selection, Where, Yes, json_object, option_group, pairs, phrase
+from bridge.cli.output import show_list, warn
 
 SHORTHANDS: Mapping[str, Mapping[str, Any]] = {
     "on": {"on": True},
@@ -18,31 +18,33 @@ SHORTHANDS: Mapping[str, Mapping[str, Any]] = {
     "unlock": {"locked": False},
 }
 
-Exclude = Annotated[list[str] | None, typer.Option(metavar="TARGET", help="A target or an area to leave out.")]
 Also = Annotated[list[str] | None, typer.Option(metavar="TARGET", help="A further target. Repeat for more.")]
-Transition = Annotated[str | None, typer.Option(help="Fade over this long, such as 3s.")]
-Delay = Annotated[str | None, typer.Option(help="Start after this long, such as 10m.")]
-Duration = Annotated[str | None, typer.Option("--for", "--duration", help="Put it back after this long.")]
-Preview = Annotated[bool, typer.Option("--preview", help="Only show the plan.")]
 
 
+class CommandOptions(TypedDict):
+    """What `set` and `run` both take."""
+
+    exclude: Annotated[list[str] | None, typer.Option(metavar="TARGET", help="A target or an area to leave out.")]
+    where: Where
+    transition: Annotated[str | None, typer.Option(help="Fade over this long, such as 3s.")]
+    delay: Annotated[str | None, typer.Option(help="Start after this long, such as 10m.")]
+    duration: Annotated[str | None, typer.Option("--for", "--duration", help="Put it back after this long.")]
+    preview: Annotated[bool | None, typer.Option("--preview", help="Only show the plan.")]
+
+
+class SetOptions(Selection, CommandOptions):
+    """`set` can also select its targets."""
+
+
+@option_group
 def set_state(
     what: Annotated[list[str], typer.Argument(metavar="TARGET STATE", help="A target, then the state.")],
     *,
     also: Also = None,
-    area: Area = None,
-    kind: Kind = None,
-    controller: Controller = None,
-    tag: Tag = None,
-    exclude: Exclude = None,
-    where: Where = None,
-    transition: Transition = None,
-    delay: Delay = None,
-    duration: Duration = None,
-    preview: Preview = False,
     yes: Yes = False,
     as_json: AsJson = False,
     config: ConfigFile,
+    **options: Unpack[SetOptions],
 ) -> None:
     """The state is on, off, open, close, lock or unlock, and any FIELD=VALUE. +10 and -2 are relative.
 
@@ -51,46 +53,33 @@ def set_state(
     lintel set --area garden --kind light off
     lintel set all lights off --exclude hall
     """
-    phrase, state = _split(what)
-    if phrase and phrase[-1].lower() in SHORTHANDS:
-        state = {**SHORTHANDS[phrase.pop().lower()], **state}
+    target, state = _split(what)
+    if target and target[-1].lower() in SHORTHANDS:
+        state = {**SHORTHANDS[target.pop().lower()], **state}
     if not state:
         raise typer.BadParameter(f"Say what to set: {', '.join(SHORTHANDS)}, or FIELD=VALUE.")
-    selector = {"targets": _targets(phrase, also), "area": area, "kind": kind, "controller": controller, "tag": tag}
-    selector |= {"exclude": exclude, "where": where}
-    timing = {"transition": transition, "delay": delay, "duration": duration, "preview": preview}
-    report(hub_of(config).change("set_state", {"state": state, **selector, **timing}, yes), as_json)
+    given = {"targets": phrase(target) + (also or []), "state": state, **options}
+    exit_with(hub_of(config).change("set_state", given, yes), as_json)
 
 
+@option_group
 def run(
     what: Annotated[list[str], typer.Argument(metavar="TARGET [ARGUMENT=VALUE...]", help="What to run.")],
     *,
     action: Annotated[str, typer.Option(help="stop, toggle, or one that `lintel get` lists.")] = "activate",
     also: Also = None,
-    exclude: Exclude = None,
-    where: Where = None,
-    transition: Transition = None,
-    delay: Delay = None,
-    duration: Duration = None,
-    preview: Preview = False,
     yes: Yes = False,
     as_json: AsJson = False,
     config: ConfigFile,
+    **options: Unpack[CommandOptions],
 ) -> None:
-    phrase, arguments = _split(what)
-    order = {"targets": _targets(phrase, also), "action": action, "arguments": arguments, "preview": preview}
-    order |= {"exclude": exclude, "where": where}
-    timing = {"transition": transition, "delay": delay, "duration": duration}
-    report(hub_of(config).change("run_action", order | timing, yes), as_json)
+    target, arguments = _split(what)
+    given = {"targets": phrase(target) + (also or []), "action": action, "arguments": arguments, **options}
+    exit_with(hub_of(config).change("run_action", given, yes), as_json)
 
 
 def _split(what: list[str]) -> tuple[list[str], dict[str, Any]]:
     return [word for word in what if "=" not in word], pairs(word for word in what if "=" in word)
-
-
-def _targets(phrase: list[str], also: list[str] | None) -> list[str]:
-    """Unquoted words are one phrase: `kitchen` and `lights`, each on its own, would mean far more."""
-    return [*([" ".join(phrase)] if phrase else ()), *(also or ())]
 
 
 def undo(
@@ -100,7 +89,7 @@ def undo(
     as_json: AsJson = False,
     config: ConfigFile,
 ) -> None:
-    report(hub_of(config).change("undo", {"command": command}, yes), as_json)
+    exit_with(hub_of(config).change("undo", {"command": command}, yes), as_json)
 
 
 def timers(
@@ -116,16 +105,13 @@ def timers(
         raise typer.BadParameter("Give --end or --cancel, not both.")
     hub = hub_of(config)
     if end:
-        report(hub.change("manage_platform", {"operation": "end_timer", "arguments": {"timer": end}}, yes), as_json)
+        exit_with(hub.change("manage_platform", {"operation": "end_timer", "arguments": {"timer": end}}, yes), as_json)
     if cancel:
         hub.manage("cancel_timer", timer=cancel)
         warn(f"Cancelled {cancel}.")
-    found = hub.every("list_timers", "timers", operation=True)
-    if as_json:
-        show_json({"timers": found})
-    else:
-        columns = "timer", "id", "name", "type", "holds", "due", "does", "by", "command"
-        show_table([_timer_row(each) for each in found], columns, "No timer is waiting.")
+    found = hub.all_pages("list_timers", "timers", operation=True)
+    columns = "timer", "id", "name", "type", "holds", "due", "does", "by", "command"
+    show_list("timers", found if as_json else list(map(_timer_row, found)), as_json, "No timer is waiting.", columns)
 
 
 def _timer_row(timer: Reply) -> Reply:
@@ -150,4 +136,4 @@ def call(
     lintel call query_platform '{"controller": "villa"}'
     """
     given = json_object(typer.get_text_stream("stdin").read() if arguments == "-" else arguments)
-    report(hub_of(config).change(tool, given, yes), as_json=True)
+    exit_with(hub_of(config).change(tool, given, yes), as_json=True)

@@ -1,21 +1,27 @@
 """What has happened, and what is happening."""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import typer
 
 from bridge.cli.client import hub_of
-from bridge.cli.options import Area, AsJson, ConfigFile, Controller, Kind, Limit, Since, Tag
-from bridge.cli.output import say, show_details, show_json, show_table, warn, words
+from bridge.cli.options import Area, AsJson, ConfigFile, Kind, Limit, Selection, Since, Until, option_group, phrase
+from bridge.cli.output import local_time, say, show_details, show_json, show_table, warn, words
 
 WATCH_EVERY = 0.25
-Until = Annotated[str | None, typer.Option(help="The end, in the same forms. Default: now.")]
 Targets = Annotated[list[str] | None, typer.Argument(help="An id, a name or a phrase. Default: all.")]
 Field = Annotated[str | None, typer.Option(help="Only this field.")]
 By = Annotated[str | None, typer.Option(help="One row for each entity (the default), area, hour, day or month.")]
 _CHANGE_COLUMNS = "at", "name", "area", "field", "from", "to", "cause", "via", "command", "outcome", "likely_cause"
 _FIGURE_COLUMNS = "name", "area", "kwh", "cost", "min", "mean", "max", "seconds_true", "count", "covered"
+
+
+class HistoryOptions(Selection):
+    """Which entities, and over which time."""
+
+    since: Since
+    until: Until
 
 
 def watch(
@@ -28,7 +34,7 @@ def watch(
     config: ConfigFile,
 ) -> None:
     """Ctrl-C stops it. With --json, each change is one line."""
-    hub, filters = hub_of(config), {"targets": [" ".join(target)] if target else [], "area": area, "kind": kind}
+    hub, filters = hub_of(config), {"targets": phrase(target), "area": area, "kind": kind}
     reply, shown = hub.call("watch_changes", **filters), 0
     warn("Watching. Ctrl-C stops it.")
     while True:
@@ -55,25 +61,20 @@ def _value(value: Any) -> str:
     return "unknown" if value is None else words(value)
 
 
+@option_group
 def history(
     target: Targets = None,
     *,
-    area: Area = None,
-    kind: Kind = None,
-    controller: Controller = None,
-    tag: Tag = None,
     field: Field = None,
-    since: Since = None,
-    until: Until = None,
     bucket: Annotated[str | None, typer.Option(help="Sum up one entity by this long, such as 1h or 1d.")] = None,
     limit: Limit = None,
     as_json: AsJson = False,
     config: ConfigFile,
+    **options: Unpack[HistoryOptions],
 ) -> None:
     """With nothing selected it shows the house's events: doors, locks, motion, lights, alerts and commands."""
-    selector = selector_of(None, area, kind, controller, tag) | {"target": " ".join(target or ())}
-    filters = {"field": field, "since": since, "until": until, "bucket": bucket, "limit": limit}
-    reply = hub_of(config).call("get_history", **selector, **filters)
+    given = {"target": " ".join(target or ()), "field": field, "bucket": bucket, "limit": limit}
+    reply = hub_of(config).call("get_history", **given, **options)
     if as_json:
         show_json(reply)
         return
@@ -86,38 +87,34 @@ def history(
     for gap in reply.get("gaps", ()):
         if gap["from"] != gap["until"]:
             about = f" of {gap['controller']}" if "controller" in gap else ""
-            warn(f"Nothing is known{about} from {_moment(gap['from'])} to {_moment(gap['until'])}: {gap['reason']}.")
+            start, end = local_time(gap["from"]), local_time(gap["until"])
+            warn(f"Nothing is known{about} from {start} to {end}: {gap['reason']}.")
     if "note" in reply:
         warn(reply["note"])
     if "more" in reply:
         warn("There are earlier changes. Raise --limit, or use `lintel export history`.")
 
 
+@option_group
 def stats(
     target: Targets = None,
     *,
-    area: Area = None,
-    kind: Kind = None,
-    controller: Controller = None,
-    tag: Tag = None,
     field: Annotated[str | None, typer.Option(help="Such as on, open or temperature. Default: energy.")] = None,
-    since: Since = None,
-    until: Until = None,
     by: By = None,
     limit: Limit = None,
     as_json: AsJson = False,
     config: ConfigFile,
+    **options: Unpack[HistoryOptions],
 ) -> None:
     """Without --since it is for today. COVERED is the share of the time that is known."""
-    filters = {"field": field, "since": since, "until": until, "by": by, "limit": limit}
-    reply = hub_of(config).call("get_statistics", **selector_of(target, area, kind, controller, tag), **filters)
+    reply = hub_of(config).call("get_statistics", targets=phrase(target), field=field, by=by, limit=limit, **options)
     if as_json:
         show_json(reply)
         return
     rows = [*reply["rows"], {"name": "Total"} | reply["total"]] if reply["rows"] else []
     shown = [flat_figures(row) | {"covered": f"{row['covered'] * 100:g}%"} for row in rows]
-    unit = f" in {reply['unit']}" if "unit" in reply else ""
-    warn(words(f"{reply['field'].capitalize()}{unit} from {_moment(reply['since'])} to {_moment(reply['until'])}."))
+    subject = reply["field"].capitalize() + (f" in {reply['unit']}" if "unit" in reply else "")
+    warn(words(f"{subject} from {local_time(reply['since'])} to {local_time(reply['until'])}."))
     show_table(shown, _FIGURE_COLUMNS, "There are no figures.")
     if "note" in reply:
         warn(reply["note"])
@@ -125,24 +122,8 @@ def stats(
         warn(f"The total includes {reply['more']} more. Raise --limit to see them.")
 
 
-def selector_of(
-    target: list[str] | None, area: str | None, kind: str | None, controller: str | None, tag: str | None
-) -> dict[str, Any]:
-    return {
-        "targets": [" ".join(target)] if target else None,
-        "area": area,
-        "kind": kind,
-        "controller": controller,
-        "tag": tag,
-    }
-
-
 def flat_figures(row: dict[str, Any]) -> dict[str, Any]:
     return row | {f"seconds_{state}": seconds for state, seconds in row.get("seconds", {}).items()}
-
-
-def _moment(stamp: str) -> str:
-    return stamp[:19].replace("T", " ")
 
 
 def audit(

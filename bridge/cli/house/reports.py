@@ -2,16 +2,16 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import typer
 
 from bridge.cli.client import Client, Reply, hub_of
-from bridge.cli.house.history import By, Field, Targets, Until, flat_figures, selector_of
-from bridge.cli.options import Area, ConfigFile, Controller, Kind, Since, Tag
+from bridge.cli.house.history import By, Field, HistoryOptions, Targets, flat_figures
+from bridge.cli.options import ConfigFile, Until, option_group, phrase
 from bridge.cli.output import progress, warn, words
 from bridge.config.atomic_write import replacing
 from bridge.reports.spreadsheet import BYTE_ORDER_MARK, header, to_csv
@@ -39,7 +39,7 @@ _COLUMNS = {
     Table.STATISTICS: "name id area from kwh cost min mean max seconds_true seconds_false count covered",
     Table.AUDIT: "command at by door tool arguments outcome reason results more_results later",
 }
-_SELECTS = {"targets", "area", "kind", "controller", "tag", "since", "until"}
+_SELECTS = {"targets", *HistoryOptions.__required_keys__}
 _TAKES = {
     Table.ENTITIES: _SELECTS,
     Table.HISTORY: {*_SELECTS, "field"},
@@ -81,35 +81,27 @@ def report(
     warn(f"Wrote {out}.")
 
 
+@option_group
 def export(
     table: Annotated[Table, typer.Argument(help="What to export.")],
     target: Targets = None,
     *,
-    area: Area = None,
-    kind: Kind = None,
-    controller: Controller = None,
-    tag: Tag = None,
     field: Field = None,
-    since: Since = None,
-    until: Until = None,
     by: By = None,
     out: Out = None,
     config: ConfigFile,
+    **options: Unpack[HistoryOptions],
 ) -> None:
     """Without --since, history and the audit log are exported whole, and statistics for today."""
-    given = selector_of(target, area, kind, controller, tag) | {
-        "field": field,
-        "since": since,
-        "until": until,
-        "by": by,
-    }
+    given = {"targets": phrase(target), "field": field, "by": by, **options}
     given = {name: value for name, value in given.items() if value}
     if unused := sorted(given.keys() - _TAKES[table]):
         raise typer.BadParameter(f"`export {table}` takes no {', '.join(unused)}.")
     read = {Table.ENTITIES: _entities, Table.HISTORY: _history, Table.STATISTICS: _statistics, Table.AUDIT: _audit}
     columns, count = _COLUMNS[table].split(), 0
     pages = read[table](hub_of(config), given)
-    with _output(out) as file, _progress_bar(hidden=not out and sys.stdout.isatty()) as bar:
+    output = replacing(out) if out else nullcontext(sys.stdout.buffer)
+    with output as file, _progress_bar(hidden=not out and sys.stdout.isatty()) as bar:
         start = (BYTE_ORDER_MARK if out else b"") + header(columns)
         task = bar.add_task("Exporting", total=None)
         for rows, done in pages:
@@ -118,10 +110,6 @@ def export(
             bar.update(task, description=f"{count:,} rows", total=None if done is None else 1, completed=done)
     if out:
         warn(f"Wrote {count:,} rows to {out}.")
-
-
-def _output(out: Path | None) -> AbstractContextManager[IO[bytes]]:
-    return replacing(out) if out else nullcontext(sys.stdout.buffer)
 
 
 def _progress_bar(hidden: bool) -> Any:
@@ -175,7 +163,7 @@ def _audit(hub: Client, given: Mapping[str, Any]) -> Pages:
 
 
 def _rules(hub: Client, site: str | None) -> list[Reply]:
-    rules = hub.every("get_rules", "rules")
+    rules = hub.all_pages("get_rules", "rules")
     if not site:
         return rules
     names = hub.query("list_site_rules", site=site)["rules"]

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from bridge.cli.client import Reply, hub_of, report
+from bridge.cli.client import Reply, exit_with, hub_of
 from bridge.cli.options import Area, AsJson, ConfigFile, Kind, Since, Yes, json_object, pairs
-from bridge.cli.output import say, show_details, show_json, show_table, warn, words
+from bridge.cli.output import say, show_details, show_json, show_list, show_table, warn, words
 
 app = typer.Typer()
 Name = Annotated[str, typer.Argument(help="The rule's name.")]
@@ -16,12 +16,11 @@ Steps = Annotated[list[str] | None, typer.Option(metavar="JSON", help="A command
 @app.command("list")
 def list_rules(*, as_json: AsJson = False, config: ConfigFile) -> None:
     """List the rules, those of the config included."""
-    rules = hub_of(config).every("get_rules", "rules")
-    if as_json:
-        show_json({"rules": rules})
-    else:
-        columns = "name", "enabled", "sentence", "made_by", "warnings"
-        show_table(rules, columns, "There are no rules. Make one with `lintel rule add`.")
+    rules, columns = (
+        hub_of(config).all_pages("get_rules", "rules"),
+        ("name", "enabled", "sentence", "made_by", "warnings"),
+    )
+    show_list("rules", rules, as_json, "There are no rules. Make one with `lintel rule add`.", columns)
 
 
 @app.command()
@@ -79,7 +78,7 @@ def add(
     rule |= {"unset": unset, "dry_run": dry_run} | pairs(more or ())
     reply = hub_of(config).change("save_rule", rule, yes)
     if as_json or "saved" not in reply:
-        report(reply, as_json)
+        exit_with(reply, as_json)
     say(words(f"{reply['saved'].capitalize()} {reply['name']}: {reply['sentence']}"))
     for warning in reply["warnings"]:
         warn(words(warning))
@@ -88,7 +87,7 @@ def add(
 @app.command("test")
 def replay(name: Name, *, since: Since = None, as_json: AsJson = False, config: ConfigFile) -> None:
     """Say when a rule would have fired, by the stored history. Nothing is sent or moved."""
-    report(hub_of(config).query("dry_run_rule", name=name, since=since), as_json)
+    exit_with(hub_of(config).query("dry_run_rule", name=name, since=since), as_json)
 
 
 @app.command()
@@ -128,12 +127,9 @@ def alerts(
 ) -> None:
     hub = hub_of(config)
     for action, alert in (("acknowledge", acknowledge), ("snooze", snooze), ("reopen", reopen)):
-        if alert and (
-            warning := hub.call("update_alert", alert=alert, action=action, duration=duration).get("warning")
-        ):
+        reply = hub.call("update_alert", alert=alert, action=action, duration=duration) if alert else {}
+        if warning := reply.get("warning"):
             warn(warning)
-    found = hub.every("list_alerts", "alerts", operation=True, state=state)
-    if as_json:
-        show_json({"alerts": found})
-    else:
-        show_table(found, ("id", "rule", "state", "name", "since", "snoozed_until", "message"), "There are no alerts.")
+    found = hub.all_pages("list_alerts", "alerts", operation=True, state=state)
+    columns = "id", "rule", "state", "name", "since", "snoozed_until", "message"
+    show_list("alerts", found, as_json, "There are no alerts.", columns)

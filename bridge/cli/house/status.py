@@ -6,7 +6,7 @@ import typer
 
 from bridge.cli.client import hub_of
 from bridge.cli.options import AsJson, ConfigFile
-from bridge.cli.output import say, show_details, show_json, show_table, warn, words
+from bridge.cli.output import say, show_details, show_json, show_list, show_table, warn, words
 
 
 def status(*, as_json: AsJson = False, config: ConfigFile) -> None:
@@ -47,8 +47,5 @@ def problems(
     if dismiss:
         hub.manage("dismiss_problem", problem=dismiss)
         warn(f"Dismissed {words(dismiss)}.")
-    found = hub.every("list_problems", "problems", operation=True)
-    if as_json:
-        show_json({"problems": found})
-    else:
-        show_table(found, ("problem", "since", "text"), "There are no problems.")
+    found = hub.all_pages("list_problems", "problems", operation=True)
+    show_list("problems", found, as_json, "There are no problems.", ("problem", "since", "text"))

@@ -14,8 +14,8 @@ from typing import Annotated, Literal, NamedTuple
 import typer
 
 from bridge.cli.client import Client, hub_in
-from bridge.cli.configure.connection_check import probe, verdict
-from bridge.cli.configure.notify_channels import NONE_YET, try_channels
+from bridge.cli.configure.connection_check import describe_connection, probe
+from bridge.cli.configure.notify_channels import NO_CHANNELS, try_channels
 from bridge.cli.exit_codes import Status
 from bridge.cli.maintenance.backup import check_store
 from bridge.cli.options import AsJson, ConfigFile
@@ -33,13 +33,15 @@ from hub.store.schema import MIGRATIONS
 
 MIN_FREE_SPACE = 100 * 2**20
 BROKER_TIMEOUT = 15
+Level = Literal["ok", "note", "fail"]
+Check = Iterator[tuple[Level, str]]
 
 
 class Finding(NamedTuple):
     """One line of the report."""
 
     check: str
-    level: Literal["ok", "note", "fail"]
+    level: Level
     text: str
 
 
@@ -88,9 +90,6 @@ def _examine(path: Path, send: bool) -> Iterator[Finding]:
             yield Finding(name, "fail", str(error))
 
 
-Check = Iterator[tuple[Literal["ok", "note", "fail"], str]]
-
-
 def _permissions(files: ConfigFiles, data_dir: Path) -> Check:
     stored = (path for pattern in (f"{FILE_NAME}*", "*.token", "running.json") for path in data_dir.glob(pattern))
     private = dict.fromkeys((*files.with_secrets(), *stored))
@@ -98,9 +97,9 @@ def _permissions(files: ConfigFiles, data_dir: Path) -> Check:
     exposed += [(path, "change") for path in (*files.paths, data_dir) if others_may("change", path)]
     for path, use in exposed:
         # Editors make files that all can read. That does no harm while nobody can get into the config's folder.
-        sheltered = path in files.paths and not others_may("enter", path.resolve().parent)
+        harmless = path in files.paths and not others_may("enter", path.resolve().parent)
         fix = f"Run: {how_to_forbid(use, path)}"
-        yield "note" if sheltered else "fail", f"The permissions of {path} let other users {use} it. {fix}"
+        yield "note" if harmless else "fail", f"The permissions of {path} let other users {use} it. {fix}"
     if not exposed:
         yield "ok", "Only you can read the secrets and the store."
 
@@ -156,12 +155,10 @@ def _hub(config: Config, hub: Client | None) -> Check:
 
 
 def _problems(hub: Client, of_broker: bool) -> Check:
-    for each in hub.every("list_problems", "problems", operation=True):
+    for each in hub.all_pages("list_problems", "problems", operation=True):
         if each["problem"].startswith("mqtt") == of_broker:
-            yield (
-                "fail",
-                f"{each['text']}\nTo stop showing it: lintel problems --dismiss {shlex.quote(each['problem'])}",
-            )
+            dismiss = f"lintel problems --dismiss {shlex.quote(each['problem'])}"
+            yield "fail", f"{each['text']}\nTo stop showing it: {dismiss}"
 
 
 def _controllers(config: Config, hub: Client | None) -> Check:
@@ -169,7 +166,7 @@ def _controllers(config: Config, hub: Client | None) -> Check:
         yield "note", "There are none. Add one with `lintel setup`."
         return
     for found in probe(config.path, list(controllers)):
-        yield "ok" if found["online"] else "fail", verdict(found)
+        yield "ok" if found["online"] else "fail", describe_connection(found)
         if found["online"] and controllers[name := found["name"]].settings.writes == "off":
             yield "note", f"Commands to {name} are refused until you run `lintel controller writes {name} on`."
     if not hub and platform.system() == "Darwin":
@@ -186,7 +183,7 @@ def _broker(config: Config, hub: Client | None) -> Check:
         yield from failures or [("ok", f"The hub reports no fault with {settings.url or settings.listen}.")]
     elif settings.url:
         with progress("Connecting to the broker"):
-            asyncio.run(_greet_broker(config))
+            asyncio.run(_connect_to_broker(config))
         yield "ok", f"{settings.url} accepts the connection."
     elif is_taken(settings.listen):
         fix = "Under [mqtt], set `url` to use the broker that is there, or another `listen`."
@@ -195,7 +192,7 @@ def _broker(config: Config, hub: Client | None) -> Check:
         yield "ok", f"The embedded broker can listen on {settings.listen}."
 
 
-async def _greet_broker(config: Config) -> None:
+async def _connect_to_broker(config: Config) -> None:
     from adapters.mqtt_shared.connecting import connected
 
     try:
@@ -207,7 +204,7 @@ async def _greet_broker(config: Config) -> None:
 
 def _channels(config: Config, send: bool) -> Check:
     if not config.alerting.channels:
-        yield "note", NONE_YET
+        yield "note", NO_CHANNELS
     elif not send:
         yield "note", "They were not tried."
     else:

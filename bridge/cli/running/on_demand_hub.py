@@ -26,7 +26,7 @@ def using_hub(config: Path, data_dir: Path) -> Iterator[Callable[[], Client]]:
         wait_until(lambda: find_running(data_dir) or has_failed(), START_TIMEOUT)
         if not (running := find_running(data_dir)):
             logged = (data_dir / LOG).read_text(encoding="utf-8", errors="replace")[-2000:] if started else ""
-            raise SetupError(_why(logged) or "The hub did not start. Run `lintel doctor`.")
+            raise SetupError(_start_errors(logged) or "The hub did not start. Run `lintel doctor`.")
         return Client(running)
 
     with as_client(data_dir):
@@ -34,7 +34,7 @@ def using_hub(config: Path, data_dir: Path) -> Iterator[Callable[[], Client]]:
         yield wait
 
 
-def _why(logged: str) -> str:
+def _start_errors(logged: str) -> str:
     """Clients that start together each start a hub. These log the same fault, or that they gave way to each other."""
     return "\n".join(
         line for line in dict.fromkeys(logged.strip().splitlines()) if not line.startswith("Another Lintel")

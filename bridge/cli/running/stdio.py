@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from bridge.cli.client import Client
-from bridge.cli.configure.tokens import kept_token
+from bridge.cli.configure.tokens import local_token
 from bridge.cli.options import ConfigFile
 from bridge.cli.running.on_demand_hub import using_hub
 from bridge.cli.running.serve import run_until_stopped
@@ -34,7 +34,7 @@ def stdio(
 
         hub = wait_for_hub()
         wait_until(lambda: _has_connected(hub), CONNECT_WITHIN, every=0.1)
-        run_until_stopped(relay_stdio(hub.running.url, token or kept_token(data_dir, "stdio", scope)))
+        run_until_stopped(relay_stdio(hub.running.url, token or local_token(data_dir, "stdio", scope)))
 
 
 def _has_connected(hub: Client) -> bool:

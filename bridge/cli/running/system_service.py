@@ -15,7 +15,7 @@ import platformdirs
 import typer
 
 from bridge.cli.client import hub_if_running
-from bridge.cli.configure.connection_check import probe, verdict
+from bridge.cli.configure.connection_check import describe_connection, probe
 from bridge.cli.exit_codes import Status
 from bridge.cli.options import ConfigFile
 from bridge.cli.output import progress, say
@@ -163,7 +163,7 @@ def start_service(config: Path, manager: Manager = NATIVE) -> bool:
     say(f"The hub is running. Its log: `{service.log}`. {service.note}")
     found = probe(config, list(controller_platforms(draft.files)))
     for each in found:
-        say(verdict(each))
+        say(describe_connection(each))
     return all(each["online"] for each in found)
 
 

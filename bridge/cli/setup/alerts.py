@@ -27,7 +27,7 @@ def offer_alerts(hub: Client) -> None:
     if not (channels := hub.call("get_rules", limit=1)["channels"]):
         say("Add a channel to be told of leaks, smoke, faults and low batteries.")
         return
-    taken = {text for rule in hub.every("get_rules", "rules") for text in (rule["name"], rule.get("when"))}
+    taken = {text for rule in hub.all_pages("get_rules", "rules") for text in (rule["name"], rule.get("when"))}
     for subject, rules in OFFERS.items():
         new = [rule | {"notify": channels} for rule in rules if taken.isdisjoint((rule["name"], rule["when"]))]
         usable = [rule for rule in new if not hub.query("dry_run_rule", rule=rule, since="1s")["warnings"]]

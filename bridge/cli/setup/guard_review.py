@@ -17,7 +17,7 @@ MAX_ASKED_UNANNOUNCED = 10
 def review(config: Path, hub: Client) -> None:
     """An answer goes into the config, so it is not asked for again. Enter leaves a guard on, and the question open."""
     _ask_controllers_questions(config, hub)
-    guarded = hub.every("list_guarded", "guarded", operation=True)
+    guarded = hub.all_pages("list_guarded", "guarded", operation=True)
     marked = ConfigFiles(config).table("entities")
     unsettled = [each for each in guarded if "guarded" not in marked.get(each["id"], {})]
     if certain := [each["name"] for each in guarded if each["why"] == "kind"]:

@@ -11,7 +11,7 @@ import typer
 from bridge.cli.client import hub_if_running
 from bridge.cli.configure.apply_edits import changing
 from bridge.cli.configure.assistants import ASSISTANTS, connect
-from bridge.cli.configure.connection_check import probe, verdict
+from bridge.cli.configure.connection_check import describe_connection, probe
 from bridge.cli.configure.controllers import ask_site, controller_form, may_be_another_home, save_controller
 from bridge.cli.configure.forms import Form
 from bridge.cli.configure.notify_channels import channel_form, save_channel, try_channels
@@ -102,8 +102,8 @@ def _add_controller(config: Path, platform: str, given: dict[str, str]) -> None:
     def fault() -> str | None:
         [found] = probe(config, [name])
         if found["online"]:
-            say(verdict(found))
-        return None if found["online"] else verdict(found)
+            say(describe_connection(found))
+        return None if found["online"] else describe_connection(found)
 
     name = _name(platform, controller_platforms(ConfigFiles(config)))
     form = controller_form(config, platform, given)
@@ -149,7 +149,7 @@ def _finish_with_hub(config: Path) -> None:
         controllers = list(controller_platforms(ConfigFiles(config)))
         for each in probe(config, controllers):
             if not each["online"]:
-                say(f"{verdict(each)} Run the setup again once it answers.")
+                say(f"{describe_connection(each)} Run the setup again once it answers.")
         with going_on_after_errors():
             review(config, hub)
         probe(config, controllers)  # An answer may have made one connect anew.
