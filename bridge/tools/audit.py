@@ -62,7 +62,10 @@ async def get_audit_log(
     undone = {each.arguments["command"]: each for each in reversed(undoes)}
     visible = (entry for entry in entries[:limit] if _may_see(hub, caller, entry))
     shown = [_show(hub, entry, undone.get(entry.id), whole=command is not None) for entry in visible]
-    return {"entries": shown} | ({"more": f"Ask again with before={entries[limit - 1].id}."} if entries[limit:] else {})
+    if len(entries) <= limit:
+        return {"entries": shown}
+    last = entries[limit - 1].id
+    return {"entries": shown, "more": f"Ask again with before={last}.", "next_before": last}
 
 
 def _may_see(hub: Hub, caller: Caller, entry: Entry) -> bool:
