@@ -71,9 +71,14 @@ class ActionRunner:
     def problem(self, rule: str) -> str | None:
         return self._context.problems.text_of(_problem(rule))
 
-    def forget(self, rule: str) -> None:
-        self._records.pop(rule, None)
+    def reset(self, rule: str) -> None:
+        """Start afresh after an edit. A run that is under way is still reported."""
+        self._records[rule] = _Record()
         self._context.problems.settle(_problem(rule))
+
+    def forget(self, rule: str) -> None:
+        self.reset(rule)
+        del self._records[rule]
 
     def keep_only(self, rules: Container[str]) -> None:
         """Settle the problems of rules that left the config while the hub was stopped."""

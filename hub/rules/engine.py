@@ -157,7 +157,7 @@ class RuleEngine:
         self._index.remove(bound)
         self._evaluator.retire(bound)
         if (entry := self.repository.entries.get(bound.rule.name)) is None or entry.rule != bound.rule:
-            self.runner.forget(bound.rule.name)
+            self.runner.reset(bound.rule.name)
         self.context.problems.settle(_loss(bound.rule))
         self._times.remove(bound)
 

@@ -184,7 +184,9 @@ class KeepLeases:
         return self._in_force.get(owner.partition("/")[0])
 
     def _on_taken_over(self, timer: Timer) -> None:
-        if bound := self._rule_of(timer.kept_for or ""):
+        if unreached := self._unreached.get(timer.owner):
+            unreached.moves[:] = [move for move in unreached.moves if move[0].id != timer.entity_id]
+        if bound := self._rule_of(timer.owner):
             entity = self._context.registry.entities.get(timer.entity_id)
             detail = f"Someone changed {entity.name if entity else 'a device'}, so it is left alone."
             self._decisions.note(bound.rule.name, Verdict.YIELDED, detail)

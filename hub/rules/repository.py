@@ -140,8 +140,8 @@ class RuleRepository:
 
     def bindings(self, entry: Entry, rewritten: Collection[str] = ()) -> NameBindings:
         """Return the ids behind a rule's names. `rewritten` holds keys that were given again, changed or not."""
-        known = self._ids.get(entry.rule.name)
-        if known is None or entry.rule.name not in self.entries:
+        known, stored = self._ids.get(entry.rule.name), self.entries.get(entry.rule.name)
+        if known is None or not stored or not reaches_within(stored.author, entry.author):
             return NameBindings(self._context, entry.author, {}, ())
         changed = [key for key, value in entry.rule.written().items() if known.rule.get(key) != value]
         return NameBindings(self._context, entry.author, known.ids, names_under(entry.rule, {*changed, *rewritten}))

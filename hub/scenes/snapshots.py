@@ -12,7 +12,7 @@ from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
 from hub.errors import Refused, look_up
 from hub.intents import capture
-from hub.model import Entity, Kind, State
+from hub.model import OWN, Entity, Kind, State
 from hub.operations import Reply
 from hub.store import Store
 from hub.values import shows
@@ -69,10 +69,7 @@ class Snapshots:
                     yield {"id": entity.id, "name": entity.name, "field": field, "then": old, "now": new}
 
     async def restore(self, caller: Caller, name: str, selector: Selector, preview: bool) -> Reply:
-        """Valves are put back only when their kind is asked for, since a leak may have shut them."""
-        saved = (
-            pair for pair in self.states(caller, name, selector) if selector.kind or pair[0].kind is not Kind.VALVE
-        )
+        saved = (pair for pair in self.states(caller, name, selector) if selector.kind or not _is_spared(pair[0]))
         wanted = ((entity, capture(entity, state)) for entity, state in saved)
         orders = [
             Order.of(entity.id, intent) for entity, intent in wanted if intent and not shows(entity, intent.state)
@@ -88,6 +85,11 @@ class Snapshots:
         """Return the stored key for each name that this caller knows."""
         own = (key for key, snapshot in self._stored.items() if not caller.limited or snapshot.by == caller.label)
         return {key.removeprefix(_prefix(caller)): key for key in own}
+
+
+def _is_spared(entity: Entity) -> bool:
+    """A leak may have shut a valve since, and a rule may only have been paused. Each must be asked for by its kind."""
+    return entity.kind is Kind.VALVE or (entity.kind is Kind.AUTOMATION and entity.controller == OWN)
 
 
 def _prefix(caller: Caller) -> str:

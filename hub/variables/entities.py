@@ -8,7 +8,7 @@ from hub.adapter import Link
 from hub.builtin_controller import BuiltinPart
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
-from hub.errors import StoreError, look_up
+from hub.errors import look_up
 from hub.model import Device, Entity, Field, Intent, Kind, Outcome, Report, Value
 from hub.search import Search
 from hub.store import Store
@@ -67,9 +67,7 @@ class Variables(BuiltinPart):
         look_up(self.repository.definitions, key, "variable")
         self.repository.note(key, value=value)
         self.link.update(key, {VALUE: value})
-        try:
-            await self._store.saved()
-        except StoreError:
+        if not await self._store.saved():
             return Verdict(Outcome.CONFIRMED, "The store is failing, so this value may be lost in a restart.")
         return None
 

@@ -132,3 +132,22 @@ async def test_too_many_names_are_refused_before_any_is_looked_up(virtual):
             await home.call("save_rule", name="Many", when="motion", then=steps("no such thing"))
         await home.call("run_batch", steps=steps("villa.hall-light"))
         assert home.states["Hall Light"]["on"]
+
+
+@on_virtual_time()
+async def test_a_dry_run_learns_nothing_from_a_rule_of_the_same_name(virtual):
+    async with virtual.running(COLD) as home:
+        guest = await home.token("guest", "read", areas=["Garden"])
+        tried = await home.operate("dry_run_rule", guest, rule=COLD)
+        assert tried["warnings"]
+        assert "villa.heater" not in str(tried)
+
+
+@on_virtual_time()
+async def test_a_snapshot_does_not_switch_a_rule_off_for_good(virtual):
+    async with virtual.running(COLD) as home:
+        await home.call("set_state", targets=["Rule: Cold"], state={"enabled": False}, duration="1m")
+        await home.operate("save_snapshot", name="Evening")
+        await home.wait("2m")
+        await home.operate("restore_snapshot", name="Evening")
+        assert (await home.rule("Cold"))["enabled"]

@@ -168,3 +168,30 @@ async def test_asking_for_the_same_in_vain_does_not_settle_what_is_owed(virtual)
         home.hanging.clear()
         await home.wait("5m")
         assert home.writes == [SHUT]
+
+
+@on_virtual_time()
+async def test_keep_does_not_take_again_what_a_person_has_taken_over_since_it_hung(virtual):
+    async with virtual.running({"name": "Leak", "when": "leak", "keep": LEAK["then"]}) as home:
+        home.hanging.add("annex")
+        await home.change("Sink Sensor", leak=True)
+        await home.wait("30s")
+        home.hanging.clear()
+        await home.change("Water Main", open=False)
+        await home.wait("1m")
+        await home.change("Water Main", open=True)
+        async with home.outage("5s", "annex"):
+            pass
+        assert home.writes == []
+
+
+@on_virtual_time()
+async def test_a_failure_is_told_though_the_rule_has_switched_itself_off(virtual):
+    async with virtual.running() as home:
+        await home.call("save_rule", name="Once", when="leak", then=[step("Sideboard Light", on=True)])
+        await home.call("save_rule", name="Once", then=[step("Rule: Once", enabled=False), *SIDEBOARD["keep"]])
+        home.hanging.add("annex")
+        await home.change("Sink Sensor", leak=True)
+        await home.wait("1m")
+        [told] = home.problems_told
+        assert "Sideboard Light" in told

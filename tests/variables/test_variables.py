@@ -1,6 +1,7 @@
 import asyncio
 import json
 import random
+from functools import partial
 
 import pytest
 
@@ -306,3 +307,10 @@ async def test_a_script_feeds_a_variable_by_mqtt_and_home_assistant_is_offered_i
             assert (await bus.command(f"lintel/hub/variable-{name}", {"value": wanted}))["outcome"] == "confirmed"
             assert await value(home, name) == wanted
         await bus.sees("lintel/hub/variable-low/state", {"value": True})
+
+
+async def test_a_value_that_could_not_be_stored_says_so(home, monkeypatch):
+    await home.call("save_variable", name="Guests", value=0)
+    monkeypatch.setattr(home.hub.store, "saved", partial(asyncio.sleep, 0, False))
+
+    assert "may be lost in a restart" in (await home.set("Guests", value=2))["reason"]
