@@ -142,7 +142,8 @@ async def idle(devices, hours, metered, folder):
     subprocess.run(request.split(), check=True, capture_output=True)
     groups = [make.action_group(at, f"Scene {at}", make.step(10_000, "on")) for at in range(1, devices // 5)]
     async with IndigoSimulator([*generate_home(devices), *groups], certificate=pem) as sim:
-        mac, meter, requests = Mac(sim, folder), Meter(sim.port), []
+        Mac(sim, folder)
+        meter, requests = Meter(sim.port), []
         answer = sim.plugins[PLUGIN_ID]
         sim.plugins[PLUGIN_ID] = lambda *request: requests.append(request) or answer(*request)
         relay = await asyncio.start_server(meter.relay, "127.0.0.1", 0)
@@ -153,9 +154,7 @@ async def idle(devices, hours, metered, folder):
         while not (adapter.automations.contents or running.done()):
             await asyncio.sleep(1)
         connecting = meter.bytes
-        for _ in range(12 * hours):
-            mac.save_database()  # As Indigo does every few minutes.
-            await asyncio.sleep(300)
+        await asyncio.sleep(3600 * hours)
         assert not running.done(), running.exception()
         total = meter.bytes
         await end(running)

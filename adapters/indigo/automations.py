@@ -50,7 +50,7 @@ def parts_of(automation: Raw) -> Iterator[tuple[str, Raw]]:
 
 
 class Automations:
-    """The steps and conditions of automations. Whatever is unknown or may be out of date counts as opaque."""
+    """The steps and conditions of automations. Whatever is unknown counts as opaque."""
 
     def __init__(self, link: Link, mirror: Mirror, companion: CompanionClient) -> None:
         self._link = link
@@ -58,9 +58,6 @@ class Automations:
         self._companion = companion
         self._version: str | None = None
         self.contents: dict[str, Raw] = {}
-        self.stale: set[int] = set()
-        """The ids of those that may have been edited since Indigo last saved its database."""
-        self._unsaved_trigger = False
         self._users: dict[str, list[tuple[str, str]]] = {}
         self._asked_at = -math.inf
         self._reloading = asyncio.Lock()
@@ -68,11 +65,10 @@ class Automations:
     async def load(self) -> None:
         self._asked_at = time.monotonic()
         try:
-            found = await self._companion.call("automations", {"known": self._version})
+            found = await self._companion.call("read_automations", {"known": self._version})
         except ControllerError:
             self._take(None, [])
             raise
-        self.stale, self._unsaved_trigger = set(found["stale"]), found["unsaved_trigger"]
         if "automations" in found:
             self._take(found["version"], found["automations"])
 
@@ -128,7 +124,7 @@ class Automations:
         moves, opaque, queue = [], bool(keys) and not self._triggers_known(), list(keys)
         for each in queue:
             automation = self.contents.get(each)
-            if automation is None or automation["id"] in self.stale:
+            if automation is None:
                 opaque = True
                 continue
             opaque |= any(test["test"] == "unknown" for test in _tests(automation["conditions"]))
@@ -145,10 +141,7 @@ class Automations:
 
     def _triggers_known(self) -> bool:
         """A trigger whose contents are not known could be watching anything."""
-        saved = {key for key, each in self.contents.items() if each["kind"] == TRIGGER.name}
-        known = {key for key in saved if self.contents[key]["id"] not in self.stale}
-        unknown = saved.union(each.key for each in self._mirror.of(TRIGGER)) - known
-        return not (self._unsaved_trigger or any(map(self._enabled, unknown)))
+        return not any(each.raw.get("enabled") and each.key not in self.contents for each in self._mirror.of(TRIGGER))
 
     def _enabled(self, key: str) -> bool:
         return key not in self._mirror.objects or bool(self._mirror.objects[key].raw.get("enabled"))

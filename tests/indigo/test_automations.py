@@ -3,8 +3,6 @@ import sqlite3
 import time
 from contextlib import closing
 
-import pytest
-
 from adapters.indigo import settings
 from adapters.indigo.companion.history import LOGGER
 from adapters.indigo.devices.catalogue import VIRTUAL_DEVICES
@@ -60,13 +58,17 @@ async def test_only_what_provably_touches_nothing_guarded_runs_unconfirmed(tmp_p
         await shows(house, "Bay Window Blind", position=0)
 
 
-@pytest.mark.parametrize("saved", [True, False])
-async def test_a_group_edited_since_it_was_read_is_not_run_on_the_old_proof(tmp_path, saved):
-    async with companion_house(tmp_path) as (sim, mac, house):
+async def test_a_group_edited_since_it_was_read_is_not_run_on_the_old_proof(tmp_path):
+    async with companion_house(tmp_path) as (sim, _, house):
         sim.records[801]["ActionSteps"].append(step(501, "unlock"))
-        sim.push(801)
-        if saved:
-            mac.save_database()
+        assert (await act(house, "Movie Time", "activate"))["outcome"] == "failed"
+        assert await asks(house, "Movie Time")
+        assert sim.commands == []
+
+
+async def test_a_group_whose_steps_indigo_stops_giving_is_guarded(tmp_path):
+    async with companion_house(tmp_path) as (sim, mac, house):
+        del mac.indigo.rawServerRequest
         assert (await act(house, "Movie Time", "activate"))["outcome"] == "failed"
         assert await asks(house, "Movie Time")
         assert sim.commands == []
@@ -75,7 +77,6 @@ async def test_a_group_edited_since_it_was_read_is_not_run_on_the_old_proof(tmp_
 async def test_enabling_a_trigger_for_a_while_moves_nothing_that_it_would(tmp_path):
     def switch_off(sim, mac):
         sim.push(901, enabled=False)
-        mac.save_database()
 
     async with companion_house(tmp_path, prepare=switch_off) as (sim, _, house):
         await house.call("set_state", targets=["mac.trigger-901"], state={"enabled": True}, duration=0.5)
@@ -175,7 +176,6 @@ async def test_the_sql_logger_extends_history_in_the_hubs_units(tmp_path):
 async def test_enabling_a_trigger_leaves_the_timers_of_its_lights_alone(tmp_path):
     def switch_off(sim, mac):
         sim.push(901, enabled=False)
-        mac.save_database()
 
     async with companion_house(tmp_path, prepare=switch_off) as (_, _, house):
         await house.call("set_state", targets=["Hall Downlights"], state={"on": True}, duration="10m")
@@ -194,9 +194,8 @@ async def test_a_write_that_sets_off_an_unlocking_trigger_is_guarded(tmp_path):
 
 
 async def test_a_write_does_not_go_by_old_contents_of_triggers(tmp_path, monkeypatch):
-    async with companion_house(tmp_path, prepare=lambda sim, _: sim.feeds.remove("trigger-feed")) as (sim, mac, house):
+    async with companion_house(tmp_path, prepare=lambda sim, _: sim.feeds.remove("trigger-feed")) as (sim, _, house):
         sim.add(make.trigger(40, "Buzz in", 506, step(501, "unlock")))
-        mac.save_database()
         monkeypatch.setattr(settings, "LOCAL", settings.LOCAL._replace(poll=0))
 
         assert (await house.set("Porch Light", on=True))["outcome"] == "failed"
@@ -207,7 +206,7 @@ async def test_a_write_does_not_go_by_old_contents_of_triggers(tmp_path, monkeyp
 async def test_a_new_trigger_is_noticed_on_an_indigo_without_a_trigger_feed(tmp_path):
     async with companion_house(tmp_path, prepare=lambda sim, _: sim.feeds.remove("trigger-feed")) as (sim, _, house):
         assert (await act(house, "Movie Time", "activate"))["outcome"] == "sent"
-        sim.add(make.trigger(40, "Buzz in", 506, step(501, "unlock")))
+        sim.add(make.trigger(40, "Buzz in", 201, step(501, "unlock")))
         assert (await act(house, "Movie Time", "activate"))["outcome"] == "failed"
         assert await asks(house, "Movie Time")
 

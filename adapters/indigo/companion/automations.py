@@ -1,18 +1,17 @@
-"""What triggers, schedules and action groups contain. Only Indigo's database file says, and it is saved late."""
+"""What triggers, schedules and action groups contain.
+
+Only undocumented requests to the server say. Its database file has the same records, but is saved minutes late.
+"""
 
 import hashlib
 import re
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
-from .host import Host, call, typed, without_code
-from .jobs import Refusal
+from .host import Host, call, plain, without_code
 
 Record = dict[str, Any]
 
-_LISTS = {"ActionGroupList": "actionGroup", "TriggerList": "trigger", "TDTriggerList": "schedule"}
+_LISTS = {"actionGroup": "GetActionGroupList", "trigger": "GetEventTriggerList", "schedule": "GetEventScheduleList"}
 _SUBJECTS = {"DeviceID": "device", "DevID": "device", "VarID": "variable", "ActionGroupID": "actionGroup"}
 _OWN_SUBJECT = {100: ["ActionGroupID"], 201: ["VarID"], 502: ["VarID"]}
 """By class. A device's id that is left over in such a record must not pass for its subject."""
@@ -94,27 +93,14 @@ def _automation(kind: str, record: Record) -> Record:
     }
 
 
-@lru_cache(maxsize=1)
-def _read(path: Path, saved: tuple[int, int], with_code: bool) -> tuple[list[Record], str]:
-    """Return the automations and a digest of them. Indigo also saves the file when only a device's state changed."""
-    try:
-        root = ElementTree.parse(path).getroot()
-    except ElementTree.ParseError:
-        raise Refusal("Indigo is saving its database file just now. Try again.") from None
-    found = [_automation(kind, typed(record)) for tag, kind in _LISTS.items() for record in root.findall(f"{tag}/*")]
-    found = found if with_code else without_code(found)
-    return found, hashlib.sha256(repr(found).encode()).hexdigest()[:32]
-
-
 @call()
-def automations(host: Host, known: str | None) -> Any:
+def read_automations(host: Host, known: str | None) -> Any:
     """Leave the contents out if the caller has this version of them."""
-    path = Path(host.indigo.server.getDbFilePath())
-    file = path.stat()
-    found, version = _read(path, (file.st_mtime_ns, file.st_size), host.allows("allowCode"))
-    # An edit from before this plugin started would have gone unnoticed.
-    stale = [each["id"] for each in found if file.st_mtime <= host.edited.get(each["id"], host.started)]
-    saved = {each["id"] for each in found}
-    unsaved = any(trigger.enabled and trigger.id not in saved for trigger in host.indigo.triggers)
-    contents = {} if version == known else {"automations": found}
-    return {"version": version, "stale": stale, "unsaved_trigger": unsaved} | contents
+    found = [
+        _automation(kind, plain(record))
+        for kind, request in _LISTS.items()
+        for record in host.indigo.rawServerRequest(request)
+    ]
+    found = found if host.allows("allowCode") else without_code(found)
+    version = hashlib.sha256(repr(found).encode()).hexdigest()[:32]
+    return {"version": version} | ({} if version == known else {"automations": found})

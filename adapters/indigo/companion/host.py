@@ -1,7 +1,6 @@
 """What every call works with, and the table of calls."""
 
 import math
-import time
 from collections.abc import Callable, Mapping
 from datetime import date
 from pathlib import Path
@@ -21,9 +20,6 @@ class Host:
         self.indigo = indigo
         self.prefs: Mapping[str, Any] = {}
         self.jobs = Jobs()
-        self.started = time.time()
-        self.edited: dict[int, float] = {}
-        """When each automation was last seen to change."""
         self.listeners: dict[int, Any] = {}
         """The triggers on this plugin's event."""
 
@@ -90,16 +86,16 @@ def without_code(data: Any) -> Any:
 _SCALARS: dict[str, Callable[[str], Any]] = {"integer": int, "real": float, "bool": lambda text: text == "true"}
 
 
-def typed(element: ElementTree.Element) -> Any:
-    """Decode the XML of Indigo's database and preference files."""
+def _typed(element: ElementTree.Element) -> Any:
+    """Decode the XML of Indigo's preference files."""
     kind = element.get("type", "")
     if kind == "vector":
-        return [typed(child) for child in element]
+        return [_typed(child) for child in element]
     if kind == "dict" or len(element):
-        return {child.tag: typed(child) for child in element}
+        return {child.tag: _typed(child) for child in element}
     return _SCALARS[kind](element.text.strip()) if kind in _SCALARS and element.text else element.text or ""
 
 
 def preferences(host: Host, plugin_id: str) -> dict[str, Any]:
     path = host.install / "Preferences" / "Plugins" / f"{plugin_id}.indiPref"
-    return dict(typed(ElementTree.parse(path).getroot()) or {}) if path.is_file() else {}
+    return dict(_typed(ElementTree.parse(path).getroot()) or {}) if path.is_file() else {}

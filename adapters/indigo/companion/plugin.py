@@ -2,7 +2,6 @@
 
 import hmac
 import json
-import time
 from typing import Any
 
 from . import SWITCHES, automations, history, objects, plugins, scripts, system  # noqa: F401  (They fill CALLS.)
@@ -38,11 +37,6 @@ def plugin_class(indigo: Any, secret: str) -> type:
             super().__init__(*arguments, **keywords)
             self.host = Host(indigo)
 
-        def startup(self) -> None:
-            for collection in (indigo.actionGroups, indigo.triggers, indigo.schedules):
-                collection.subscribeToChanges()
-            self.host.started = time.time()
-
         def rpc(self, action: Any, dev: Any = None, callerWaitingForResult: bool = True) -> dict[str, Any]:
             self.host.prefs = self.pluginPrefs
             try:
@@ -50,16 +44,6 @@ def plugin_class(indigo: Any, secret: str) -> type:
             except Exception as error:  # Left to Indigo, it would go out with its traceback.
                 reply = {"status": "failed", "problem": explain(error)}
             return {"status": 200, "headers": {"Content-Type": "application/json"}, "content": json.dumps(reply)}
-
-        def actionGroupUpdated(self, old: Any, new: Any) -> None:
-            self.host.edited[new.id] = time.time()
-
-        def scheduleUpdated(self, old: Any, new: Any) -> None:
-            self.host.edited[new.id] = time.time()
-
-        def triggerUpdated(self, old: Any, new: Any) -> None:
-            self.host.edited[new.id] = time.time()
-            super().triggerUpdated(old, new)  # It restarts the processing of this plugin's own triggers.
 
         def triggerStartProcessing(self, trigger: Any) -> None:
             self.host.listeners[trigger.id] = trigger

@@ -11,8 +11,6 @@ from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.errors import Rejected, look_up
 
-_STALE = "Indigo has not saved its database since this may have changed, so it can be out of date."
-
 
 @passed_on(Scope.READ)
 def get_dependencies(server: ServerState, target: Target) -> None:
@@ -27,13 +25,12 @@ def get_device_group(server: ServerState, target: Target) -> None:
 @OPERATIONS.add(Scope.READ)
 async def get_automation(server: ServerState, caller: Caller, target: Target) -> Raw:
     """Show when a trigger, schedule or action group runs, its conditions and its steps."""
-    obj = server.find(target, *AUTOMATIONS)
+    server.find(target, *AUTOMATIONS)
     await server.automations.load()
     if (contents := server.automations.contents.get(target)) is None:
-        raise Rejected("Indigo has not saved that to its database file yet. Try again in a few minutes.")
+        raise Rejected("Indigo no longer lists it.")
     reads_code = server.settings.allow_code and caller.scope is Scope.ADMIN
-    note = {"note": _STALE} if obj.raw["id"] in server.automations.stale else {}
-    return server.redactor().reply((contents if reads_code else without_code(contents)) | note)
+    return server.redactor().reply(contents if reads_code else without_code(contents))
 
 
 @OPERATIONS.add(Scope.READ)
@@ -46,9 +43,7 @@ async def find_references(server: ServerState, target: Target) -> Raw:
         for role, key in automations.users_of(target)
     ]
     scripts = await server.companion.call("scripts_mentioning", {"id": raw["id"], "name": raw["name"]})
-    return server.redactor().reply(
-        {"automations": users, "scripts": scripts} | ({"note": _STALE} if automations.stale else {})
-    )
+    return server.redactor().reply({"automations": users, "scripts": scripts})
 
 
 @OPERATIONS.add(Scope.READ)

@@ -60,5 +60,5 @@ def the_target(server: ServerState, arguments: Mapping[str, Any]) -> Reach:
     """It may move its target either way, or start what the target runs."""
     obj = server.find(arguments["target"])
     moves = Move(server.link.entity_id(obj.key)), *server.automations.reach(obj).moves
-    # Unlike a write, an operation is not checked against the database again when it is sent.
+    # Unlike a write, an operation is not checked against Indigo again when it is sent.
     return Reach(moves, opaque=bool(run_by(obj)), certain=False)

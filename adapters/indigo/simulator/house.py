@@ -29,10 +29,9 @@ class House:
         self.objects: dict[int, Raw] = {}
         self.folders: dict[Family, dict[int, Raw]] = {family: {} for family in FAMILIES.values()}
         self.records: dict[int, Raw] = {}
-        """The steps and conditions of automations, which no API shows."""
+        """The steps and conditions of automations, which the web API does not show."""
         self.frames: Signal[tuple[str, str]] = Signal()
         """A feed's name, and a frame for it."""
-        self.updated: Signal[Raw] = Signal()
         self.recent_log: deque[str] = deque(maxlen=25)
         self.commands: list[Raw] = []
         """Every command received, valid or not."""
@@ -65,7 +64,6 @@ class House:
         if "states" in old:
             new["states"] = _in_step(old["states"], changes)
             new["lastChanged"] = self.now()[:19]
-        self.updated.emit(new)
         if old["remoteDisplay"] != new["remoteDisplay"]:
             self._emit(old, "delete", objectId=object_id)
             self._emit(new, "add", objectDict=new)

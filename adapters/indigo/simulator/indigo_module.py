@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from adapters.indigo.object_types import DEVICE, FAMILIES, VARIABLE, Family, Raw
+from adapters.indigo.object_types import ACTION_GROUP, DEVICE, FAMILIES, SCHEDULE, TRIGGER, VARIABLE, Family, Raw
 from adapters.indigo.simulator import objects as make
 from adapters.indigo.simulator.house import House
 
@@ -26,6 +26,7 @@ _STATE_CHANGES = (
     "BecomesLessThan",
     "Changes",
 )
+_LISTS = {"GetActionGroupList": ACTION_GROUP, "GetEventTriggerList": TRIGGER, "GetEventScheduleList": SCHEDULE}
 _NOTED = {
     "device": ("beep", "allOff", "removeDelayedActions"),
     "dimmer": ("allLightsOn", "allLightsOff"),
@@ -64,16 +65,12 @@ class PluginBase:
     def __init__(self, plugin_id: str, display_name: str, version: str, prefs: Raw, **_: Any) -> None:
         self.pluginPrefs = prefs
 
-    def triggerUpdated(self, old: Any, new: Any) -> None:
-        pass
-
 
 class Collection:
     """`indigo.devices` and its like, with the commands of `indigo.device` that every family has."""
 
     def __init__(self, house: House, family: Family) -> None:
         self._house, self._family = house, family
-        self.subscribed = False
         self.folder = SimpleNamespace(create=self._create_folder, delete=self._delete_folder)
 
     def __iter__(self) -> Iterator[Any]:
@@ -100,9 +97,6 @@ class Collection:
             return folder
 
         return [editable(raw) for raw in self._house.folders[self._family].values()]
-
-    def subscribeToChanges(self) -> None:
-        self.subscribed = True
 
     def commands(self) -> SimpleNamespace:
         return SimpleNamespace(
@@ -176,14 +170,20 @@ def stand_in(house: House, install: Path, plugins: dict[str, Any], noted: list[t
             raw["id"] for raw in house.of(DEVICE) if raw["id"] == device_id or (address and raw["address"] == address)
         ]
 
+    def record(raw: Raw, **more: Any) -> Dict:
+        return Dict(Name=raw["name"], **house.records.get(raw["id"], {}), **more)
+
+    def raw_request(request: str, given: Any = None) -> Any:
+        if request in _LISTS:
+            return [record(raw, ID=raw["id"]) for raw in house.of(_LISTS[request])]
+        return record(house.objects[given["ID"]])
+
     indigo = SimpleNamespace(
         Dict=Dict,
         PluginBase=PluginBase,
         kProtocol=SimpleNamespace(Plugin="indigo.kProtocol.Plugin"),
         kStateChange=SimpleNamespace(**{name: code for code, name in enumerate(_STATE_CHANGES, 110)}),
-        rawServerRequest=lambda request, given: Dict(
-            Name=house.objects[given["ID"]]["name"], **house.records.get(given["ID"], {})
-        ),
+        rawServerRequest=raw_request,
         dimmer=SimpleNamespace(),
         zwave=SimpleNamespace(
             isEnabled=lambda: True, sendConfigParm=partial(note, "zwave.sendConfigParm", lambda: Dict(cmdSuccess=True))

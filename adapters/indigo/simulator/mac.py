@@ -2,9 +2,7 @@
 
 import asyncio
 import json
-import os
 import secrets
-import time
 import traceback
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,12 +11,10 @@ from xml.etree import ElementTree
 
 from adapters.indigo.companion import ACTION, PLUGIN_ID, VERSION
 from adapters.indigo.companion.plugin import plugin_class
-from adapters.indigo.object_types import ACTION_GROUP, AUTOMATIONS, SCHEDULE, TRIGGER, Raw
-from adapters.indigo.simulator.house import family_of
+from adapters.indigo.object_types import Raw
 from adapters.indigo.simulator.indigo_module import Dict, stand_in
 from adapters.indigo.simulator.server import IndigoSimulator
 
-_LISTS = {"ActionGroupList": ACTION_GROUP, "TriggerList": TRIGGER, "TDTriggerList": SCHEDULE}
 _TYPES = {dict: "dict", list: "vector", str: "string", int: "integer", float: "real", bool: "bool"}
 
 
@@ -45,12 +41,9 @@ class Mac:
         self.indigo = stand_in(server, self.install, self.plugins, self.noted)
         self.secret = secrets.token_urlsafe()
         self.companion = plugin_class(self.indigo, self.secret)(PLUGIN_ID, "Lintel Companion", VERSION, prefs)
-        self.companion.startup()
         self.add_plugin(PLUGIN_ID, "Lintel Companion")
-        self.save_database()
         server.plugins[PLUGIN_ID] = self._request
         server.more_settings["companion_secret"] = self.secret
-        server.updated.subscribe(self._notify_companion)
 
     def write(self, name: str, text: str) -> Path:
         """Write a file, named from Indigo's install folder."""
@@ -58,18 +51,6 @@ class Mac:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
         return path
-
-    def save_database(self) -> None:
-        """Indigo does this by itself, some minutes after a change."""
-        records = self._server.records
-        lists = {
-            tag: [
-                {"ID": raw["id"], "Name": raw["name"]} | records.get(raw["id"], {}) for raw in self._server.of(family)
-            ]
-            for tag, family in _LISTS.items()
-        }
-        path = self.write("Databases/House.indiDb", ElementTree.tostring(_typed("Database", lists), "unicode"))
-        os.utime(path, (time.time(), time.time()))  # The file system's own clock is coarser.
 
     def add_plugin(self, plugin_id: str, name: str, settings: Raw | None = None, **more: Any) -> Any:
         """Its files go under `Plugins/<name>.indigoPlugin/Contents`. Set `enabled` and `running` on the result."""
@@ -93,11 +74,6 @@ class Mac:
         )
         self.plugins[plugin_id] = plugin
         return plugin
-
-    def _notify_companion(self, raw: Raw) -> None:
-        family = family_of(raw)
-        if family in AUTOMATIONS and (collection := getattr(self.indigo, f"{family.name}s")).subscribed:
-            getattr(self.companion, f"{family.name}Updated")(collection[raw["id"]], collection[raw["id"]])
 
     async def _request(self, action: str, props: Raw) -> tuple[int, str]:
         if not self.plugins[PLUGIN_ID].enabled:

@@ -105,7 +105,7 @@ def variable(object_id: int, name: str, value: str, place: str | None = None, **
 
 
 def action_group(object_id: int, name: str, *steps: Raw, **more: Any) -> Raw:
-    """`record` is what only Indigo's database file holds."""
+    """`record` is what only a plugin can read."""
     return element("ActionGroup", object_id, name, record={"ActionSteps": list(steps)}, **more)
 
 
