@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -30,6 +30,11 @@ CREATE TABLE device_history_501 (id SERIAL PRIMARY KEY, ts TIMESTAMP, onoffstate
 INSERT INTO device_history_501 VALUES (1, now() - interval '4h', false), (2, now() - interval '2h', true);
 CREATE TABLE variable_history_702 (id SERIAL PRIMARY KEY, ts TIMESTAMP, value TEXT);
 INSERT INTO variable_history_702 VALUES (1, now() - interval '4h', '0.250');
+CREATE TABLE variable_history_703 (id SERIAL PRIMARY KEY, ts TIMESTAMP, value TEXT);
+CREATE TABLE variable_history_701 (id SERIAL PRIMARY KEY, ts TIMESTAMP, value TEXT);
+INSERT INTO variable_history_701 (ts, value)
+    SELECT at, to_char(at AT TIME ZONE 'UTC', 'HH24:MI')
+    FROM generate_series(timestamptz '2026-04-04 14:10Z', '2026-04-04 17:50Z', '20min') AS at;
 """
 
 
@@ -46,7 +51,7 @@ async def postgresql(monkeypatch):
         Path(folder, "password").write_text(PASSWORD)
         create = "-D data -U postgres -A scram-sha-256 --pwfile password -E UTF8 --no-locale --no-sync"
         subprocess.run([initdb, *create.split()], check=True, **options)
-        serve = f"-D data -F -h 127.0.0.1 -p {port} -k {folder} -c timezone=Asia/Tokyo"
+        serve = f"-D data -F -h 127.0.0.1 -p {port} -k {folder} -c timezone=Australia/Sydney"
 
         def connect(database="postgres"):
             with suppress(Error):
@@ -85,6 +90,14 @@ async def test_history_comes_from_postgresql_at_the_right_times(tmp_path, postgr
         assert (await logged("price_per_kwh"))[1] == [("value", "0.250")]
         states = await house.query("mac", "list_logged_states", target="Garage Temperature")
         assert states == {"states": ["sensorvalue", "batterylevel"]}
+
+        assert (await logged("isDaylight"))[1] == []
+        # Summer time ended at 16:00 UTC, and each value is the time at which it was written.
+        for since, until, count in (("14:00", "18:00", 12), ("15:00", "15:40", 2), ("15:40", "16:40", 3)):
+            span = {"since": f"2026-04-04T{since}:00+00:00", "until": f"2026-04-04T{until}:00+00:00"}
+            changes = (await house.call("get_history", target="occupancy", **span))["changes"]
+            times = [f"{datetime.fromisoformat(change['at']).astimezone(UTC):%H:%M}" for change in changes]
+            assert (times, len(times)) == ([change["to"] for change in changes], count)
 
         assert "no table" in (await logged("Kettle"))[0]["note"]
         note = (await logged("Garage Temperature", postgresqlPassword="LEAK-but-wrong"))[0]["note"]
