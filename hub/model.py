@@ -56,6 +56,8 @@ class Role(StrEnum):
     SPRINKLER = "sprinkler"
     SCRIPT = "script"
     HEAT_METER = "heat_meter"
+    MAIN_METER = "main_meter"
+    PRODUCTION_METER = "production_meter"
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
@@ -107,6 +109,8 @@ class Device(Struct, frozen=True, kw_only=True, omit_defaults=True):
     address: str = ""
     hardware: str = ""
     """Alike for the parts of one piece of hardware, where the platform has a device for each of its readings."""
+    included_in: str = ""
+    """The key of a meter that counts this device's energy too."""
     notes: str = ""
     guarded: bool | Literal["always"] = False
     """Its controller says that some move on it is guarded, as another hub does; `always` if off and closed are too."""
