@@ -16,7 +16,7 @@ from bridge.interface import Part, Wiring
 from bridge.mcp.endpoint import McpEndpoint
 from bridge.metrics import Prometheus
 from bridge.mqtt.lifecycle import MqttBridge
-from bridge.notify.lifecycle import Notifications
+from bridge.notify.service import NotificationService
 from bridge.single_instance import Running, claim
 from bridge.tools.core_tools import CoreTools
 from bridge.tools.toolbox import Toolbox
@@ -30,7 +30,7 @@ from hub.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
-PARTS: Sequence[type[Part]] = (CoreTools, Notifications, MqttBridge, Api, Prometheus, McpEndpoint, Page)
+PARTS: Sequence[type[Part]] = (CoreTools, NotificationService, MqttBridge, Api, Prometheus, McpEndpoint, Page)
 CONFIG_CHECK = 0.5
 
 

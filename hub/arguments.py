@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from hub.errors import Refused, suggest
 from hub.secrets import BLANK
 
+M = TypeVar("M", bound=BaseModel)
 MAX_ITEMS = 1000
 MAX_DEPTH = 12
 _STRICTNESS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, protected_namespaces=())
@@ -60,10 +61,7 @@ class Arguments:
             raise Refused(f"There is no argument '{unknown[:100]}'. {suggest(unknown, known)}")
         meant = {name: _unwrap(value, known[name]) for name, value in given.items() if value not in (None, "")}
         check_size(meant)
-        try:
-            return dict(self._model.model_validate(meant))
-        except ValidationError as error:
-            raise Refused(describe_invalid(error)) from None
+        return dict(validated(self._model, meant))
 
     def for_record(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Return arguments that may not parse. The value under an unknown name could be anything, and is left out."""
@@ -92,6 +90,14 @@ def flat_schema(model: type[BaseModel]) -> dict[str, Any]:
     whole = model.model_json_schema()
     whole.pop("description", None)
     return _flatten(whole, whole.get("$defs", {}))
+
+
+def validated(model: type[M], given: Mapping[str, Any]) -> M:
+    """Return the model, or refuse."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise Refused(describe_invalid(error)) from None
 
 
 def describe_invalid(error: ValidationError) -> str:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from hub.adapter import Adapter, Link
 from hub.audit import Audit
-from hub.builtin_controller import OwnController
+from hub.builtin_controller import BuiltinController
 from hub.commands.service import CommandService
 from hub.entities.guarded_moves import Guards
 from hub.entities.label_repository import LabelRepository
 from hub.entities.last_known import LastKnown
 from hub.entities.naming import THIS_SITE, Naming, Placement
-from hub.entities.overview import Survey
+from hub.entities.overview import Overview
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
 from hub.entities.temperature_unit_change import adopt_unit
@@ -105,7 +105,7 @@ class Hub:
         self.guards = Guards(self.registry)
         self.search = Search(self.registry, self.store)
         self.selection = Selection(self.registry, self.search, self._members)
-        self.survey = Survey(self.registry)
+        self.overview = self.survey = Overview(self.registry)
         self.history = History(self.registry, self.store, self.metrics, lambda: self.home, lambda: self.energy)
         self.recorder = self.history.recorder
         self.commands = CommandService(
@@ -161,7 +161,7 @@ class Hub:
         for name, setup in self._setups.items():
             self.attach(setup.platform, setup.adapter(setup.settings, self.link(name)))
         rule_entities = RuleEntities(self.link(OWN), self.rules)
-        self.attach(OWN, OwnController(self.scenes.link, [self.scenes, self.variables, rule_entities]))
+        self.attach(OWN, BuiltinController(self.scenes.link, [self.scenes, self.variables, rule_entities]))
         for work in (self.search.run(), self.presence.run()):
             self._tasks.spawn(work)
         self.commands.timers.start()

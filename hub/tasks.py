@@ -2,13 +2,16 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+import time
+from collections.abc import Coroutine, Iterable
 from typing import Any, TypeVar
 
 from hub.errors import LintelError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+MAX_TURN = 0.002
+"""Seconds for which a long job may hold the loop."""
 
 
 class Tasks:
@@ -52,3 +55,13 @@ async def end(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.wait(tasks)
+
+
+async def take_turns(steps: Iterable[object]) -> float:
+    """Work through the steps of a long job, letting others run every few milliseconds. Return the seconds of work."""
+    worked, started = 0.0, time.perf_counter()
+    for _ in steps:
+        if (turn := time.perf_counter() - started) > MAX_TURN:
+            await asyncio.sleep(0)
+            worked, started = worked + turn, time.perf_counter()
+    return worked + time.perf_counter() - started

@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NoReturn
 
 from adapters.mqtt_shared.connection import PER_TURN, Connection
+from hub.tasks import MAX_TURN
 
 log = logging.getLogger(__name__)
 Job = Callable[[str], object]
@@ -52,8 +54,9 @@ class Outbox:
         while True:
             await self._filled.wait()
             await self._connection.drain()
+            deadline = time.perf_counter() + MAX_TURN  # Discovery takes many times as long as a state.
             for _ in range(PER_TURN):
-                if not self._due:
+                if not self._due or time.perf_counter() > deadline:
                     break
                 (job, subject), many = next(iter(self._due.items()))
                 if many is None or (subject := next(many, None)) is None:

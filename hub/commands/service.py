@@ -27,7 +27,7 @@ from hub.entities.guarded_moves import Guards
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
 from hub.errors import Forbidden, LintelError, Refused
-from hub.leases.expiry import Driver
+from hub.leases.expiry import TimerRunner
 from hub.leases.repository import Timers
 from hub.leases.timer import Timer
 from hub.metrics import Metrics
@@ -72,7 +72,7 @@ class CommandService:
         self.confirmations = Confirmations(tokens)
         busy: ChainMap[str, Any] = ChainMap()
         self.timers = Timers(registry, store, audit, guards, busy)
-        self._driver = Driver(self.timers, self, registry, guards, tokens, problems)
+        self._timer_runner = TimerRunner(self.timers, self, registry, guards, tokens, problems)
         self._activities = Activities(registry, audit, store, self.timers)
         self._executor = Executor(registry, controllers, self._activities, self.timers, store)
         busy.maps = [self._executor.turns, self._activities.running]
@@ -273,7 +273,7 @@ class CommandService:
         await self._audit.conclude(command, "refused", {"reason": str(error)[:500]})
 
     async def close(self) -> None:
-        await self._driver.close()
+        await self._timer_runner.close()
         await self._tasks.finish(5)
         await self._activities.close()
         await self._executor.close()

@@ -9,11 +9,8 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from bridge.cli.options import ConfigFile, Verbose
 from bridge.cli.running.garbage_collection import Freezer
 from bridge.logs import start_logging
 from bridge.single_instance import is_asked_to_stop, is_paused, open_private, shut_out_clients
@@ -28,14 +25,7 @@ LOCK_CHECK = 0.5
 _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
-def serve(
-    *,
-    config: ConfigFile,
-    verbose: Verbose = False,
-    log_file: Annotated[Path | None, typer.Option("--log", metavar="FILE", help="Add the log to this file.")] = None,
-    while_used: Annotated[bool, typer.Option(hidden=True, help="Stop when the last `lintel stdio` has left.")] = False,
-) -> None:
-    """It follows changes to the config, and stops on Ctrl-C. `lintel service install` keeps it running for good."""
+def serve(config: Path, verbose: bool = False, log_file: Path | None = None, while_used: bool = False) -> None:
     gc.disable()  # Starting makes many objects and next to no garbage.
     if log_file:
         sys.stderr = TextIOWrapper(open_private(log_file.parent, log_file.name), "utf-8", "replace", write_through=True)
