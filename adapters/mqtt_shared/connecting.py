@@ -71,6 +71,7 @@ def _dial(settings: BrokerSettings, endpoint: Endpoint, version: str, will: str 
         transport="websockets" if endpoint.websockets else "tcp",
         reconnect_on_failure=False,
     )
+    client.max_inflight_messages = 0  # `Connection` counts them. paho would walk them all at each acknowledgement.
     client.ws_set_options(endpoint.path)
     if settings.username:
         client.username_pw_set(settings.username, settings.password.get_secret_value() if settings.password else None)

@@ -51,9 +51,9 @@ class Connection:
         self.waiting: deque[tuple[str, str, int, bool, Properties | None]] = deque()
         """Messages that the broker is not yet ready for."""
         self._drained = asyncio.Event()
-        self._window = _UNACKNOWLEDGED
+        self._window = _UNACKNOWLEDGED if qos else PER_TURN
         self._watching_writes = False
-        self._sent_this_turn = 0
+        self._write_is_due = False
         # paho hides the socket of a WebSocket, so its options are set through a duplicate.
         self._tcp = socket.socket(fileno=socket.dup(self._descriptor))
         self._tcp.setblocking(False)
@@ -66,26 +66,27 @@ class Connection:
         client.on_subscribe = self._subscribed
         client.on_disconnect = self._disconnected
         client.on_socket_close = lambda *_: self._release()
+        # With this set, paho only queues what it is given, and writes it all in one `loop_write`.
+        client.on_socket_register_write = lambda *_: self._write_soon()
         if qos:  # paho builds costly arguments for this callback, even at QoS 0.
             client.on_publish = self._acknowledged
         self._loop.add_reader(self._descriptor, self._read)
-        self._watch_writes()
+        self._write_soon()
 
     def publish(
         self, topic: str, payload: str, retain: bool = False, properties: Properties | None = None, once: bool = False
     ) -> bool:
-        """Send a message, or queue it in order. Return False if it was dropped.
+        """Queue a message, which leaves in the next turn of the loop. Return False if it was dropped.
 
         `once` means QoS 0, which a broker neither repeats nor saves up for a client that is away.
         """
         qos = 0 if once else self._qos
         if self.shortcut and self._open:
             self.shortcut(topic, payload.encode(), retain)
-        elif not self.waiting and self._clear_to_send():
-            self._send(topic, payload, qos, retain, properties)
         elif self._open and len(self.waiting) < MAX_WAITING:
             self.waiting.append((topic, payload, qos, retain, properties))
-            self._watch_writes()
+            if not self._write_is_due:
+                self._write_soon()
         else:
             return False
         return True
@@ -107,7 +108,6 @@ class Connection:
         """Have these retained messages sent again, to the handlers of wider subscriptions."""
         await self._request(topics, 0, False)
         self._client.unsubscribe(list(topics))
-        self._watch_writes()
 
     def watch(self, on_lost: Callable[[], object]) -> None:
         """Keep the connection alive, and call back once if it ends before `close`."""
@@ -130,17 +130,18 @@ class Connection:
 
     def close(self, with_will: bool = False) -> None:
         self._on_lost = None
+        self._write(MAX_WAITING)
         if self._ticker:
             self._ticker.cancel()
         if self._open and not with_will:
             self._client.disconnect()
+            self._client.loop_write()
         self._release()
         self._socket.close()
 
     async def _request(self, filters: Sequence[str], qos: int, mark: bool) -> bool:
         options: Any = SubscribeOptions(qos, retainAsPublished=mark) if self._client.protocol == MQTTv5 else qos
         _, number = self._client.subscribe([(each, options) for each in filters])
-        self._watch_writes()
         self._subscribing[number] = answer = self._loop.create_future()
         # Silence is no refusal: Mosquitto drops its answer too when the retained messages overflow its queue.
         await asyncio.wait([answer], timeout=_SUBSCRIBED_WITHIN)
@@ -150,36 +151,25 @@ class Connection:
     def _tick(self) -> None:
         self._ticker = self._loop.call_later(self._client.keepalive / 4, self._tick)
         self._client.loop_misc()
-        self._watch_writes()
 
-    def _clear_to_send(self) -> bool:
-        # paho garbles the stream after a WebSocket frame that left in part, so there must be room beforehand.
-        busy = self._client.want_write() or self._window <= 0
-        return self._open and not busy and (not self._framed or bool(self._room.select(0)))
+    def _write_soon(self) -> None:
+        if not self._write_is_due:
+            self._write_is_due = True
+            self._loop.call_soon(self._write)
 
-    def _send(self, topic: str, payload: str, qos: int, retain: bool, properties: Properties | None) -> None:
-        # paho writes once for each message. The first of a turn leaves at once; the kernel packs the rest together.
-        if self._sent_this_turn == 1:
+    def _write(self, most: int = PER_TURN) -> None:
+        if not self._open:
+            return
+        self._write_is_due = True  # So that paho does not ask for what is being done.
+        if packed := len(self.waiting) > 1:  # paho writes once for each message. The kernel can pack them together.
             self._send_at_once(False)
-        self._client.publish(topic, payload, qos, retain, properties)
-        if not self._sent_this_turn:
-            self._loop.call_soon(self._end_turn)
-        self._sent_this_turn += 1
-        if self._qos:  # paho reports even a message at QoS 0 as published.
-            self._window -= 1
-
-    def _end_turn(self) -> None:
-        if self._sent_this_turn > 1:
+        self._send(most)
+        if packed:
             self._send_at_once(True)
-        self._sent_this_turn = 0
-        self._watch_writes()
-
-    def _send_at_once(self, wanted: bool) -> None:
-        with suppress(OSError):  # The connection has gone, which reading reports.
-            self._tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, wanted)
-
-    def _watch_writes(self) -> None:
-        wanted = self._client.want_write() or bool(self.waiting and self._window > 0)
+        if not self.waiting:
+            self._drained.set()
+        wanted = self._client.want_write() or self._ready()
+        self._write_is_due = False
         if self._open and wanted != self._watching_writes:
             self._watching_writes = wanted
             if wanted:
@@ -187,13 +177,26 @@ class Connection:
             else:
                 self._loop.remove_writer(self._descriptor)
 
-    def _write(self) -> None:
-        self._client.loop_write()
-        while self.waiting and self._clear_to_send():
-            self._send(*self.waiting.popleft())
-        if not self.waiting:
-            self._drained.set()
-        self._watch_writes()
+    def _send(self, most: int) -> None:
+        client, waiting = self._client, self.waiting
+        if client.want_write():
+            client.loop_write()
+        # paho garbles the stream after a WebSocket frame that left in part, so there must be room for each.
+        while most and self._ready() and not client.want_write() and (not self._framed or self._room.select(0)):
+            count = 1 if self._framed else min(most, len(waiting), self._window)
+            for _ in range(count):
+                client.publish(*waiting.popleft())
+            most -= count
+            if self._qos:  # paho reports even a message at QoS 0 as published.
+                self._window -= count
+            client.loop_write()
+
+    def _ready(self) -> bool:
+        return self._open and self._window > 0 and bool(self.waiting)
+
+    def _send_at_once(self, wanted: bool) -> None:
+        with suppress(OSError):  # The connection has gone, which reading reports.
+            self._tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, wanted)
 
     def _read(self) -> None:
         for _ in range(PER_TURN):
@@ -208,7 +211,8 @@ class Connection:
         # TLS may hold decrypted bytes, of which the loop knows nothing.
         if self._open and hasattr(self._socket, "pending") and self._socket.pending():
             self._loop.call_soon(self._read)
-        self._watch_writes()
+        if self.waiting:
+            self._write()
 
     def _deliver(self) -> None:
         arrived, self._arrived = self._arrived, []
