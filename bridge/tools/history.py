@@ -7,8 +7,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from itertools import accumulate
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import WithJsonSchema
 
@@ -20,18 +21,10 @@ from hub.errors import ControllerError, Refused, look_up
 from hub.history.aggregates import Span
 from hub.history.buckets import buckets, coverage, edges
 from hub.history.causes import LOGGED, Causes
-from hub.history.change_queries import (
-    Gap,
-    Row,
-    flush_if_possible,
-    read_changes,
-    read_entity_gaps,
-    read_gaps,
-    recorded_since,
-    spans_of,
-)
+from hub.history.change_queries import Gap, Row, read_changes, read_gaps, recorded_since, scan_history, spans_of
 from hub.history.recorder import ALERT, WHOLE_HOUSE
-from hub.history.timeline import Command, Entry, Track, may_read, read_commands, read_in_order, read_newest, tracks_of
+from hub.history.series_queries import gap_series, series_of
+from hub.history.timeline import Command, Entry, may_read, read_commands, read_in_order, read_newest, readable_series
 from hub.model import OWN, Entity, Value
 from hub.operations import Operations, Reply
 from hub.times import Seconds, parse_moment, parse_period, stamp
@@ -70,14 +63,14 @@ async def get_history(
     selector = Selector(targets=named, area=area, kind=kind, controller=controller, tag=tag)
     entities = select(hub, caller, selector)
     start, end = window(hub, since, until)
+    span = start.timestamp(), end.timestamp()
     if len(entities) == 1 and (target or bucket):
-        return await _of_one(hub, caller, entities[0], field, (start, end), bucket, limit)
+        return await _of_one(hub, caller, entities[0], field, span, edges(start, end, bucket) if bucket else [], limit)
     if bucket:
         why = "`bucket` is for one entity. Name one, or use get_statistics for several."
         raise Refused(why, [entity.brief() for entity in entities[:10]])
-    return await _of_many(
-        hub, caller, entities, selector == Selector(), field, (start.timestamp(), end.timestamp()), limit
-    )
+    read = partial(_of_many, hub, caller, entities, selector == Selector(), field, span, limit)
+    return await scan_history(hub.store, hub.recorder, read)
 
 
 @OPERATIONS.add(Scope.READ)
@@ -91,28 +84,28 @@ async def export_history(
     after: Annotated[tuple[int, float] | None, about("From `next`.")] = None,
 ) -> Reply:
     """Every change, field by field, a page at a time. Ask again with the arguments in `next` added."""
-    entities, moments = select(hub, caller, selector or Selector()), window(hub, since, until)
-    _check_field(hub, entities, field)
-    span = moments[0].timestamp(), moments[1].timestamp()
+    entities = select(hub, caller, selector or Selector())
+    start, end = window(hub, since, until)
+    span = start.timestamp(), end.timestamp()
     first, resume = after or (0, span[0])
-    await flush_if_possible(hub.recorder)
 
-    def read(connection: sqlite3.Connection) -> tuple[list[Track], list[Entry]]:
-        tracks = sorted(tracks_of(hub.recorder, caller, entities, field, events=False), key=lambda track: track.number)
-        left = [track for track in tracks if track.number >= first]
-        start = resume if left and left[0].number == first else span[0]
-        return tracks, read_in_order(connection, left, span, start, EXPORT_PAGE)
+    def read(connection: sqlite3.Connection) -> Reply:
+        _check_field(hub, entities, field)
+        series = sorted(readable_series(hub.recorder, caller, entities, field), key=lambda each: each.number)
+        left = [each for each in series if each.number >= first]
+        begin = resume if left and left[0].number == first else span[0]
+        entries = read_in_order(connection, left, span, begin, EXPORT_PAGE)
+        texts = accumulate(len(entry.value) if isinstance(entry.value, str) else 0 for entry in entries)
+        page = entries[: max(1, bisect_right(list(texts), MAX_EXPORTED_TEXT))]
+        reply: Reply = {"changes": _show_timeline(connection, hub, caller, page, exact=True)}
+        if len(entries) == EXPORT_PAGE or page != entries:
+            last = page[-1]
+            fixed = {"since": start.isoformat(), "until": end.isoformat()}
+            reply["next"] = fixed | {"after": (last.series.number, last.at + 1e-6)}
+            reply["done"] = round(series.index(last.series) / len(series), 3)
+        return reply
 
-    tracks, entries = await hub.store.scan(read)
-    texts = accumulate(len(entry.value) if isinstance(entry.value, str) else 0 for entry in entries)
-    page = entries[: max(1, bisect_right(list(texts), MAX_EXPORTED_TEXT))]
-    reply: Reply = {"changes": await _show_entries(hub, caller, page, exact=True)}
-    if len(entries) == EXPORT_PAGE or page != entries:
-        last = page[-1]
-        fixed = {"since": moments[0].isoformat(), "until": moments[1].isoformat()}
-        reply["next"] = fixed | {"after": (last.track.number, last.at + 1e-6)}
-        reply["done"] = round(tracks.index(last.track) / len(tracks), 3)
-    return reply
+    return await scan_history(hub.store, hub.recorder, read)
 
 
 def select(hub: Hub, caller: Caller, selector: Selector) -> list[Entity]:
@@ -146,53 +139,54 @@ def _check_field(hub: Hub, entities: Sequence[Entity], field: str | None) -> Non
         look_up({name: name for names in known for name in names}, field, "field")
 
 
-async def _of_many(
-    hub: Hub, caller: Caller, entities: list[Entity], whole: bool, field: str | None, span: Span, limit: int
+def _of_many(
+    hub: Hub,
+    caller: Caller,
+    entities: list[Entity],
+    whole: bool,
+    field: str | None,
+    span: Span,
+    limit: int,
+    connection: sqlite3.Connection,
 ) -> Reply:
     _check_field(hub, entities, field)
-    await flush_if_possible(hub.recorder)
     events = whole and not field
-    alerts = hub.recorder.series_of(WHOLE_HOUSE).get(ALERT) if whole and may_read(caller, ALERT) else None
-
-    def read(connection: sqlite3.Connection) -> list[Entry | Command]:
-        tracks = list(tracks_of(hub.recorder, caller, entities, field, events))
-        tracks += [Track(WHOLE_HOUSE, ALERT, alerts)] if alerts and field in (None, ALERT) else []
-        commands = (
-            read_commands(connection, span, caller.label if caller.limited else None, limit + 1) if events else []
-        )
-        found: list[Entry | Command] = [*read_newest(connection, tracks, span, limit + 1), *commands]
-        return sorted(found, key=lambda each: each.at)
-
-    found = await hub.store.scan(read)
-    shown = found[-limit:]
-    entries = iter(await _show_entries(hub, caller, [each for each in shown if isinstance(each, Entry)]))
-    changes = [next(entries) if isinstance(each, Entry) else _show_command(hub, each) for each in shown]
+    series = list(readable_series(hub.recorder, caller, entities, field, events))
+    if whole and may_read(caller, ALERT) and field in (None, ALERT):
+        series += series_of(hub.recorder, WHOLE_HOUSE)
+    found: list[Entry | Command] = [*read_newest(connection, series, span, limit + 1)]
+    if events:
+        found += read_commands(connection, span, caller.label if caller.limited else None, limit + 1)
+    shown = sorted(found, key=lambda each: each.at)[-limit:]
     # The hub's own entities are away only when all the others are.
-    began = await recorded_since(hub.store, hub.recorder, [e for e in entities if e.controller != OWN] or entities)
-    gaps = await read_gaps(hub.store, hub.recorder.connections(began), span)
-    reply: Reply = {"changes": [each for each in changes if each]} | _show_gaps(hub, gaps, span, "controller")
+    others = [entity for entity in entities if entity.controller != OWN]
+    began = recorded_since(connection, hub.recorder, others or entities)
+    gaps = read_gaps(connection, hub.recorder.connections(began), span)
+    reply = {"changes": _show_timeline(connection, hub, caller, shown)} | _show_gaps(hub, gaps, span, "controller")
     shares = [coverage(began[name], spans_of(gap for gap in gaps if gap.subject == name), span)[0] for name in began]
     reply["covered"] = tidy(sum(shares) / len(shares), 3) if shares else 0
     return reply | (_more(hub, shown[0].at, "select less") if len(found) > limit else {})
 
 
-async def _show_entries(hub: Hub, caller: Caller, entries: Sequence[Entry], exact: bool = False) -> list[Reply]:
-    """One whose entity was hidden or removed while the store was read comes out empty."""
-    causes = await Causes.read(hub.store, hub.registry, caller, (entry.command for entry in entries))
+def _show_timeline(
+    connection: sqlite3.Connection, hub: Hub, caller: Caller, items: Sequence[Entry | Command], exact: bool = False
+) -> list[Reply]:
+    causes = Causes(connection, hub.registry, caller, (item.command for item in items))
     zone, shown = hub.home.timezone, []
-    for at, (entity_id, field, _), before, value, command in entries:
-        entity = hub.registry.entities.get(entity_id)
-        change: Reply = {"at": datetime.fromtimestamp(at, zone).isoformat() if exact else stamp(at, zone)}
-        change |= {"id": entity.id, "name": entity.name, "area": entity.area} if entity else {}
-        change |= {"field": field} | ({} if exact or field in ("event", ALERT) else {"from": before}) | {"to": value}
-        change |= {} if field == ALERT else causes.of(entity_id, command)
-        shown.append(change if entity or entity_id == WHOLE_HOUSE else {})
+    for item in items:
+        row: Reply = {"at": datetime.fromtimestamp(item.at, zone).isoformat() if exact else stamp(item.at, zone)}
+        if isinstance(item, Command):
+            row |= {"field": "command", "to": item.tool, "outcome": item.outcome or "not ended"}
+            shown.append(row | {"cause": item.caller, "command": item.command})
+            continue
+        entity_id, field = item.series.entity_id, item.series.field
+        if entity := hub.registry.entities.get(entity_id):
+            row |= {"id": entity.id, "name": entity.name, "area": entity.area}
+        elif entity_id != WHOLE_HOUSE:  # It was hidden or removed while the store was read.
+            continue
+        row |= {"field": field} | ({} if exact or field in ("event", ALERT) else {"from": item.before})
+        shown.append(row | {"to": item.value} | ({} if field == ALERT else causes.of(entity_id, item.command)))
     return shown
-
-
-def _show_command(hub: Hub, command: Command) -> Reply:
-    shown = {"at": stamp(command.at, hub.home.timezone), "field": "command", "to": command.tool}
-    return shown | {"outcome": command.outcome or "not ended", "cause": command.caller, "command": command.id}
 
 
 def _show_gaps(hub: Hub, gaps: Sequence[Gap], span: Span, subject: str | None = None) -> Reply:
@@ -214,35 +208,23 @@ def _more(hub: Hub, first_shown: float, otherwise: str) -> Reply:
 
 
 async def _of_one(
-    hub: Hub,
-    caller: Caller,
-    entity: Entity,
-    field: str | None,
-    moments: tuple[datetime, datetime],
-    bucket: float | None,
-    limit: int,
+    hub: Hub, caller: Caller, entity: Entity, field: str | None, span: Span, bounds: list[float], limit: int
 ) -> Reply:
     _check_field(hub, [entity], field)
-    span = moments[0].timestamp(), moments[1].timestamp()
-    bounds = edges(*moments, bucket) if bucket else []
-    newest = None if bucket else limit + 1
-    rows = await read_changes(hub.store, hub.recorder, entity.id, *span, {field} if field else None, newest)
-    rows = [row for row in rows if may_read(caller, row.field)]
-    gaps = await read_entity_gaps(hub.store, hub.recorder, entity.id, span)
+    fields = [name for name in ([field] if field else hub.recorder.series_of(entity.id)) if may_read(caller, name)]
+    rows = await read_changes(hub.store, hub.recorder, entity.id, *span, fields, None if bounds else limit + 1)
+    gaps = await hub.store.scan(lambda connection: read_gaps(connection, gap_series(hub.recorder, entity.id), span))
     reply: Reply = {"id": entity.id, "name": entity.name}
-    if bucket or len(rows) <= limit:
+    if bounds or len(rows) <= limit:
         rows = await _logged_earlier(hub, entity, field, rows, span, reply) + rows
-    recorded = await recorded_since(hub.store, hub.recorder, [entity])
+    recorded = await hub.store.scan(lambda connection: recorded_since(connection, hub.recorder, [entity]))
     began, away = min(recorded[entity.controller], rows[0].at if rows else span[1]), spans_of(gaps)
     reply |= {"covered": coverage(began, away, span)[0]} | _show_gaps(hub, gaps, span)
-    if not bucket:
+    if not bounds:
         return reply | await _changes(hub, caller, entity, rows, span[0], limit)
     if field == "available":
         away = spans_of(gap for gap in gaps if gap.subject != entity.id)
-    shown = await asyncio.to_thread(_buckets, rows, field, away, bounds)
-    starts = [{"from": stamp(start, hub.home.timezone)} for start in bounds[:-1]]
-    known = [{} if share == 1 else {"covered": share} for share in coverage(began, away, bounds)]
-    return reply | {"buckets": [a | b | c for a, b, c in zip(starts, shown, known, strict=True)]}
+    return reply | {"buckets": await asyncio.to_thread(_buckets, hub, rows, field, began, away, bounds)}
 
 
 async def _logged_earlier(
@@ -265,13 +247,16 @@ async def _logged_earlier(
     return earlier
 
 
-def _buckets(rows: list[Row], field: str | None, gaps: list[Span], bounds: list[float]) -> list[dict[str, Any]]:
-    shown: list[dict[str, Any]] = [{} for _ in bounds[1:]]
+def _buckets(
+    hub: Hub, rows: list[Row], field: str | None, began: float, gaps: list[Span], bounds: list[float]
+) -> list[Reply]:
+    shown: list[Reply] = [{"from": stamp(start, hub.home.timezone)} for start in bounds[:-1]]
     for name in [field] if field else sorted({row.field for row in rows} - {"available", "event", ALERT}):
         readings = [(row.at, row.value) for row in rows if row.field == name]
         for each, summary in zip(shown, buckets(name, readings, gaps, bounds), strict=True):
             each |= summary if field else {name: summary}
-    return shown
+    shares = coverage(began, gaps, bounds)
+    return [each if share == 1 else each | {"covered": share} for each, share in zip(shown, shares, strict=True)]
 
 
 async def _changes(hub: Hub, caller: Caller, entity: Entity, rows: list[Row], since: float, limit: int) -> Reply:
@@ -279,7 +264,9 @@ async def _changes(hub: Hub, caller: Caller, entity: Entity, rows: list[Row], si
     shown = within[-limit:]
     last: dict[str, Value] = {row.field: row.value for row in rows[: len(rows) - len(shown)]}
     reply: Reply = {"before": dict(last)} if last else {}
-    causes = await Causes.read(hub.store, hub.registry, caller, (row.command for row in shown))
+    causes = await hub.store.scan(
+        lambda connection: Causes(connection, hub.registry, caller, (r.command for r in shown))
+    )
     likely = {} if caller.areas else await _explained(hub, entity, [row.at for row in shown if row.command is None])
     changes = []
     for at, name, value, command in shown:

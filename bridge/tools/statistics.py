@@ -34,12 +34,11 @@ async def get_statistics(
     offset: Offset = 0,
 ) -> Reply:
     """kWh and cost, time on, counts or min/mean/max, with a total. Times as in get_history."""
-    entities = select(
-        hub, caller, Selector(targets=tuple(targets or ()), area=area, kind=kind, controller=controller, tag=tag)
-    )
+    selector = Selector(targets=tuple(targets or ()), area=area, kind=kind, controller=controller, tag=tag)
+    entities = select(hub, caller, selector)
     start, end = (moment.timestamp() for moment in window(hub, since, until))
     visible = None if caller.limited else list(hub.registry.entities.values())
     page = slice(offset, offset + (limit if by in ("entity", "area") else max(limit, MAX_BUCKETS)))
     question = Question(entities=entities, visible=visible, field=field, span=(start, end), by=by, page=page)
     period = {"since": stamp(start, hub.home.timezone), "until": stamp(end, hub.home.timezone)}
-    return period | await hub.history.statistics.answer(question)
+    return period | await hub.history.statistics(question)

@@ -1,7 +1,7 @@
 """Says who and what was behind a change, from the audit log."""
 
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -11,7 +11,6 @@ from hub.entities.registry import Registry
 from hub.history.recorder import FOUND_ON_CONNECTING
 from hub.history.series_queries import fetch
 from hub.model import Kind
-from hub.store import Store
 
 LOGGED = -1
 """Stands in for the command of a change that only the platform's own log has."""
@@ -36,19 +35,13 @@ class _Command(Struct, array_like=True):
 class Causes:
     """The causes of some changes, as one caller may see them: a scene that is out of its sight is not named."""
 
-    def __init__(self, registry: Registry, caller: Caller, commands: Mapping[int, _Command]) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, registry: Registry, caller: Caller, commands: Iterable[int | None]
+    ) -> None:
         self._registry = registry
         self._caller = caller
-        self._commands = commands
-
-    @classmethod
-    async def read(cls, store: Store, registry: Registry, caller: Caller, commands: Iterable[int | None]) -> "Causes":
         wanted = list(set(commands) - _WITHOUT_COMMAND.keys())
-
-        def query(connection: sqlite3.Connection) -> Any:
-            return fetch(connection, _COMMANDS, dict[int, _Command], commands=wanted)
-
-        return cls(registry, caller, await store.scan(query) if wanted else {})
+        self._commands = fetch(connection, _COMMANDS, dict[int, _Command], commands=wanted)
 
     def of(self, entity_id: str, command: int | None) -> dict[str, Any]:
         """Return `cause`, and for a command its number and any `via`."""

@@ -8,10 +8,11 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import chain, pairwise
 
 from hub.errors import Refused
 from hub.history.aggregates import Figures, Record, Span, merge, summarise
+from hub.history.recorder import Recorder
 from hub.history.rollups import DAY, ENERGY_FIELDS, HOUR, HOURLY_FIELDS, MONTH, SUMS, Period
 from hub.history.series_queries import Series, as_json, fetch, first_change, read_records
 from hub.history.tariff import Tariff
@@ -40,33 +41,34 @@ _OTHERS = "SELECT json_group_array(id) FROM series WHERE field = :field AND id N
 
 
 def add_up(
-    connection: sqlite3.Connection, series: Sequence[Series], bounds: Sequence[float], tariff: Tariff, by_series: bool
+    connection: sqlite3.Connection,
+    recorder: Recorder,
+    series: Sequence[Series],
+    bounds: Sequence[float],
+    tariff: Tariff,
+    by_series: bool,
 ) -> dict[int, Figures]:
     """Return the figures of series of one field, by their number or else by the index of each bucket."""
     sums: defaultdict[int, Figures] = defaultdict(Figures)
-    if not series:
-        return sums
     field = series[0].field
     priced = bool(tariff.name) and field in ENERGY_FIELDS
     periods, rest = _fit(connection, field, list(pairwise(bounds)), tariff.name if priced else "")
     parts = [(each.id, tariff.price(*each[1:]) if priced and each.level == HOUR else None) for each in periods]
     numbers = [each.number for each in series]
     _choose(connection, numbers, parts)
-    stored = (
-        fetch(connection, _BY_SERIES, dict[int, Figures])
-        if by_series
-        else _by_period(connection, field, numbers, parts)
-    )
-    buckets = {period.id: bisect_right(bounds, period.since) - 1 for period in periods}
-    for key, figures in stored.items():
-        sums[key if by_series else buckets[key]].add(figures)
+    if by_series:
+        sums.update(fetch(connection, _BY_SERIES, dict[int, Figures]))
+    else:
+        buckets = {period.id: bisect_right(bounds, period.since) - 1 for period in periods}
+        for period, figures in _by_period(connection, field, numbers, parts).items():
+            sums[buckets[period]].add(figures)
     for start, end in merge(rest):
         edges = [start, *bounds[bisect_right(bounds, start) : bisect_left(bounds, end)], end]
         if priced:
             recorded = min(end, first_change(connection, numbers))
             edges = sorted({*edges, *tariff.hours(max(start, recorded), end)})
         price = cache(tariff.price)
-        records = _limited(read_records(connection, series, (start, end)))
+        records = _limited(read_records(connection, recorder, series, (start, end)))
         groups: Iterable[Iterable[Record]] = ([record] for record in records) if by_series else [records]
         for place, some in enumerate(groups):
             for index, figures in summarise(field, some, edges).items():
@@ -110,15 +112,7 @@ def _fit(connection: sqlite3.Connection, field: str, spans: list[Span], tariff: 
     for level in (MONTH, DAY, HOUR) if field in HOURLY_FIELDS else (MONTH, DAY):
         found = fetch(connection, _PERIODS, list[Period], spans=spans, level=level, tariff=tariff)
         periods += found
-        spans = _without(spans, sorted(found))
+        # Each period lies within a span, so their edges in order take turns at opening and closing what is left.
+        edges = sorted(chain(*spans, *(period[1:] for period in found)))
+        spans = [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
     return periods, spans
-
-
-def _without(spans: list[Span], periods: Iterable[Period]) -> list[Span]:
-    starts = [start for start, _ in spans]
-    inside = {i: list(each) for i, each in groupby(periods, lambda period: bisect_right(starts, period.since) - 1)}
-    left = []
-    for index, (start, end) in enumerate(spans):
-        edges = [start, *(edge for period in inside.get(index, ()) for edge in period[1:]), end]
-        left += [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
-    return left

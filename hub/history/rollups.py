@@ -15,8 +15,17 @@ from hub.entities.registry import Registry, Status
 from hub.errors import StoreError
 from hub.history.aggregates import METER, spans_without, summarise
 from hub.history.recorder import ALERT, Recorder
-from hub.history.series_queries import CHUNK, Series, as_json, chunks, first_change, read_connections, read_records
-from hub.history.tariff import EnergySettings, Tariff
+from hub.history.series_queries import (
+    CHUNK,
+    Series,
+    as_json,
+    chunks,
+    first_change,
+    read_connections,
+    read_records,
+    series_of,
+)
+from hub.history.tariff import Tariff
 from hub.settings import HubSettings
 from hub.store import Store
 from hub.times import end_of
@@ -44,7 +53,6 @@ ADD_UP_FIELDS = f"""INSERT OR REPLACE INTO field_totals SELECT period, field, {S
     WHERE period IN (SELECT value FROM json_each(?1)) AND field IN (SELECT value FROM json_each(?2))
     GROUP BY period, field"""
 _FORGET_TOTALS = "DELETE FROM field_totals WHERE field IN (SELECT value ->> 1 FROM json_each(?))"
-_PERIODS = "SELECT level, since, until FROM periods WHERE"
 _CONVERT = """UPDATE statistics SET total = total * :factor + covered * :offset,
     low = round(low * :factor + :offset, 2), high = round(high * :factor + :offset, 2)
     WHERE low NOTNULL AND period IN (SELECT id FROM periods) AND series IN (
@@ -65,11 +73,11 @@ class Period(NamedTuple):
         return self.level << 28 | self.since // 60
 
 
-class LongTerm:
+class Rollups:
     """Sums up each period once it is over, oldest first, and so also fills in a store that has history and no figures.
 
-    It works in small transactions. A period is listed only when it is whole, so an interruption costs at most a day's
-    work, and until then a question about it is answered from the history.
+    It works in small transactions. A period is marked done only when it is whole, so an interruption costs at most a
+    day's work, and until then a question about it is answered from the history.
     """
 
     def __init__(
@@ -78,13 +86,13 @@ class LongTerm:
         store: Store,
         recorder: Recorder,
         home: Callable[[], HubSettings],
-        energy: Callable[[], EnergySettings],
+        tariff: Callable[[], Tariff],
     ) -> None:
         self._registry = registry
         self._store = store
         self._recorder = recorder
         self._home = home
-        self._energy = energy
+        self._tariff = tariff
         self._marks = store.documents("retention", float)
         self._working, self._reconnected = asyncio.Lock(), asyncio.Event()
         registry.connections.subscribe(self._connected)
@@ -102,7 +110,7 @@ class LongTerm:
         """Sum up all that ended before `now`."""
         async with self._working:
             await self._recorder.flush()
-            tariff = Tariff(self._energy(), self._home().timezone)
+            tariff = self._tariff()
             await self._forget_after(now)
             if tariff.name:  # First, so that no month is added up from days at other prices.
                 await self._roll_up_again(self._periods("level > 0 AND tariff != ?", tariff.name), tariff)
@@ -141,7 +149,7 @@ class LongTerm:
             if period.level == DAY:
                 await self._summarise([each for each in series if each.field not in HOURLY_FIELDS], [period])
         await self._add_up_fields(periods, TOTALLED_FIELDS)
-        await self._store.write(partial(_list, periods, tariff))
+        await self._store.write(partial(_mark_done, periods, tariff))
 
     async def _add_up_fields(self, periods: Sequence[Period], fields: Sequence[str]) -> None:
         for period in periods:
@@ -151,7 +159,7 @@ class LongTerm:
         bounds = [periods[0].since, *(period.until for period in periods)]
 
         def read(chunk: Sequence[Series], connection: sqlite3.Connection) -> str:
-            records = zip(chunk, read_records(connection, chunk, (bounds[0], bounds[-1])), strict=True)
+            records = zip(chunk, read_records(connection, self._recorder, chunk, (bounds[0], bounds[-1])), strict=True)
             found = ((one.number, summarise(one.field, [record], bounds)) for one, record in records)
             return as_json([(periods[i].id, number, *astuple(each[i])) for number, each in found for i in each])
 
@@ -159,34 +167,34 @@ class LongTerm:
             await self._store.execute(_INSERT, (await self._store.scan(partial(read, chunk)),))
 
     async def _roll_up(
-        self, period: Period, series: Sequence[Series], tariff: Tariff, unlisted: Sequence[Period] = ()
+        self, period: Period, series: Sequence[Series], tariff: Tariff, unmarked: Sequence[Period] = ()
     ) -> None:
         """Add up a day's hours, at their prices, or a month's days."""
         parts = self._periods("level = ? AND until > ? AND until <= ?", period.level - 1, period.since, period.until)
-        parts += [each for each in unlisted if each.level == period.level - 1]
+        parts += [each for each in unmarked if each.level == period.level - 1]
         priced = as_json([(each.id, tariff.price(*each[1:]) if each.level == HOUR else None) for each in parts])
         for chunk in chunks(series, ROLL_UP_CHUNK):
             await self._store.execute(_ROLL_UP, (period.id, priced, as_json([each.number for each in chunk])))
 
     async def _roll_up_again(self, periods: list[Period], tariff: Tariff) -> None:
-        series = (
-            [each for each in await asyncio.to_thread(self._series) if each.field in ENERGY_FIELDS] if periods else []
-        )
+        if not periods:
+            return
+        series = [each for each in await asyncio.to_thread(self._series) if each.field in ENERGY_FIELDS]
         for period in sorted(periods):
             await self._roll_up(period, series, tariff)
             await self._add_up_fields([period], ENERGY_FIELDS)
-            await self._store.write(partial(_list, [period], tariff))
+            await self._store.write(partial(_mark_done, [period], tariff))
 
     async def _spread_closed_gaps(self, now: float, tariff: Tariff) -> None:
         """What a meter counted in a gap is known only afterwards, so the hours that were done meanwhile are redone."""
         checked = min(self._marks.get("gaps", 0), now)
-        online = list(self._recorder.connections(self._registry.controllers).values())
-        found = await self._store.scan(lambda connection: read_connections(connection, online, (checked, now)))
-        closed = [(number, a, b) for number in found for a, b in spans_without(found[number]) if checked < b <= now]
-        for number, start, end in closed:
+        online = self._recorder.connections(self._registry.controllers)
+        found = await self._store.scan(lambda connection: read_connections(connection, online.values(), (checked, now)))
+        closed = [(name, a, b) for name in online for a, b in spans_without(found[online[name]]) if checked < b <= now]
+        for name, start, end in closed:
             if hours := self._periods("level = 0 AND until > ? AND since < ? ORDER BY until", start, end):
                 series = await asyncio.to_thread(self._series)
-                meters = [each for each in series if each.field == METER and each.online == number]
+                meters = [each for each in series if each.field == METER and each.entity_id.startswith(f"{name}.")]
                 for some in chunks(hours, 24):
                     await self._summarise(meters, some)
                     await self._add_up_fields(some, [METER])
@@ -198,27 +206,23 @@ class LongTerm:
     async def _forget_after(self, now: float) -> None:
         """The clock was set back. Only what can be summed up again is given up, in case it is the clock that errs."""
         limit = max(now, self._marks.get("thinned", 0))
-        for some in chunks(
-            self._periods("level IN (0, 1, 2) AND until > ? ORDER BY until DESC, level DESC", limit), 24
-        ):
+        future = self._periods("level IN (0, 1, 2) AND until > ? ORDER BY until DESC, level DESC", limit)
+        for some in chunks(future, 24):
             await self._store.write(partial(_delete, some))
 
     def _series(self) -> list[Series]:
-        recorded = list(self._recorder.series.items())
-        return sorted(
-            Series.of(self._recorder, entity_id, field)
-            for entity_id, fields in recorded
-            if "." in entity_id
-            for field in list(fields)
-            if field != ALERT
+        series = (
+            each for name in list(self._recorder.series) if "." in name for each in series_of(self._recorder, name)
         )
+        return sorted((each for each in series if each.field != ALERT), key=lambda each: each.number)
 
     def _done_until(self, level: int) -> int | None:
         until: int | None = self._store.read("SELECT max(until) FROM periods WHERE level = ?", (level,))[0][0]
         return until
 
     def _periods(self, test: str, *parameters: object) -> list[Period]:
-        return [Period(*row) for row in self._store.read(f"{_PERIODS} {test}", parameters)]
+        sql = f"SELECT level, since, until FROM periods WHERE {test}"
+        return [Period(*row) for row in self._store.read(sql, parameters)]
 
 
 def convert_temperatures(connection: sqlite3.Connection, series: Sequence[tuple[str, str]], unit: str) -> None:
@@ -234,11 +238,11 @@ def _hours_over(start: int, now: float, tariff: Tariff) -> list[int]:
 
 
 def _delete(periods: Sequence[Period], connection: sqlite3.Connection) -> None:
+    ids = as_json([period.id for period in periods])
     for table, column in (("periods", "id"), ("statistics", "period"), ("field_totals", "period")):
-        ids = as_json([period.id for period in periods])
         connection.execute(f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))", (ids,))
 
 
-def _list(periods: Sequence[Period], tariff: Tariff, connection: sqlite3.Connection) -> None:
+def _mark_done(periods: Sequence[Period], tariff: Tariff, connection: sqlite3.Connection) -> None:
     rows = [(period.id, *period, tariff.name if period.level else "") for period in periods]
     connection.executemany("INSERT OR REPLACE INTO periods VALUES (?, ?, ?, ?, ?)", rows)

@@ -6,12 +6,12 @@ Each query returns one JSON text, because every row that is fetched must win the
 import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from hub.history.aggregates import METER, Reading, Record, Span, merge, spans_without
-from hub.history.recorder import ONLINE, Recorder
+from hub.history.recorder import Recorder
 
 T = TypeVar("T")
 CHUNK = 50
@@ -35,32 +35,38 @@ _WHOLE_GAPS = _AROUND.format(
 )
 
 
-class Series(NamedTuple):
-    """One field of one entity, with the numbers of the series that say when it was not known."""
+class Series(msgspec.Struct, frozen=True, gc=False):
+    """One field of one entity, with its number in the store."""
 
     number: int
+    entity_id: str
     field: str
-    available: int | None
-    online: int | None
-
-    @classmethod
-    def of(cls, recorder: Recorder, entity_id: str, field: str) -> "Series":
-        own, controller = recorder.series_of(entity_id), recorder.series_of(entity_id.partition(".")[0])
-        return cls(own[field], field, None if field == "available" else own.get("available"), controller.get(ONLINE))
 
 
-def read_records(connection: sqlite3.Connection, series: Sequence[Series], span: Span) -> Iterator[Record]:
+def series_of(recorder: Recorder, entity_id: str) -> list[Series]:
+    # The loop may add one meanwhile.
+    return [Series(number, entity_id, field) for field, number in list(recorder.series_of(entity_id).items())]
+
+
+def gap_series(recorder: Recorder, entity_id: str) -> dict[str, int]:
+    """Return the series that say when nothing was known of an entity, by its controller's name and its own id."""
+    own = recorder.series_of(entity_id).get("available")
+    return recorder.connections([entity_id.partition(".")[0]]) | ({entity_id: own} if own else {})
+
+
+def read_records(
+    connection: sqlite3.Connection, recorder: Recorder, series: Sequence[Series], span: Span
+) -> Iterator[Record]:
     """Yield all that it takes to sum up each series over a span."""
-    flags = {number for each in series for number in (each.available, each.online) if number}
-    away = {number: spans_without(readings) for number, readings in read_connections(connection, flags, span).items()}
+    away: dict[int, list[Span]] = {}
     for chunk in chunks(series, CHUNK):
+        flags = [set(gap_series(recorder, each.entity_id).values()) - {each.number} for each in chunk]
+        new = read_connections(connection, {number for some in flags for number in some if number not in away}, span)
+        away |= {number: spans_without(readings) for number, readings in new.items()}
         found = _read(connection, _METERS, [each.number for each in chunk if each.field == METER], span)
         found |= _read(connection, _PLAIN, [each.number for each in chunk if each.field != METER], span)
-        for each in chunk:
-            gaps, readings = away.get(each.online or 0, []), found[each.number]
-            if each.available:
-                gaps = merge([*gaps, *away[each.available]])
-            yield readings, gaps
+        for each, some in zip(chunk, flags, strict=True):
+            yield found[each.number], merge(gap for number in some for gap in away[number])
 
 
 def read_connections(connection: sqlite3.Connection, series: Iterable[int], span: Span) -> dict[int, list[Reading]]:

@@ -2,27 +2,24 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from hub.errors import Refused, suggest
 from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, share
-from hub.history.change_queries import flush_if_possible
 from hub.history.range_sums import add_up
 from hub.history.recorder import Recorder
 from hub.history.rollups import ENERGY_FIELDS
 from hub.history.series_queries import Series
-from hub.history.tariff import EnergySettings, Tariff
+from hub.history.tariff import Tariff
 from hub.model import Entity, Kind, Role
-from hub.settings import HubSettings
-from hub.store import Store
+from hub.operations import Reply
 from hub.times import end_of, stamp
 from hub.units import tidy
 
 By = Literal["entity", "area", "hour", "day", "month"]
-Row = dict[str, Any]
 
 USUAL_FIELDS = METER, "on", "open", "temperature", "motion", "event"
 MAX_SPANS = 10_000
@@ -52,36 +49,11 @@ class _Source(NamedTuple):
 class Statistics:
     """Sums only the entities that it is given, each once, and says what share of the time is known."""
 
-    def __init__(
-        self, store: Store, recorder: Recorder, home: Callable[[], HubSettings], energy: Callable[[], EnergySettings]
-    ) -> None:
-        self._store = store
-        self._recorder = recorder
-        self._home = home
-        self._energy = energy
-
-    async def answer(self, question: Question) -> Row:
-        """Return `field`, `total`, the `rows`, largest first or in order of time, and how many `more` there are."""
-        await flush_if_possible(self._recorder)
-        energy, zone = self._energy(), self._home().timezone
-        return await self._store.scan(
-            lambda connection: _Answer(connection, self._recorder, question, energy, Tariff(energy, zone)).reply()
-        )
-
-
-class _Answer:
-    def __init__(
-        self,
-        connection: sqlite3.Connection,
-        recorder: Recorder,
-        question: Question,
-        energy: EnergySettings,
-        tariff: Tariff,
-    ) -> None:
+    def __init__(self, connection: sqlite3.Connection, recorder: Recorder, tariff: Tariff, question: Question) -> None:
         self._connection = connection
         self._recorder = recorder
         self._question = question
-        self._energy = energy
+        self._energy = energy = tariff.settings
         self._tariff = tariff
         self._seconds = question.span[1] - question.span[0]
         self._entities = _without_groups(question.entities) or question.entities
@@ -94,8 +66,9 @@ class _Answer:
         self._price = None if self._only_heat else energy.price
         self._type, self._unit = self._measure()
 
-    def reply(self) -> Row:
-        reply: Row = {"field": self._field} | ({"unit": self._unit} if self._unit else {})
+    def reply(self) -> Reply:
+        """Return `field`, `total`, the `rows`, largest first or in order of time, and how many `more` there are."""
+        reply: Reply = {"field": self._field} | ({"unit": self._unit} if self._unit else {})
         if self._field == METER and self._price is not None and self._energy.currency:
             reply["currency"] = self._energy.currency
         if self._heat and not self._only_heat:
@@ -118,9 +91,9 @@ class _Answer:
     def _sources(self, entities: Iterable[Entity], field: str) -> list[_Source]:
         chosen = ((entity, self._energy_field(entity) if field == METER else field) for entity in entities)
         return [
-            _Source(entity, Series.of(self._recorder, entity.id, name))
+            _Source(entity, Series(number, entity.id, name))
             for entity, name in chosen
-            if name in self._recorder.series_of(entity.id)
+            if (number := self._recorder.series_of(entity.id).get(name))
         ]
 
     def _energy_field(self, entity: Entity) -> str:
@@ -169,7 +142,7 @@ class _Answer:
             alone + [each for each in rest if each.entity.site not in whole],
         )
 
-    def _by_time(self, sources: list[_Source]) -> Row:
+    def _by_time(self, sources: list[_Source]) -> Reply:
         question, zone = self._question, self._tariff.zone
         bounds, end = [question.span[0]], question.span[1]
         while bounds[-1] < end:
@@ -187,18 +160,17 @@ class _Answer:
         ]
         return self._page(self._show(_sum(whole.values()), len(sources) * self._seconds), rows, len(bounds) - 1)
 
-    def _page(self, total: Row, rows: list[Row], count: int) -> Row:
-        return {"total": total, "rows": rows} | (
-            {"more": more} if (more := count - self._question.page.stop) > 0 else {}
-        )
+    def _page(self, total: Reply, rows: list[Reply], count: int) -> Reply:
+        more = count - self._question.page.stop
+        return {"total": total, "rows": rows} | ({"more": more} if more > 0 else {})
 
-    def _by_place(self, mains: list[_Source], behind: list[_Source], others: list[_Source]) -> Row:
+    def _by_place(self, mains: list[_Source], behind: list[_Source], others: list[_Source]) -> Reply:
         found = self._add_up([*mains, *behind, *others], self._question.span, by_series=True)
 
         def total(sources: Iterable[_Source]) -> Figures:
             return _sum(found[each.series.number] for each in sources)
 
-        def show(sources: Collection[_Source]) -> Row:
+        def show(sources: Collection[_Source]) -> Reply:
             return self._show(total(sources), len(sources) * self._seconds)
 
         if self._question.by == "entity":
@@ -223,12 +195,14 @@ class _Answer:
         for field in {each.series.field for each in sources}:
             series = [each.series for each in sources if each.series.field == field]
             scale = 1 if field == self._field else 1 / WATT_SECONDS_PER_KWH
-            for key, figures in add_up(self._connection, series, bounds, self._tariff, by_series).items():
+            for key, figures in add_up(
+                self._connection, self._recorder, series, bounds, self._tariff, by_series
+            ).items():
                 sums[key].add(figures, scale)
         return sums
 
-    def _show(self, figures: Figures, seconds: float) -> Row:
-        shown: Row = {}
+    def _show(self, figures: Figures, seconds: float) -> Reply:
+        shown: Reply = {}
         if self._type == METER and (figures.covered or figures.total):
             shown["kwh"] = tidy(figures.total, 3)
             if self._price is not None:
@@ -283,6 +257,6 @@ def _sum(parts: Iterable[Figures]) -> Figures:
     return total
 
 
-def _size(row: Row) -> tuple[bool, float]:
+def _size(row: Reply) -> tuple[bool, float]:
     sizes = row.get("kwh"), row.get("mean"), row.get("seconds", {}).get("true"), row.get("count")
     return next(((True, size) for size in sizes if size is not None), (False, 0))

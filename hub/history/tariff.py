@@ -1,7 +1,6 @@
 """The `[energy]` table: which meter measures the whole home, and what a kWh costs when."""
 
 import math
-from collections.abc import Iterator
 from datetime import datetime, time, tzinfo
 from itertools import combinations, pairwise
 from typing import Annotated, Self
@@ -67,7 +66,7 @@ class Tariff:
 
     def __init__(self, settings: EnergySettings, zone: tzinfo) -> None:
         self.zone = zone
-        self._settings = settings
+        self.settings = settings
         self._changes = sorted({minute for rate in settings.rates for minute in rate.minutes})
         rates = [(*rate.minutes, rate.price) for rate in settings.rates]
         self.name = f"{zone} {settings.price} {rates}" if rates else ""
@@ -75,7 +74,13 @@ class Tariff:
 
     def hours(self, start: float, end: float) -> list[float]:
         """Return the bounds of the local hours in a span. An hour in which the price changes is cut there."""
-        return [start, *self._ends(start, end)]
+        bounds = [start]
+        while (at := bounds[-1]) < end:
+            local = datetime.fromtimestamp(at, self.zone)
+            waits = ((minute - _minute(local) - 1) % MINUTES_A_DAY + 1 for minute in self._changes)
+            change = math.floor(at) - local.second + 60 * min(waits, default=MINUTES_A_DAY)
+            bounds.append(min(end, change, end_of("hour", at, self.zone)))
+        return bounds
 
     def price(self, start: float, end: float) -> float:
         """Return the mean price over a span."""
@@ -83,16 +88,9 @@ class Tariff:
             return 0
         return sum(self._price_at(a) * (b - a) for a, b in pairwise(self.hours(start, end))) / (end - start)
 
-    def _ends(self, at: float, end: float) -> Iterator[float]:
-        while at < end:
-            local = datetime.fromtimestamp(at, self.zone)
-            waits = ((minute - _minute(local) - 1) % MINUTES_A_DAY + 1 for minute in self._changes)
-            change = math.floor(at) - local.second + 60 * min(waits, default=MINUTES_A_DAY)
-            yield (at := min(end, change, end_of("hour", at, self.zone)))
-
     def _price_at(self, at: float) -> float:
         minute = _minute(datetime.fromtimestamp(at, self.zone))
-        return next((rate.price for rate in self._settings.rates if rate.holds_at(minute)), self._settings.price or 0)
+        return next((rate.price for rate in self.settings.rates if rate.holds_at(minute)), self.settings.price or 0)
 
 
 def _minute(moment: time | datetime) -> int:

@@ -9,26 +9,13 @@ from hub.access import Caller
 from hub.entities.health import ALARMS
 from hub.history.aggregates import Span
 from hub.history.recorder import ALERT, Recorder
-from hub.history.series_queries import JSON_VALUE, fetch, microseconds
+from hub.history.series_queries import JSON_VALUE, Series, fetch, microseconds, series_of
 from hub.model import Entity, Kind, Value
 
-EVENT_FIELDS = frozenset(
-    {
-        "on",
-        "open",
-        "locked",
-        "motion",
-        "occupancy",
-        "presence",
-        "running",
-        "playing",
-        "mode",
-        "home",
-        "fault",
-        "event",
-        ALERT,
-    }
-).union(ALARMS)
+EVENT_FIELDS = {
+    "on", "open", "locked", "motion", "occupancy", "presence", "running", "playing", "mode", "home", "fault", "event",
+    ALERT, *ALARMS,
+}  # fmt: skip
 """What a person would say happened, as opposed to what was measured."""
 FIRST_WINDOW = 3600
 
@@ -64,19 +51,11 @@ _FAILURES = """SELECT json_group_object(entity, json_array(ignored, failed)) FRO
 )"""
 
 
-class Track(NamedTuple):
-    """A series, and what it is of."""
-
-    entity_id: str
-    field: str
-    number: int
-
-
 class Entry(NamedTuple):
     """One change on a timeline."""
 
     at: float
-    track: Track
+    series: Series
     before: Value
     value: Value
     command: int | None
@@ -86,22 +65,23 @@ class Command(NamedTuple):
     """One command on a timeline. It has no outcome if it was cut short."""
 
     at: float
-    id: int
+    command: int
     caller: str
     tool: str
     outcome: str | None
 
 
-def tracks_of(
-    recorder: Recorder, caller: Caller, entities: Iterable[Entity], field: str | None, events: bool
-) -> Iterator[Track]:
+def readable_series(
+    recorder: Recorder, caller: Caller, entities: Iterable[Entity], field: str | None, events: bool = False
+) -> Iterator[Series]:
     """Yield the series of one field, or those of events, or all."""
     for entity in entities:
         if events and (entity.secondary or entity.device.kind is Kind.GROUP):  # It would repeat others.
             continue
-        for name, number in list(recorder.series_of(entity.id).items()):
+        for series in series_of(recorder, entity.id):
+            name = series.field
             if may_read(caller, name) and (name == field if field else not events or name in EVENT_FIELDS):
-                yield Track(entity.id, name, number)
+                yield series
 
 
 def may_read(caller: Caller, field: str) -> bool:
@@ -109,40 +89,40 @@ def may_read(caller: Caller, field: str) -> bool:
     return field != ALERT or not caller.limited
 
 
-def read_newest(connection: sqlite3.Connection, tracks: Sequence[Track], span: Span, limit: int) -> list[Entry]:
+def read_newest(connection: sqlite3.Connection, series: Sequence[Series], span: Span, limit: int) -> list[Entry]:
     """Return the last changes of a span, oldest first. Looking back in growing steps spares reading it all."""
-    series, entries = [track.number for track in tracks], list[Entry]()
+    entries: list[Entry] = []
     first, end = map(microseconds, span)
     window = microseconds(FIRST_WINDOW)
     while end >= first and len(entries) < limit:
         start = max(first, end - window)
-        found = fetch(connection, _NEWEST, series=series, start=start, end=end, limit=limit - len(entries))
-        entries += _entries(found, tracks)
+        entries += _entries(connection, _NEWEST, series, start=start, end=end, limit=limit - len(entries))
         end, window = start - 1, window * 4
     return sorted(entries, key=lambda entry: entry.at)
 
 
 def read_in_order(
-    connection: sqlite3.Connection, tracks: Sequence[Track], span: Span, resume: float, limit: int
+    connection: sqlite3.Connection, series: Sequence[Series], span: Span, resume: float, limit: int
 ) -> list[Entry]:
     """Return the first changes of a span, series by series. The first series begins at `resume`."""
-    start, end, series = *map(microseconds, span), [track.number for track in tracks]
-    found = fetch(connection, _IN_ORDER, series=series, start=start, end=end, resume=microseconds(resume), limit=limit)
-    return _entries(found, tracks)
+    start, end = map(microseconds, span)
+    return _entries(connection, _IN_ORDER, series, start=start, end=end, resume=microseconds(resume), limit=limit)
 
 
 def read_commands(connection: sqlite3.Connection, span: Span, own: str | None, limit: int) -> list[Command]:
     """Return the last commands of a span, of everyone or of one caller."""
-    return [Command(*row) for row in fetch(connection, _COMMANDS, own=own, limit=limit, **_ids(connection, span))]
+    return [
+        Command(*row) for row in fetch(connection, _COMMANDS, own=own, limit=limit, **_command_ids(connection, span))
+    ]
 
 
 def count_failures(connection: sqlite3.Connection, span: Span) -> dict[str, tuple[int, int]]:
     """Return how many commands of a span each entity ignored, and how many failed."""
-    found: dict[str, tuple[int, int]] = fetch(connection, _FAILURES, **_ids(connection, span))
+    found: dict[str, tuple[int, int]] = fetch(connection, _FAILURES, **_command_ids(connection, span))
     return found
 
 
-def _ids(connection: sqlite3.Connection, span: Span) -> dict[str, int]:
+def _command_ids(connection: sqlite3.Connection, span: Span) -> dict[str, int]:
     """Ids rise with time, which spares the audit log an index."""
 
     def time_of(command: int) -> float:
@@ -153,5 +133,6 @@ def _ids(connection: sqlite3.Connection, span: Span) -> dict[str, int]:
     return {"first": first, "end": end}
 
 
-def _entries(found: list[tuple[int, int, Value, Value, int | None]], tracks: Sequence[Track]) -> list[Entry]:
-    return [Entry(at / 1e6, tracks[place], before, value, command) for at, place, before, value, command in found]
+def _entries(connection: sqlite3.Connection, sql: str, series: Sequence[Series], **parameters: int) -> list[Entry]:
+    found = fetch(connection, sql, series=[each.number for each in series], **parameters)
+    return [Entry(at / 1e6, series[place], *rest) for at, place, *rest in found]

@@ -46,4 +46,4 @@ def come_back(home, moment, **states):
 
 async def sum_up(home, until):
     """Take the long-term figures as if it were that time."""
-    await home.hub.history.long_term.catch_up(at(until, home.hub.home.timezone) + 1)
+    await home.hub.history.rollups.catch_up(at(until, home.hub.home.timezone) + 1)

@@ -310,7 +310,7 @@ async def test_a_store_of_format_1_is_filled_in_though_the_work_is_interrupted(v
             "INSERT INTO history VALUES (1, ?, ?, NULL)", [((start + 3600 * n) * 1e6, n) for n in range(97)]
         )
     week = {"since": "7d", "until": "1d", "field": "energy"}
-    listing = rollups._list
+    listing = rollups._mark_done
 
     def fail_on_the_third_day(periods, tariff, connection):
         if periods[0].since > start + 2 * 86400:
@@ -318,12 +318,12 @@ async def test_a_store_of_format_1_is_filled_in_though_the_work_is_interrupted(v
         listing(periods, tariff, connection)
 
     monkeypatch.setattr(rollups, "FIRST_AFTER", 0)
-    monkeypatch.setattr(rollups, "_list", fail_on_the_third_day)
+    monkeypatch.setattr(rollups, "_mark_done", fail_on_the_third_day)
     async with running_house(tmp_path, tables(villa)) as home:
         await eventually(lambda: home.hub.metrics.counters["store_errors_total"])
         assert (await home.call("get_statistics", **week))["total"]["kwh"] == 96
 
-    monkeypatch.setattr(rollups, "_list", listing)
+    monkeypatch.setattr(rollups, "_mark_done", listing)
     async with running_house(tmp_path, tables(villa)) as home:
         await eventually(lambda: home.hub.store.read("SELECT 1 FROM periods WHERE until > ?", (time.time() - 7200,)))
         await home.hub.store.execute("DELETE FROM history")

@@ -14,11 +14,11 @@ from tests.support.villa import BED_CEILING, CEILING, LEAK, SPOTS, THERMOMETER, 
 MAY_1 = {"since": "2025-05-01", "until": "2025-05-02"}
 
 
-def told(reply):
+def changes_in(reply):
     return [(each.get("id"), each["field"], each["to"]) for each in reply["changes"]]
 
 
-async def test_with_no_selector_it_tells_events_and_commands_but_not_readings(home):
+async def test_with_no_selector_it_lists_events_and_commands_but_not_readings(home):
     replay(home, THERMOMETER, "temperature", [(time.time(), 20)])
     replay(home, WINDOW, "open", [(time.time(), True)])
     await home.set(CEILING, on=True)
@@ -28,14 +28,15 @@ async def test_with_no_selector_it_tells_events_and_commands_but_not_readings(ho
     reply = await home.call("get_history", since="last night")
 
     assert [
-        (*what, each["cause"], each.get("outcome")) for what, each in zip(told(reply), reply["changes"], strict=True)
+        (*what, each["cause"], each.get("outcome"))
+        for what, each in zip(changes_in(reply), reply["changes"], strict=True)
     ] == [
         (WINDOW, "open", True, "outside the hub", None),
         (None, "command", "set_state", "token:admin", "confirmed"),
         (CEILING, "on", True, "token:admin", None),
         (None, "command", "set_state", "token:admin", "refused"),
     ]
-    assert told(await home.call("get_history", area="Bedroom")) == [
+    assert changes_in(await home.call("get_history", area="Bedroom")) == [
         (THERMOMETER, "temperature", 20),
         (WINDOW, "open", True),
     ]
@@ -46,7 +47,7 @@ async def test_an_alert_is_on_the_timeline(home, villa):
     villa.push("3:2", {"state": "leakage"})
 
     async def alerted():
-        return (LEAK, "alert", "Flood: Water at Under Sink") in told(await home.call("get_history"))
+        return (LEAK, "alert", "Flood: Water at Under Sink") in changes_in(await home.call("get_history"))
 
     await eventually(alerted)
 
@@ -71,9 +72,9 @@ async def test_a_timeline_shows_nothing_hidden_and_nothing_beyond_a_tokens_limit
     await home.reconfigure(tables(villa, entities={SPOTS: {"hidden": True}}))
 
     async with home.assistant("guest", "read", areas=["Bedroom"]) as guest:
-        assert told(await guest.call("get_history")) == [(BED_CEILING, "on", True)]
+        assert changes_in(await guest.call("get_history")) == [(BED_CEILING, "on", True)]
         assert "cold" not in str(await guest.call("get_history", target=BED_CEILING))
-    assert {each[0] for each in told(await home.call("get_history"))} == {None, CEILING, BED_CEILING}
+    assert {each[0] for each in changes_in(await home.call("get_history"))} == {None, CEILING, BED_CEILING}
 
 
 async def test_an_offline_controller_is_a_gap(home):
