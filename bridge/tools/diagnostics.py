@@ -126,10 +126,8 @@ async def report_bug(
         data = {"kind": entity.kind, "fields": entity.device.fields, "state": entity.state, "platform": details}
         parts.append(encode(_without_text(data)))
     used = sorted({each.platform for name, each in hub.controllers.items() if name != OWN})
-    about_us = (
-        f"Lintel {version('lintel-hub')}, Python {platform.python_version()}, {platform.system()}; {', '.join(used)}"
-    )
-    report = "\n\n".join([*(_anonymous(hub, part) for part in parts), about_us])
+    versions = f"Lintel {version('lintel-hub')}, Python {platform.python_version()}, {platform.system()}"
+    report = "\n\n".join([*(_anonymous(hub, part) for part in parts), f"{versions}; {', '.join(used)}"])
     return {"report": report, "note": "Nothing was posted. Have the person read it before they share it."}
 
 

@@ -49,7 +49,7 @@ async def _call(
     offered = toolbox.operations if controller == OWN else hub.controllers[controller].adapter.offered()
     if not name:
         allowed = (each for each in offered.values() if caller.scope.covers(each.operation.scope))
-        return {"operations": [describe(each) for each in allowed if each.operation.read_only == reading]}
+        return {"operations": [_describe(each) for each in allowed if each.operation.read_only == reading]}
     bound = look_up(offered, name, "operation")
     if reading and not bound.operation.read_only:
         raise Refused(f"{name} changes something. Call it through manage_platform.")
@@ -58,7 +58,7 @@ async def _call(
     return await hub.commands.operate(caller, controller, bound, given)
 
 
-def describe(bound: Bound) -> dict[str, Any]:
+def _describe(bound: Bound) -> dict[str, Any]:
     """One short entry: a full schema for each of a hundred operations would drown the caller."""
     operation, schema = bound.operation, bound.operation.arguments.schema
     arguments = {

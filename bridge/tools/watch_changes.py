@@ -3,7 +3,7 @@
 import itertools
 import secrets
 from collections import deque
-from typing import Annotated, Any
+from typing import Annotated
 
 from bridge.tools.history import KindName
 from hub.access import Caller, Scope
@@ -14,7 +14,7 @@ from hub.model import Change, Event
 from hub.operations import Operations, Reply
 from hub.times import stamp
 
-KEPT = 5000
+MAX_KEPT = 5000
 
 
 class Recent:
@@ -24,7 +24,7 @@ class Recent:
         self.hub = hub
         self.run = ""
         self.count = 0
-        self.items: deque[Change | Event] = deque(maxlen=KEPT)
+        self.items: deque[Change | Event] = deque(maxlen=MAX_KEPT)
 
     def begin(self) -> None:
         if not self.run:
@@ -58,7 +58,7 @@ async def watch_changes(
     run, _, number = (cursor or f"{recent.run}-{recent.count}").partition("-")
     oldest = recent.count - len(recent.items)
     asked = int(number) if run == recent.run and number.isdecimal() and len(number) < 19 else -1
-    position, changes = min(recent.count, max(asked, oldest)), list[dict[str, Any]]()
+    position, changes = min(recent.count, max(asked, oldest)), list[Reply]()
     for item in itertools.islice(recent.items, position - oldest, None):
         if len(changes) >= limit:
             break
@@ -69,19 +69,15 @@ async def watch_changes(
     if position < recent.count:
         reply["more"] = True
     if asked < oldest:
-        why = "the hub restarted, or that is not its cursor" if asked < 0 else f"only the last {KEPT} are kept"
+        why = "the hub restarted, or that is not its cursor" if asked < 0 else f"only the last {MAX_KEPT} are kept"
         reply["missed"] = f"Some changes were missed: {why}. get_history has them."
     return reply
 
 
-def _rows(hub: Hub, caller: Caller, item: Change | Event) -> list[dict[str, Any]]:
+def _rows(hub: Hub, caller: Caller, item: Change | Event) -> list[Reply]:
     common = {"at": stamp(item.at, hub.home.timezone), "id": item.entity.id, "name": item.entity.name}
     if isinstance(item, Event):
         return [common | {"event": item.name}]
     cause = {"cause": caller.name_for(item.cause.by)} if item.cause else {}
-    return [
-        common
-        | {"field": name, "from": not value if name == "available" else item.previous.get(name), "to": value}
-        | cause
-        for name, value in item.changed.items()
-    ]
+    before = {**item.previous, "available": not item.changed.get("available")}
+    return [common | {"field": name, "from": before.get(name), "to": to} | cause for name, to in item.changed.items()]

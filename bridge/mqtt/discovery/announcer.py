@@ -11,7 +11,7 @@ from paho.mqtt.client import MQTTMessage
 from adapters.mqtt_shared.connection import Connection
 from adapters.mqtt_shared.payloads import MOUNT
 from adapters.mqtt_shared.topics import ONLINE, Topics, join_ids, split_ids
-from bridge.mqtt.discovery.capabilities import STATE, Component, Config, Offer
+from bridge.mqtt.discovery.capabilities import STATE, Capabilities, Component, Config
 from bridge.mqtt.discovery.components import components, guess_field
 from bridge.mqtt.discovery.templates import either
 from bridge.mqtt.publish_queue import Outbox
@@ -100,47 +100,46 @@ class Announcer:
 
     def _connected(self, status: Status) -> None:
         # The other hub's `writes` are known only while it is online.
-        if status.online and self._hub.controllers[status.controller].platform == MOUNT:
+        if status.online and self._platform(status.controller) == MOUNT:
             for entity in self._registry.of(status.controller):
                 self.announce(entity)
 
-    def _is_offered(self, entity: Entity) -> bool:
-        return self._hub.controllers[entity.controller].platform != HOME_ASSISTANT
+    def _platform(self, controller: str) -> str:
+        return self._hub.controllers[controller].platform
 
     def _announce_again(self, entity_id: str) -> None:
         self._announce(entity_id, again=True)
 
     def _announce(self, entity_id: str, again: bool = False) -> None:
         entity, before = self._registry.entities.get(entity_id), self._sent.pop(entity_id, {})
-        entity = entity if entity and self._is_offered(entity) else None
-        configs = dict(self._configs(entity)) if entity else {}
+        configs = dict(self._configs(entity)) if entity and self._platform(entity.controller) != HOME_ASSISTANT else {}
         for topic in before.keys() - configs.keys():
             self.withdraw(topic)
         for topic, config in configs.items():
             if again or before.get(topic) != hash(config):
                 self._connection.publish(topic, config, True)
-        if entity:
+        if configs:
             self._sent[entity_id] = {topic: hash(config) for topic, config in configs.items()}
         else:
             self._undeclared.pop(entity_id, None)
 
     def _configs(self, entity: Entity) -> Iterator[tuple[str, str]]:
-        offer, shared = self._offer(entity), self._shared(entity)
-        for component in components(offer):
+        caps, shared = self._capabilities(entity), self._shared(entity)
+        for component in components(caps):
             key = re.sub(r"[^a-zA-Z0-9_]", lambda other: f"-{ord(other[0]):x}-", component.key)
             object_id = join_ids(entity.controller, entity.device.key, key or component.domain)
-            own = {"unique_id": f"{self._node}_{object_id}", "name": _name(offer, component)}
+            own = {"unique_id": f"{self._node}_{object_id}", "name": _name(caps, component)}
             topic = f"{self._settings.discovery_prefix}/{component.domain}/{self._node}/{object_id}/config"
             yield topic, msgspec.json.encode(shared | own | component.config).decode()
 
-    def _offer(self, entity: Entity) -> Offer:
+    def _capabilities(self, entity: Entity) -> Capabilities:
         declared, unit = entity.device.fields, self._hub.home.temperature_unit
         for name, value in entity.state.items():
             if name not in declared and value is not None:
                 self._undeclared.setdefault(entity.id, {}).setdefault(name, guess_field(name, value, unit))
         fields = {**self._undeclared.get(entity.id, {}), **declared}
         shown = {name: field for name, field in fields.items() if not field.secret}
-        return Offer(entity, shown, unit, partial(self._allows, entity))
+        return Capabilities(entity, shown, unit, partial(self._allows, entity))
 
     def _allows(self, entity: Entity, intent: Intent) -> bool:
         """Ask the command service, so that what is offered is what it would allow."""
@@ -153,7 +152,7 @@ class Announcer:
     def _shared(self, entity: Entity) -> Config:
         labels = {
             "name": " ".join(entity.name.split()),
-            "manufacturer": self._hub.controllers[entity.controller].platform.title(),
+            "manufacturer": self._platform(entity.controller).title(),
             "model": entity.device.model,
             "suggested_area": entity.area,
         }
@@ -172,8 +171,8 @@ class Announcer:
         } | ({"entity_category": "diagnostic"} if entity.secondary else {})
 
 
-def _name(offer: Offer, component: Component) -> str | None:
+def _name(caps: Capabilities, component: Component) -> str | None:
     """With none, it goes by the name of its device."""
-    if component.key in _NAMELESS or offer.entity.device.fields.keys() == {component.key}:
+    if component.key in _NAMELESS or caps.entity.device.fields.keys() == {component.key}:
         return None
     return component.key.replace("_", " ").capitalize()

@@ -10,6 +10,7 @@ from hub.model import DISARMED, Entity, Field, Intent, Value
 Config = dict[str, Any]
 STATE, SET, EVENT = "~/state", "~/set", "~/event"
 """Home Assistant replaces `~` with the entity's base topic."""
+TOPICS: Config = {"state_topic": STATE, "command_topic": SET}
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Component:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Capabilities:
     """One entity, with the fields that it may show and a test of what MQTT may do to it."""
 
     entity: Entity

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from bridge.mqtt.discovery.capabilities import SET, STATE, Component, Config, Offer
+from bridge.mqtt.discovery.capabilities import SET, STATE, TOPICS, Capabilities, Component, Config
 from bridge.mqtt.discovery.main_components import MAIN, events
 from bridge.mqtt.discovery.templates import either, field, literal, number, one_of, payload, setter, show
 from hub import fields
@@ -33,28 +33,28 @@ def guess_field(name: str, value: Value, temperature_unit: str) -> Field:
     return Field("number", unit=f"°{temperature_unit}") if name == "temperature" else _USUAL.get(name, fields.NUMBER)
 
 
-def components(offer: Offer) -> Iterator[Component]:
-    build = MAIN.get(offer.entity.kind)
-    main = build(offer) if build else None
-    yield from filter(None, (main, events(offer)))
+def components(caps: Capabilities) -> Iterator[Component]:
+    build = MAIN.get(caps.entity.kind)
+    main = build(caps) if build else None
+    yield from filter(None, (main, events(caps)))
     covered = main.covers if main else set()
-    for name, described in offer.fields.items():
-        if name in offer.controls - covered:
-            yield _control(offer, name, described)
+    for name, described in caps.fields.items():
+        if name in caps.controls - covered:
+            yield _control(caps, name, described)
         elif name not in covered:
-            yield _reading(offer, name, described)
+            yield _reading(caps, name, described)
             # Of a guarded move only the safe direction is offered.
-            for key, value in _safe_moves(offer, name).items():
-                if offer.may_set(name, value):
+            for key, value in _safe_moves(caps, name).items():
+                if caps.may_set(name, value):
                     yield _button(key, payload(name, value))
-    for name, action in offer.entity.device.actions.items():
-        if name not in covered and not (action.arguments or action.free) and offer.may_run(name):
+    for name, action in caps.entity.device.actions.items():
+        if name not in covered and not (action.arguments or action.free) and caps.may_run(name):
             yield _button(name, literal({"action": name}))
 
 
-def _safe_moves(offer: Offer, name: str) -> Mapping[str, Value]:
-    if name == "mode" and offer.entity.device.kind is Kind.ALARM:
-        return {f"arm_{mode}": mode for mode in offer.fields[name].choices if mode != DISARMED}
+def _safe_moves(caps: Capabilities, name: str) -> Mapping[str, Value]:
+    if name == "mode" and caps.entity.device.kind is Kind.ALARM:
+        return {f"arm_{mode}": mode for mode in caps.fields[name].choices if mode != DISARMED}
     return _SAFE_MOVES.get(name, {})
 
 
@@ -62,14 +62,13 @@ def _button(key: str, command: str) -> Component:
     return Component("button", key, {"command_topic": SET, "payload_press": command})
 
 
-def _control(offer: Offer, name: str, described: Field) -> Component:
-    config: Config = {"state_topic": STATE, "command_topic": SET}
+def _control(caps: Capabilities, name: str, described: Field) -> Component:
     if described.type == "bool":
-        config |= {"payload_on": payload(name, True), "payload_off": payload(name, False)}
+        config = TOPICS | {"payload_on": payload(name, True), "payload_off": payload(name, False)}
         config |= {"value_template": either(name), "state_on": "ON", "state_off": "OFF"}
-        outlet = name == "on" and offer.entity.role is Role.SOCKET
+        outlet = name == "on" and caps.entity.role is Role.SOCKET
         return Component("switch", name, config | ({"device_class": "outlet"} if outlet else {}))
-    config["command_template"] = setter(name)
+    config = TOPICS | {"command_template": setter(name)}
     if described.type == "choice":
         config |= {"options": described.choices, "value_template": one_of(name, described.choices)}
         return Component("select", name, config)
@@ -83,25 +82,26 @@ def _control(offer: Offer, name: str, described: Field) -> Component:
     return Component("text", name, config | {"value_template": _text(name, unknown="''")})
 
 
-def _reading(offer: Offer, name: str, described: Field) -> Component:
+def _reading(caps: Capabilities, name: str, described: Field) -> Component:
     config: Config = {"state_topic": STATE} | ({"entity_category": "diagnostic"} if name in _DIAGNOSTIC else {})
     if described.type == "bool":
         # A lock sensor is "on" when it is unlocked.
         config["value_template"] = either(name, "OFF", "ON") if name == "locked" else either(name)
-        if device_class := _flag_class(offer, name):
+        if device_class := _flag_class(caps, name):
             config["device_class"] = device_class
         return Component("binary_sensor", name, config)
     if described.type == "number":
         config |= {"value_template": number(name)} | _measure(name, described)
         config["state_class"] = "total_increasing" if config.get("device_class") == "energy" else "measurement"
-        return Component("sensor", name, config)
-    return Component("sensor", name, config | {"value_template": _text(name, unknown="none")})
+    else:
+        config["value_template"] = _text(name, unknown="none")
+    return Component("sensor", name, config)
 
 
-def _flag_class(offer: Offer, name: str) -> str | None:
-    if name == "open" and offer.entity.role in _OPENING_CLASSES:
-        return _OPENING_CLASSES[offer.entity.role]
-    return "light" if name == "on" and offer.entity.kind is Kind.LIGHT else _FLAG_CLASSES.get(name)
+def _flag_class(caps: Capabilities, name: str) -> str | None:
+    if name == "open" and caps.entity.role in _OPENING_CLASSES:
+        return _OPENING_CLASSES[caps.entity.role]
+    return "light" if name == "on" and caps.entity.kind is Kind.LIGHT else _FLAG_CLASSES.get(name)
 
 
 def _measure(name: str, described: Field) -> Config:

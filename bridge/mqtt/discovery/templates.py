@@ -24,13 +24,13 @@ def number(name: str, form: str = "") -> str:
     return show(f"{field(name)}{form} if {field(name)} is number else none")
 
 
-def look_up(key: str, table: Mapping[Value, object]) -> str:
+def mapped(key: str, table: Mapping[Value, object]) -> str:
     pairs = ", ".join(f"{literal(given)}: {literal(meant)}" for given, meant in table.items())
     return f"{{{pairs}}}.get({key})"
 
 
 def either(name: str, true: str = "ON", false: str = "OFF") -> str:
-    return show(look_up(field(name), {True: true, False: false}))
+    return show(mapped(field(name), {True: true, False: false}))
 
 
 def one_of(name: str, choices: tuple[str, ...]) -> str:
