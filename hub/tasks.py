@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from typing import Any, TypeVar
 
 from hub.errors import LintelError
@@ -55,6 +55,16 @@ async def end(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.wait(tasks)
+
+
+async def paced(items: Iterable[T]) -> AsyncIterator[T]:
+    """Yield the items, and let other tasks run every `MAX_TURN`. Pass a copy of what those might change."""
+    deadline = time.perf_counter() + MAX_TURN
+    for item in items:
+        yield item
+        if time.perf_counter() > deadline:
+            await asyncio.sleep(0)
+            deadline = time.perf_counter() + MAX_TURN
 
 
 async def take_turns(steps: Iterable[object]) -> float:

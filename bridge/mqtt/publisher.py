@@ -82,7 +82,7 @@ class Publisher:
     def _info(self, entity_id: str) -> None:
         entity = self._registry.entities.get(entity_id)
         payload = to_json(self._info_of(entity)) if entity else ""
-        self._publish_if_new(self._topics.entity(entity_id, "info"), payload)
+        self._publish_if_new(entity_id, self._topics.entity(entity_id, "info"), payload)
 
     def _controller(self, name: str) -> None:
         status = self._registry.controllers.get(name)
@@ -98,16 +98,15 @@ class Publisher:
         self._listed = set(self._registry.entities)
         mounts = {name for name, controller in self._hub.controllers.items() if controller.platform == MOUNT}
         own = sorted(each for each in self._registry.entities if not mounts or each.partition(".")[0] not in mounts)
-        self._publish_if_new(
-            self._topics.site, to_json(Site(self._registry.hub_id, self._hub.home.temperature_unit, own))
-        )
+        site = Site(self._registry.hub_id, self._hub.home.temperature_unit, own)
+        self._publish_if_new("site", self._topics.site, to_json(site))
 
-    def _publish_if_new(self, topic: str, payload: str) -> None:
+    def _publish_if_new(self, subject: str, topic: str, payload: str) -> None:
         """A reload of the config changes few descriptions, and subscribers would be flooded with them all."""
-        if self._sent.pop(topic, None) != hash(payload):
+        if self._sent.pop(subject, None) != hash(payload):
             self._connection.publish(topic, payload, True)
         if payload:
-            self._sent[topic] = hash(payload)
+            self._sent[subject] = hash(payload)
 
     def _info_of(self, entity: Entity) -> Info:
         device, controller = entity.device, self._hub.controllers[entity.controller]

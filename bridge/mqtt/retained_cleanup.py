@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import NoReturn
 
 from paho.mqtt.client import MQTTMessage
 
 from adapters.mqtt_shared.connecting import connected
-from adapters.mqtt_shared.connection import PER_TURN, Connection
+from adapters.mqtt_shared.connection import Connection
 from adapters.mqtt_shared.topics import Topics
 from bridge.mqtt.discovery.announcer import Announcer
 from bridge.mqtt.publish_queue import Outbox
@@ -22,6 +23,7 @@ from bridge.mqtt.settings import MqttSettings
 from hub.core import Hub
 from hub.entities.registry import Status
 from hub.errors import Offline
+from hub.tasks import paced
 
 QUIET = 0.2
 """MQTT does not mark the last retained message, so a silence this long stands for it."""
@@ -74,11 +76,9 @@ class RetainedCleanup:
     async def _save_list(self) -> None:
         self._list_is_behind.clear()
         await self._outbox.reached()
-        current, entity_ids = set[str](), list(self._registry.entities)
-        for start in range(0, len(entity_ids), 20 * PER_TURN):
-            current.update(self._topics.entity(each, "info") for each in entity_ids[start : start + 20 * PER_TURN])
-            await asyncio.sleep(0)
-        current.update(self._announcer.topics(), *self._undecided.values())
+        infos = (self._topics.entity(each, "info") for each in list(self._registry.entities))
+        current = {topic async for topic in paced(chain(infos, list(self._announcer.topics())))}
+        current.update(*self._undecided.values())
         if current != self._published.get(self._settings.prefix):
             self._published[self._settings.prefix] = current
 

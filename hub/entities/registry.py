@@ -112,9 +112,11 @@ class Registry:
         if entity is None:
             entity = self.add(Entity(controller, report.device, {}, self.clock()))
             resync = True
-        elif entity.device != report.device:
-            entity.device = report.device
-            self._describe(entity, anew=True)
+        else:
+            # Even if it is equal: the adapter's shares its parts, and one that was read from the store does not.
+            before, entity.device = entity.device, report.device
+            if before != report.device:
+                self._describe(entity)
         if resync or report.state != entity.state or report.available != entity.available:
             self.update(entity.id, report.state, report.available, resync)
         return entity
@@ -149,7 +151,7 @@ class Registry:
 
     def add(self, entity: Entity) -> Entity:
         self.everything[entity.id] = entity
-        self._describe(entity, anew=True)
+        self._describe(entity)
         return entity
 
     def remove(self, entity_id: str) -> None:
@@ -162,7 +164,7 @@ class Registry:
         before, self.naming = self.naming, naming
         affected = naming.follow(before, self.everything.values()) or ()
         for entity in filter(None, map(self.everything.get, sorted(affected))):
-            self._describe(entity, anew=True)
+            self._describe(entity)
 
     @contextmanager
     def watching(self, entity_id: str, watch: Watch) -> Iterator[None]:
@@ -197,8 +199,8 @@ class Registry:
         """Return each area's name by its key."""
         return {key: next(iter(members.values())).area or key for key, members in self.areas.items()}
 
-    def _describe(self, entity: Entity, anew: bool) -> None:
-        area = entity.area if (listed := self._unlist(entity)) else None
+    def _describe(self, entity: Entity) -> None:
+        listed = self._unlist(entity)
         self.naming.label(entity)
         entity.role = self.naming.settings_of(entity.id).role or entity.device.role
         self.revision += 1
@@ -209,8 +211,7 @@ class Registry:
         self.entities[entity.id] = entity
         if entity.area_key:
             self.areas.setdefault(entity.area_key, {})[entity.id] = entity
-        if anew or area != entity.area:
-            self.described.emit(entity)
+        self.described.emit(entity)
 
     def _unlist(self, entity: Entity) -> bool:
         if self.entities.pop(entity.id, None) is None:

@@ -1,7 +1,7 @@
 """Writes the stream of changes to the store, in batches, with the times at which it could not see them."""
 
-import asyncio
 import sqlite3
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,6 +14,7 @@ from hub.model import OWN, Change, Entity, Event, Value
 from hub.scheduler import Scheduler
 from hub.store import DelayedWriter, Store
 from hub.supervisor import CONNECTING
+from hub.tasks import paced
 
 FOUND_ON_CONNECTING = 0
 """Stands in for the command of a change that was not seen happening."""
@@ -58,7 +59,7 @@ class Recorder:
         """The number of each series, by entity id and field."""
         self._last_series = 0
         for series, entity_id, name in store.read("SELECT id, entity, field FROM series ORDER BY id"):
-            self.series[entity_id][name] = self._last_series = series
+            self.series[entity_id][sys.intern(name)] = self._last_series = series
         self._new_series: list[tuple[int, str, str]] = []
         self._rows: list[_Row] = []
         self._last_at = 0
@@ -192,13 +193,11 @@ class Recorder:
         dropped, self._dropped, self._limit = self._dropped, set(), MAX_WAITING
         for controller, online in self._online.items():
             self._add(controller, ONLINE, self._registry.clock(), online, None)
-        for count, entity_id in enumerate(dropped, 1):
+        async for entity_id in paced(dropped):
             if (entity := self._registry.entities.get(entity_id)) and entity.available:
                 self._note_found(entity, {**entity.state, "available": True}, self._registry.clock())
             elif "." in entity_id:
                 self._note_absent(entity_id)
-            if not count % 200:
-                await asyncio.sleep(0)
 
     def _note_found(self, entity: Entity, found: dict[str, Value], at: float) -> None:
         if "available" not in self.series_of(entity.id):

@@ -27,6 +27,7 @@ _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIG
 
 def serve(config: Path, verbose: bool = False, log_file: Path | None = None, while_used: bool = False) -> None:
     gc.disable()  # Starting makes many objects and next to no garbage.
+    sys.setswitchinterval(0.001)  # The loop waits this long for a busy thread, each time that it wakes.
     if log_file:
         sys.stderr = TextIOWrapper(open_private(log_file.parent, log_file.name), "utf-8", "replace", write_through=True)
     start_logging(verbose)
