@@ -56,14 +56,18 @@ class QlcAdapter(Adapter[QlcSettings]):
         return Verdict(Outcome.UNCONFIRMED, doubt) if doubt else None
 
     def way_back(self, entity: Entity, names: Collection[str]) -> Intent | None:
-        """A light that follows something in QLC+ goes back to following it, or it would stay lit when that stops."""
+        """A light that follows something in QLC+ goes back to following it, or it would stay lit when that stops.
+
+        One that shows a macro gets its channels back, since its state does not tell how it looked.
+        """
         session, unit = self._session, self._session.rig.units.get(entity.device.key)
         if not (unit and isinstance(unit.driver, Light)) or unit.device.key in session.rig.faults:
             return None
         addresses = {at for name in names for at in unit.position.addresses_of.get(name, unit.addresses)}
         held, values = session.memory.held, session.desk.values
         played = {at for each in session.release.playing() for at in addresses if each.anywhere or at in each.highest}
-        if played <= held.keys():
+        by_macro = any(macro.address in addresses and macro.effect(values) for macro in unit.driver.macros)
+        if played <= held.keys() and not by_macro:
             return None
         # What nothing drives would fall to 0 if it were released.
         levels = {at: held.get(at, None if at in played else values[at] or None) for at in sorted(addresses)}

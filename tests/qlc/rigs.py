@@ -40,6 +40,8 @@ WHEEL = custom(
     (30, 39, "Red and blue", 'Preset="ColorDoubleMacro" Res1="#ff0000" Res2="#0000ff"'),
     (128, 255, "Rainbow"),
 )
+MACROS = custom("Color Macros", "Colour", (0, 15, "No function"), (16, 127, "Amber"), (128, 255, "Congo"))
+PROGRAMS = custom("Programs", "Effect", (0, 31, "Off"), (32, 127, "Program 1"), (128, 255, "Sound active"))
 MODELS = {
     "Rgbw": ("Color Changer", [MASTER, *RGB, preset("White"), preset("Strobe", "ShutterStrobeSlowFast")]),
     "Hex": ("Color Changer", [*RGB, preset("White"), preset("Amber"), preset("UV")]),
@@ -78,6 +80,14 @@ MODELS = {
         [MASTER, *(preset(f"{each} {n}", f"Intensity{each}") for n in (1, 2) for each in ("Red", "Green", "Blue"))],
         [(1, 2, 3), (4, 5, 6)],
     ),
+    "Par": ("Color Changer", [MASTER, *RGB, MACROS, PROGRAMS, custom("Pan/Tilt macro", "Effect")]),
+    "Strip": ("Color Changer", [*RGB, MACROS]),
+    "Moded": (
+        "Color Changer",
+        [*RGB, custom("Mode", "Effect", (0, 9, "Blackout"), (10, 20, "RGB mode"), (21, 255, "Auto"))],
+    ),
+    "Twin": ("Effect", [MASTER, WHEEL, ("Wheel 2", WHEEL[1].replace('"Wheel"', '"Wheel 2"'))]),
+    "Flower": ("Flower", [MASTER, custom("Gobo", "Gobo", (0, 9, "Open"), (10, 19, "Blackout"), (20, 255, "Dots"))]),
     "Laser": ("Laser", [custom("Mode", "Effect", (0, 49, "Sound active"), (50, 99, "Laser off"), (100, 255, "DMX"))]),
     "Combo": ("Effect", [*RGB, custom("Red Laser", "Intensity", (0, 255, "Level"), colour="Red")]),
     "Party": ("Effect", [MASTER, custom("Laser", "Intensity", (0, 255, "Level")), custom("Show", "Effect")]),

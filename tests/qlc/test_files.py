@@ -119,10 +119,13 @@ def test_every_installed_definition_loads_and_its_lights_light_without_a_reset()
                 assert found.mode.type not in ("Smoke", "Hazer", "Laser")
                 dark = dict.fromkeys(found.span, 0)
                 sent, _ = light.write({"on": True}, dark, None)
-                assert light.state(dark | sent, None)["on"], entry
+                covered_by = {found.channels[each.address].role for each in light.overriding({"on": True}, dark | sent)}
+                assert light.state(dark | sent, None)["on"] or covered_by == {"gobo"}, entry
+                modes = {macro.address for macro in light.macros}
                 for address, value in (*sent.items(), *light.dark().items()):
                     channel = found.channels[address]
-                    assert channel.role not in ("pan", "tilt", "gobo", "maintenance", "laser", "smoke"), entry
+                    assert channel.role not in ("pan", "tilt", "gobo", "laser", "smoke"), entry
+                    assert channel.role != "maintenance" or address in modes, entry
                     assert not any(each.holds(value) and re.match("Reset|Lamp", each.preset) for each in channel.ranges)
 
 

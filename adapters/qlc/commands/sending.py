@@ -53,6 +53,7 @@ class Sender:
                 channels = self._channels(unit, state, remember=True) if state else self.darken(unit)
                 await self.output.write(channels)
                 doubt = self._reporter.blackout_reason if state and state.get("on") else unit.unstoppable
+                doubt = doubt or unit.overridden(state or {"on": False}, self._desk.expected)
                 return f"Its channels are set, but {doubt}" if doubt else unit.fixture.interference(channels)
             case frames.Release():
                 held = self._session.rig.held_by(unit, self._memory.held)

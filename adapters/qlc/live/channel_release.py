@@ -112,5 +112,5 @@ class ChannelRelease:
             light, key = unit.driver, unit.device.key
             if not isinstance(light, Light) or unit.head or key in rig.faults or not busy.isdisjoint(unit.addresses):
                 continue
-            if not light.state(desk.values, self._memory.looks.get(key))["on"]:
+            if light.state(desk.values, self._memory.looks.get(key))["on"] is False:
                 yield from (unit.addresses & zeros) | (light.strobing(desk.values) & held.keys())

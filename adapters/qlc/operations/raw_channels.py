@@ -105,6 +105,10 @@ async def blackout(context: Context) -> dict[str, Any]:
         await session.desk.send({}, read=range(start, start + UNIVERSE))
     hidden, rig = context.hidden_addresses(), session.rig
     changes |= session.desk.dark(at for at in everything if not rig.understands(at) and at not in hidden)
-    for unit in context.shown_units():
-        changes |= {} if unit.device.key in rig.faults else context.sender.darken(unit)
-    return await _hold(context, changes, " ".join(filter(None, (unit.unstoppable for unit in context.shown_units()))))
+    units = [unit for unit in context.shown_units() if unit.device.key not in rig.faults]
+    for unit in units:
+        changes |= context.sender.darken(unit)
+    doubts = [unit.unstoppable for unit in context.shown_units()]
+    after = session.desk.expected | changes
+    doubts += [unit.overridden({"on": False}, after) for unit in units]
+    return await _hold(context, changes, " ".join(filter(None, doubts)))
