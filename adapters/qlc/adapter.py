@@ -14,11 +14,16 @@ from adapters.qlc.operations import function_edits, queries, raw_channels
 from adapters.qlc.operations.context import Context
 from adapters.qlc.settings import QlcSettings
 from hub.access import Caller
-from hub.adapter import Adapter, Discovery, Link
+from hub.adapter import Adapter, Discovery, Link, Question
 from hub.errors import Refused
 from hub.model import Entity, Intent, Outcome
 from hub.operations import Bound, Operations
 from hub.writes import Verdict, Write
+
+_ADD_BUTTON = (
+    "Lintel cannot see QLC+'s blackout, and would confirm lights that stay dark. "
+    "Add a button with the action Toggle Blackout to the virtual console, and save the workspace."
+)
 
 
 class QlcAdapter(Adapter[QlcSettings]):
@@ -79,6 +84,12 @@ class QlcAdapter(Adapter[QlcSettings]):
 
     async def refresh(self, key: str) -> None:
         await self._session.desk.send({})
+
+    def questions(self) -> Sequence[Question]:
+        """Only in QLC+ 4 does such a button follow a blackout that was set elsewhere."""
+        rig = self._session.rig
+        visible = any(widget.action == "Blackout" for widget in rig.widgets.values())
+        return () if visible or not rig.fixtures or self._session.program.is_qml else [Question(_ADD_BUTTON)]
 
     def details(self, key: str) -> Mapping[str, Any]:
         return queries.details(self._context, key)

@@ -6,7 +6,7 @@ from adapters.qlc.operations import workspace_reload
 from tests.qlc.rigs import act, button, own, slider, staged, tables
 from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually
-from tests.support.qlc import chaser, rgb, running_qlc, scene, smoke, version
+from tests.support.qlc import chaser, function, group, rgb, running_qlc, scene, smoke, version
 
 RIG = rgb(0, "Wash", 1) + own(1, "Spot", 4) + scene(0, "Red", {0: [255, 0, 0]}) + scene(3, "Blue", {0: [0, 0, 255]})
 
@@ -96,6 +96,17 @@ async def test_audio_trigger_crashes_a_reload(tmp_path):
             await edit(house, "rename_function", target="Red", name="Rot")
         await act(house, "Blue")
         await qlc.shows(1, [0, 0, 255])
+
+
+async def test_a_picture_beside_the_workspace_still_plays_after_an_edit(tmp_path):
+    image = '<Algorithm Type="Image"><Filename>teal.ppm</Filename><Animation>Static</Animation></Algorithm>'
+    matrix = function(5, "Picture", "RGBMatrix", f'<Speed Duration="500"/>{image}<FixtureGroup>0</FixtureGroup>')
+    async with staged(tmp_path, rgb(0, "Wash", 1) + group(0, "Wall", [0]) + matrix) as (qlc, house):
+        (qlc.folder / "teal.ppm").write_bytes(b"P6 1 1 255\n" + bytes([0, 90, 90]))
+        await edit(house, "rename_function", target="Picture", name="Teal")
+        await act(house, "Teal")
+        await qlc.shows(1, [0, 90, 90])
+        assert "<Filename>teal.ppm<" in qlc.workspace.read_text()
 
 
 async def test_an_edit_that_qlc_does_not_survive_is_not_confirmed(tmp_path):

@@ -7,7 +7,7 @@ from adapters.qlc.protocol.websocket import API, WebSocket
 from tests.qlc.rigs import act, button, own, reads, staged
 from tests.support.house import ToolError
 from tests.support.programs import eventually
-from tests.support.qlc import dimmer, rgb, scene, version
+from tests.support.qlc import dimmer, function, rgb, scene, version
 
 WASH = rgb(0, "Wash", 1) + scene(0, "Red", {0: [255, 0, 0]})
 
@@ -96,6 +96,25 @@ async def test_readback_is_not_output(tmp_path):
         assert (await house.set("Dark", on=False))["outcome"] == "confirmed"
         await qlc.shows(1, [0, 0, 255])
         assert "fault" not in await house.state("Wash")
+
+
+async def test_blackout_is_not_reported(tmp_path):
+    """The script stands in for QLC+'s toolbar."""
+    if version() >= (5,):
+        pytest.skip("in QLC+ 5 a blackout button knows only of its own presses")
+    engine = WASH + function(1, "Toolbar", "Script", "<Command>blackout%3Aon</Command>")
+    async with staged(tmp_path, engine) as (qlc, house):
+        [advice] = (await house.query("hub", "list_questions"))["questions"]
+        assert "Toggle Blackout" in advice["text"]
+
+        qlc.workspace.write_text(qlc.xml(engine, button(0, "Dark", action="Blackout")))
+        await qlc.stop()
+        await qlc.start()
+        await reads(house, "Dark", on=False)
+        assert (await house.query("hub", "list_questions"))["questions"] == []
+        await qlc.tell(f"{API}setFunctionStatus|1|1")
+        await reads(house, "Dark", on=True)
+        assert (await house.set("Wash", color="blue"))["outcome"] == "unconfirmed"
 
 
 async def test_value_wraps(tmp_path):
