@@ -102,15 +102,18 @@ def read_timing(root: Element, id: int) -> tuple[dict[str, Any], list[tuple[int,
     orders = {word: name for name, word in RUN_ORDERS.items()}
     order = {"run_order": orders.get(text(element, "RunOrder")), "direction": text(element, "Direction").lower()}
     timed = element.get("Type") in ("Chaser", "Sequence")
-    steps = [(whole(step.text), _times(root, element, step) if timed else {}) for step in element.iterfind("Step")]
+    speeds = {whole(each.get("ID")): each.find("Speed") for each in root.iterfind("Engine/Function")}
+    played = ((whole(step.text), step) for step in element.iterfind("Step"))
+    steps = [(id, _times(element, step, speeds.get(id)) if timed else {}) for id, step in played]
     return {name: value for name, value in order.items() if value}, steps
 
 
-def _times(root: Element, chaser: Element, step: Element) -> dict[str, float | None]:
+def _times(chaser: Element, step: Element, own: Element | None) -> dict[str, float | None]:
+    """`own` is the speed of the function that the step plays."""
+
     def speed(name: str, default_mode: str) -> tuple[str, int]:
         modes = chaser.find("SpeedModes")
         mode = default_mode if modes is None else modes.get(name, default_mode)
-        own = root.find(f"Engine/Function[@ID='{whole(step.text)}']/Speed")
         source = {"PerStep": step, "Common": chaser.find("Speed")}.get(mode, own)
         return mode, 0 if source is None else whole(source.get(name), 0)
 

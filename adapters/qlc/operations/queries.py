@@ -1,5 +1,6 @@
 """Operations that read the rig. What is hidden appears in none of them."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -95,7 +96,7 @@ async def describe_function(context: Context, target: FunctionName) -> dict[str,
     reply = {**context.brief([target])[0], **details(context, target)}
     if function.type == "Scene":
         return reply | {"fixtures": _scene_values(context, function)}
-    timing, steps = read_timing(parse_xml(source.data, "", "Workspace"), function.id)
+    timing, steps = await asyncio.to_thread(lambda: read_timing(parse_xml(source.data, "", "Workspace"), function.id))
     listed = [
         {**named, **times}
         for id, times in steps
