@@ -13,7 +13,7 @@ from bridge.tools.timers_and_confirmations import timers_of
 from bridge.tools.toolbox import Toolbox
 from bridge.web.favourites import Favourites
 from hub.access import Caller
-from hub.model import Change, Entity, Event
+from hub.model import Entity, Event
 
 T = TypeVar("T")
 MAX_AT_ONCE = 500
@@ -47,7 +47,7 @@ class PendingUpdates:
         registry = self._hub.registry
         self._described = dict.fromkeys(registry.entities)
         with ExitStack() as stack:
-            stack.callback(registry.changed.subscribe(self._on_change))
+            stack.callback(registry.changed.subscribe(lambda change: self._note(change.entity.id)))
             stack.callback(registry.events.subscribe(self._on_event))
             stack.callback(registry.described.subscribe(self._on_description))
             stack.callback(registry.removed.subscribe(self._on_description))
@@ -64,9 +64,6 @@ class PendingUpdates:
         if self._described or self._changed or self._events:
             self.pending.set()
         return {name: part for name, part in message.items() if part} | await self._status()
-
-    def _on_change(self, change: Change) -> None:
-        self._note(change.entity.id)
 
     def _note(self, entity_id: str) -> None:
         if entity_id in self._shown:

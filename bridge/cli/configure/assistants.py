@@ -16,7 +16,7 @@ from bridge.cli.client import hub_if_running, hub_of
 from bridge.cli.configure.tokens import local_token
 from bridge.cli.options import ConfigFile, one_of
 from bridge.cli.output import say, warn
-from bridge.cli.running.subprocesses import own_command, warn_of_variables
+from bridge.cli.running.background_hub import own_command, warn_of_variables
 from bridge.config.atomic_write import save_text
 from bridge.config.files import ConfigFiles, read_text
 from bridge.config.running_marker import data_dir_in_use

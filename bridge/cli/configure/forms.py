@@ -101,10 +101,8 @@ class Form:
         if SecretStr in types:
             return text
         if types & {tuple, list} and not text.startswith("["):
-            return [
-                self._typed(FieldInfo(annotation=Path if Path in types else str), each.strip())
-                for each in text.split(",")
-            ]
+            item = FieldInfo(annotation=Path if Path in types else str)
+            return [self._typed(item, each.strip()) for each in text.split(",")]
         if Path in types and not text.startswith("["):
             # Typed here, it is relative to this folder; in the config it would be relative to that file.
             return str(Path(text.strip("'\"")).expanduser().absolute())

@@ -9,7 +9,7 @@ from bridge.cli.client import hub_of
 from bridge.cli.options import Area, AsJson, ConfigFile, Kind, Limit, Selection, Since, Until, option_group, phrase
 from bridge.cli.output import local_time, say, show_details, show_json, show_table, warn, words
 
-WATCH_EVERY = 0.25
+POLL_INTERVAL = 0.25
 Targets = Annotated[list[str] | None, typer.Argument(help="An id, a name or a phrase. Default: all.")]
 Field = Annotated[str | None, typer.Option(help="Only this field.")]
 By = Annotated[str | None, typer.Option(help="One row for each entity (the default), area, hour, day or month.")]
@@ -38,7 +38,7 @@ def watch(
     reply, shown = hub.call("watch_changes", **filters), 0
     warn("Watching. Ctrl-C stops it.")
     while True:
-        time.sleep(0 if reply.get("more") else WATCH_EVERY)
+        time.sleep(0 if reply.get("more") else POLL_INTERVAL)
         reply = hub.call("watch_changes", cursor=reply["cursor"], limit=1000, **filters)
         if "missed" in reply:
             warn(reply["missed"])
@@ -148,5 +148,5 @@ def audit(
         show_details(reply["entries"][0])
         return
     show_table(reply["entries"], ("command", "at", "by", "tool", "outcome", "arguments", "reason"), "No commands.")
-    if "more" in reply and reply["entries"]:
-        warn(f"For earlier ones add --before {reply['entries'][-1]['command']}.")
+    if "next_before" in reply:
+        warn(f"For earlier ones add --before {reply['next_before']}.")

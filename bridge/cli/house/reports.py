@@ -3,9 +3,8 @@
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Any, Literal, Unpack
 
 import typer
 
@@ -21,31 +20,8 @@ LARGEST_USERS = 30
 Out = Annotated[Path | None, typer.Option("--out", "-o", dir_okay=False, help="The file. Default: standard output.")]
 Pages = Iterator[tuple[list[Reply], float | None]]
 """Rows, each time with the share of the work that is done, if that is known."""
-
-
-class Table(StrEnum):
-    """What can be exported."""
-
-    ENTITIES = "entities"
-    HISTORY = "history"
-    STATISTICS = "statistics"
-    AUDIT = "audit"
-
-
-_COLUMNS = {
-    Table.ENTITIES: "id name kind role site area controller model address tags guard available state battery "
-    "battery_low fault last_report silent_hours ignored_commands failed_commands",
-    Table.HISTORY: "at id name area field to cause via command",
-    Table.STATISTICS: "name id area from kwh cost min mean max seconds_true seconds_false count covered",
-    Table.AUDIT: "command at by door tool arguments outcome reason results more_results later",
-}
+_PERIOD = {"since", "until"}
 _SELECTS = {"targets", *HistoryOptions.__required_keys__}
-_TAKES = {
-    Table.ENTITIES: _SELECTS,
-    Table.HISTORY: {*_SELECTS, "field"},
-    Table.STATISTICS: {*_SELECTS, "field", "by"},
-    Table.AUDIT: {"since", "until"},
-}
 
 
 def report(
@@ -83,7 +59,7 @@ def report(
 
 @option_group
 def export(
-    table: Annotated[Table, typer.Argument(help="What to export.")],
+    table: Annotated[Literal["entities", "history", "statistics", "audit"], typer.Argument(help="What to export.")],
     target: Targets = None,
     *,
     field: Field = None,
@@ -95,11 +71,10 @@ def export(
     """Without --since, history and the audit log are exported whole, and statistics for today."""
     given = {"targets": phrase(target), "field": field, "by": by, **options}
     given = {name: value for name, value in given.items() if value}
-    if unused := sorted(given.keys() - _TAKES[table]):
+    read, takes, names = _EXPORTS[table]
+    if unused := sorted(given.keys() - takes):
         raise typer.BadParameter(f"`export {table}` takes no {', '.join(unused)}.")
-    read = {Table.ENTITIES: _entities, Table.HISTORY: _history, Table.STATISTICS: _statistics, Table.AUDIT: _audit}
-    columns, count = _COLUMNS[table].split(), 0
-    pages = read[table](hub_of(config), given)
+    pages, columns, count = read(hub_of(config), given), names.split(), 0
     output = replacing(out) if out else nullcontext(sys.stdout.buffer)
     with output as file, _progress_bar(hidden=not out and sys.stdout.isatty()) as bar:
         start = (BYTE_ORDER_MARK if out else b"") + header(columns)
@@ -122,7 +97,7 @@ def _progress_bar(hidden: bool) -> Any:
 
 def _nested(given: Mapping[str, Any]) -> dict[str, Any]:
     """Operations take the selector as one argument."""
-    rest = {name: given[name] for name in given.keys() & {"since", "until", "field"}}
+    rest = {name: given[name] for name in given.keys() & {*_PERIOD, "field"}}
     return rest | {"selector": {name: value for name, value in given.items() if name not in rest and value}}
 
 
@@ -150,16 +125,31 @@ def _statistics(hub: Client, given: Mapping[str, Any]) -> Pages:
 
 
 def _audit(hub: Client, given: Mapping[str, Any]) -> Pages:
-    before, newest = None, None
-    while True:
-        reply = hub.call("get_audit_log", limit=200, before=before, **given)
-        if "more" not in reply:
-            yield reply["entries"], 1
-            return
-        # A page can be empty, when all its commands were for entities that are hidden now.
-        before = int(reply["more"].rpartition("=")[2].rstrip("."))
-        newest = newest or before
-        yield reply["entries"], 1 - before / newest
+    reply: Reply = {"next_before": None}
+    newest = 0
+    while "next_before" in reply:
+        reply = hub.call("get_audit_log", limit=200, before=reply["next_before"], **given)
+        left = reply.get("next_before", 0)
+        newest = max(newest, left, 1)
+        yield reply["entries"], 1 - left / newest
+
+
+_EXPORTS = {
+    "entities": (
+        _entities,
+        _SELECTS,
+        "id name kind role site area controller model address tags guard available state battery "
+        "battery_low fault last_report silent_hours ignored_commands failed_commands",
+    ),
+    "history": (_history, {*_SELECTS, "field"}, "at id name area field to cause via command"),
+    "statistics": (
+        _statistics,
+        {*_SELECTS, "field", "by"},
+        "name id area from kwh cost min mean max seconds_true seconds_false count covered",
+    ),
+    "audit": (_audit, _PERIOD, "command at by door tool arguments outcome reason results more_results later"),
+}
+"""For each table: what reads it, the options that it takes, and its columns."""
 
 
 def _rules(hub: Client, site: str | None) -> list[Reply]:

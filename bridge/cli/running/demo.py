@@ -19,7 +19,7 @@ from bridge.config.installed_adapters import adapter_of, platforms
 from bridge.logs import start_logging
 from hub.errors import look_up
 
-CONNECT_WITHIN = 10
+CONNECT_TIMEOUT = 10
 RULES = [
     {"name": "Leak", "when": "leak = true", "message": "Water at {name} in {area}"},
     {"name": "Low battery", "when": "battery < 20", "message": "{name} needs a new battery"},
@@ -116,7 +116,7 @@ async def _run(folder: Path, listen: str, broker: str, source: Path | None) -> N
         app = await stack.enter_async_context(running(load_config(path)))
         hub = app.wiring.hub
         token = await hub.tokens.add("demo", Scope.ADMIN)
-        await first_answers(hub, CONNECT_WITHIN)
+        await first_answers(hub, CONNECT_TIMEOUT)
         owner = Caller(name="demo", source=Source.CLI, scope=Scope.READ)
         say(f"Lintel is running on {f'a copy of the house in {source}' if source else 'a simulated house'}.\n")
         show_table((await app.wiring.toolbox.call(owner, "get_overview", {}))["controllers"])

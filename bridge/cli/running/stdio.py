@@ -7,7 +7,7 @@ import typer
 from bridge.cli.client import Client
 from bridge.cli.configure.tokens import local_token
 from bridge.cli.options import ConfigFile
-from bridge.cli.running.on_demand_hub import using_hub
+from bridge.cli.running.background_hub import using_hub
 from bridge.cli.running.serve import run_until_stopped
 from bridge.config.running_marker import data_dir_in_use
 from bridge.logs import start_logging
@@ -15,7 +15,7 @@ from bridge.single_instance import wait_until
 from hub.access import Scope
 from hub.supervisor import CONNECTING
 
-CONNECT_WITHIN = 3
+CONNECT_TIMEOUT = 3
 
 
 def stdio(
@@ -33,7 +33,7 @@ def stdio(
         from bridge.mcp.stdio_relay import relay_stdio  # Slow, so it is done while the hub starts.
 
         hub = wait_for_hub()
-        wait_until(lambda: _has_connected(hub), CONNECT_WITHIN, every=0.1)
+        wait_until(lambda: _has_connected(hub), CONNECT_TIMEOUT, every=0.1)
         run_until_stopped(relay_stdio(hub.running.url, token or local_token(data_dir, "stdio", scope)))
 
 

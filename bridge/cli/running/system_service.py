@@ -7,9 +7,8 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import platformdirs
 import typer
@@ -19,8 +18,7 @@ from bridge.cli.configure.connection_check import describe_connection, probe
 from bridge.cli.exit_codes import Status
 from bridge.cli.options import ConfigFile
 from bridge.cli.output import progress, say
-from bridge.cli.running.on_demand_hub import START_TIMEOUT
-from bridge.cli.running.subprocesses import AS_MODULE, own_command, start_detached, warn_of_variables
+from bridge.cli.running.background_hub import AS_MODULE, START_TIMEOUT, own_command, start_detached, warn_of_variables
 from bridge.config.atomic_write import save_text
 from bridge.config.installed_adapters import controller_platforms
 from bridge.config.running_marker import data_dir_in_use
@@ -44,18 +42,11 @@ NoNewPrivileges=yes
 [Install]
 WantedBy=default.target
 """
-
-
 RUN_KEY = r"HKCU\Software\Microsoft\Windows\CurrentVersion\Run"
 MAX_RUN_LENGTH = 260
-
-
-class Manager(StrEnum):
-    """What starts the hub at login."""
-
-    SYSTEMD = "systemd"
-    LAUNCHD = "launchd"
-    WINDOWS = "windows"
+Manager = Literal["systemd", "launchd", "windows"]
+NATIVE: Manager = "launchd" if sys.platform == "darwin" else "windows" if sys.platform == "win32" else "systemd"
+ChosenManager = Annotated[Manager, typer.Option(help="Default: this system's.", show_default=False)]
 
 
 class Service(NamedTuple):
@@ -69,10 +60,6 @@ class Service(NamedTuple):
     note: str
     unsupervised: Sequence[str] = ()
     """The hub's command, where the manager acts only at login, so that starting and stopping it now is left to us."""
-
-
-NATIVE = {"darwin": Manager.LAUNCHD, "win32": Manager.WINDOWS}.get(sys.platform, Manager.SYSTEMD)
-ChosenManager = Annotated[Manager, typer.Option(help="Default: this system's.", show_default=False)]
 
 
 def _systemd(command: Sequence[str]) -> Service:
@@ -125,7 +112,7 @@ def _windows(command: Sequence[str]) -> Service:
 
 
 def _service(manager: Manager, config: Path) -> Service:
-    describe = {Manager.SYSTEMD: _systemd, Manager.LAUNCHD: _launchd, Manager.WINDOWS: _windows}[manager]
+    describe = {"systemd": _systemd, "launchd": _launchd, "windows": _windows}[manager]
     return describe(own_command("serve", config))
 
 

@@ -6,7 +6,7 @@ import typer
 
 from bridge.cli.client import Client, Reply
 from bridge.cli.output import say, words
-from bridge.cli.setup.prompts import going_on_after_errors
+from bridge.cli.setup.prompts import continue_on_error
 
 OFFERS: Mapping[str, Sequence[Reply]] = {
     "leaks and smoke": (
@@ -33,7 +33,7 @@ def offer_alerts(hub: Client) -> None:
         usable = [rule for rule in new if not hub.query("dry_run_rule", rule=rule, since="1s")["warnings"]]
         if usable and typer.confirm(f"Tell you of {subject}?", default=True):
             for rule in usable:
-                with going_on_after_errors():
+                with continue_on_error():
                     saved = hub.post("/api/tools/save_rule?scope=write", rule)  # An admin's rule is closed to others.
                     say(f"  {words(saved['sentence'])}")
         elif not usable and len(new) == len(rules):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 THIS_MACHINE = "127.0.0.1"
 """By this address, and not by its name, because macOS never keeps a program from it."""
-CONNECT_TIMEOUT, LISTEN_FOR, RESOLVE_TIMEOUT = 0.5, 1.5, 1.0
+CONNECT_TIMEOUT, LISTEN_TIME, RESOLVE_TIMEOUT = 0.5, 1.5, 1.0
 MAX_ANNOUNCED = 10
 
 
@@ -50,7 +50,7 @@ def _announced(platform_of: Mapping[str, str]) -> Iterator[tuple[str, str, int]]
     # Without a network, or where multicast is forbidden, the address is simply typed.
     with suppress(OSError, RuntimeError, Error), Zeroconf(ip_version=IPVersion.V4Only) as zeroconf:
         with ServiceBrowser(zeroconf, list(platform_of), [note]):
-            time.sleep(LISTEN_FOR)
+            time.sleep(LISTEN_TIME)
         for name, service in sorted(heard.items())[:MAX_ANNOUNCED]:
             info = zeroconf.get_service_info(service, name, int(RESOLVE_TIMEOUT * 1000))
             if info and info.port and (addresses := info.parsed_addresses(IPVersion.V4Only)):

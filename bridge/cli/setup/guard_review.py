@@ -11,7 +11,7 @@ from bridge.cli.setup.prompts import choose
 from bridge.config.files import ConfigFiles
 from bridge.config.installed_adapters import controller_platforms
 
-MAX_ASKED_UNANNOUNCED = 10
+MAX_WITHOUT_ASKING = 10
 
 
 def review(config: Path, hub: Client) -> None:
@@ -23,16 +23,13 @@ def review(config: Path, hub: Client) -> None:
     if certain := [each["name"] for each in guarded if each["why"] == "kind"]:
         say(f"Opening or starting these needs your confirmation: {words(certain)}.")
     steps = {
-        "name": (
-            "These sound like a door, a gate or an effect. Answer `light` for one that is a lamp.",
-            _ask_about_name,
-        ),
-        "opaque": ("These are guarded because they open something, or Lintel cannot see what they do.", _ask_to_vouch),
+        "name": ("These sound like a door, a gate or an effect. Answer `light` for one that is a lamp.", _ask_name),
+        "opaque": ("These are guarded because they open something, or Lintel cannot see what they do.", _ask_opaque),
     }
     for why, (heading, ask) in steps.items():
         if found := [each for each in unsettled if each["why"] == why]:
             say(f"\n{heading}")
-            if len(found) <= MAX_ASKED_UNANNOUNCED or typer.confirm(f"Go through all {len(found)} now?", default=True):
+            if len(found) <= MAX_WITHOUT_ASKING or typer.confirm(f"Go through all {len(found)} now?", default=True):
                 for each in found:
                     _save(config, ("entities", each["id"]), ask(each))
     if not guarded:
@@ -50,13 +47,13 @@ def _ask_controllers_questions(config: Path, hub: Client) -> None:
             _save(config, (platform_of[name], name, *table), {key: answer})
 
 
-def _ask_about_name(entity: Reply) -> Reply:
+def _ask_name(entity: Reply) -> Reply:
     answers: dict[str, Reply] = {"yes": {"guarded": "always" if entity["always"] else True}, "no": {"guarded": False}}
     answers["light"] = {"kind": "light"}
     return answers.get(choose(f"Keep the guard on {_named(entity)}", answers), {})
 
 
-def _ask_to_vouch(entity: Reply) -> Reply:
+def _ask_opaque(entity: Reply) -> Reply:
     answers: dict[str, Reply] = {"yes": {"guarded": True}, "no": {"guarded": False}}
     return answers.get(choose(f"Can {_named(entity)} unlock, open or disarm anything", answers), {})
 

@@ -21,7 +21,7 @@ def choose(question: str, choices: Iterable[str], default: str = "") -> str:
 
 
 @contextmanager
-def going_on_after_errors() -> Iterator[None]:
+def continue_on_error() -> Iterator[None]:
     """A step that fails says why, and the setup goes on."""
     try:
         yield

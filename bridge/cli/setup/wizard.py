@@ -18,13 +18,13 @@ from bridge.cli.configure.notify_channels import channel_form, save_channel, try
 from bridge.cli.options import ConfigFile
 from bridge.cli.output import progress, say, words
 from bridge.cli.running import system_service
-from bridge.cli.running.on_demand_hub import using_hub
+from bridge.cli.running.background_hub import using_hub
 from bridge.cli.running.port_check import available, is_taken
 from bridge.cli.setup.alerts import offer_alerts
 from bridge.cli.setup.discovery import discover
 from bridge.cli.setup.guard_review import review
 from bridge.cli.setup.location import ask_location
-from bridge.cli.setup.prompts import choose, going_on_after_errors
+from bridge.cli.setup.prompts import choose, continue_on_error
 from bridge.config.editing import Draft
 from bridge.config.files import ConfigFiles
 from bridge.config.installed_adapters import controller_platforms, platforms
@@ -55,18 +55,18 @@ def setup(
     while platform := choose("Add a controller", platforms()):
         _add_controller(config, platform, {})
     say("\n2. The house's place")
-    with going_on_after_errors():
+    with continue_on_error():
         ask_location(config)
     say("\n3. Messages, to your phone (pushover), by e-mail, or to any other service (apprise)")
     _list(ConfigFiles(config).table("notify"))
     while kind := choose("Add a channel", CHANNEL_TYPES):
         _add_channel(config, kind)
     say("\n4. What is guarded or unclear")
-    with going_on_after_errors():
+    with continue_on_error():
         _finish_with_hub(config)
     say("\n6. Your assistant")
     while client := choose("Connect", ASSISTANTS):
-        with going_on_after_errors():
+        with continue_on_error():
             connect(client, install=True, config=config)
     say("\n7. Running")
     _offer_service(config)
@@ -129,7 +129,7 @@ def _add_channel(config: Path, kind: str) -> None:
 def _save_and_try(form: Form, save: Callable[[bool], None], fault: Callable[[], str | None]) -> None:
     saved = False
     while True:
-        with going_on_after_errors():
+        with continue_on_error():
             save(saved)
             saved = True
             if not (problem := fault()):
@@ -150,7 +150,7 @@ def _finish_with_hub(config: Path) -> None:
         for each in probe(config, controllers):
             if not each["online"]:
                 say(f"{describe_connection(each)} Run the setup again once it answers.")
-        with going_on_after_errors():
+        with continue_on_error():
             review(config, hub)
         probe(config, controllers)  # An answer may have made one connect anew.
         say("\n5. Alerts")
@@ -165,7 +165,7 @@ def _offer_service(config: Path) -> None:
         return
     say("Your assistant starts the hub when it needs it. Alerts and history need one that always runs.")
     if any(map(shutil.which, ("launchctl", "systemctl", "reg.exe"))):
-        with going_on_after_errors():
+        with continue_on_error():
             if typer.confirm("Keep it running in the background?", default=True):
                 system_service.start_service(config)
                 return

@@ -1,15 +1,20 @@
-"""A hub for as long as someone needs one. It is a process of its own, so any of its users may leave at any time."""
+"""Starting a hub as a process of its own, and the command by which other programs start this one."""
 
 import subprocess
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from shutil import which
+from typing import IO, Any
 
 from bridge.cli.client import Client
-from bridge.cli.running.subprocesses import own_command, start_detached
+from bridge.cli.output import warn
+from bridge.config.files import ConfigFiles
 from bridge.single_instance import as_client, find_running, is_claimed, is_paused, open_private, wait_until
 from hub.errors import SetupError
 
+AS_MODULE = "-P", "-m", "bridge.cli"
 LOG = "hub.log"
 START_TIMEOUT = 60
 
@@ -45,3 +50,26 @@ def _start_hub(config: Path, data_dir: Path) -> subprocess.Popen[bytes]:
     with open_private(data_dir, LOG) as log:
         log.truncate(log.seek(0))
         return start_detached([*own_command("serve", config), "--while-used"], log)
+
+
+def own_command(name: str, config: Path) -> list[str]:
+    """Use whole paths: services and desktop programs have neither the user's PATH nor their working folder."""
+    script = which(str(Path(sys.executable).with_name("lintel")))
+    program = [script] if script else [sys.executable, *AS_MODULE]
+    return [*program, name, "--config", str(config.expanduser().absolute())]
+
+
+def start_detached(command: Sequence[str], output: IO[bytes] | int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
+    """Start it outside this process group or job, which an assistant ends as a whole."""
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        with suppress(PermissionError):  # A job may forbid leaving it.
+            return subprocess.Popen(command, creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB, **streams)
+        return subprocess.Popen(command, creationflags=flags, **streams)
+    return subprocess.Popen(command, start_new_session=True, **streams)
+
+
+def warn_of_variables(files: ConfigFiles, starter: str) -> None:
+    if names := ", ".join(files.variables()):
+        warn(f"{starter} starts the hub without this shell's variables ({names}). Use 'file:PATH' for those secrets.")
