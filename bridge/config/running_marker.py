@@ -25,7 +25,7 @@ def noted(config: Path, data_dir: Path) -> Iterator[None]:
 
 def data_dir_in_use(config: Path) -> Path:
     """Return the folder of the hub that runs on this config, or else the one that the config names."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, TypeError):
         pid, folder = json.loads(_marker(config).read_bytes())
         if (running := find_running(Path(folder))) and running.pid == pid:  # A killed hub leaves its marker.
             return Path(folder)

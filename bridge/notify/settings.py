@@ -154,15 +154,18 @@ def check_alerting(files: ConfigFiles, home: HubSettings) -> AlertingSettings:
     return AlertingSettings(channels, _rules(files, home, channels, webhooks), alerts, webhooks)
 
 
+def channel_type(table: Mapping[str, object]) -> str:
+    """A `url` is an address of apprise, also with `type = "pushover"` or `"email"` and nothing else beside it."""
+    kind = str(table.get("type", "apprise" if "url" in table else ""))
+    return "apprise" if kind in CHANNEL_TYPES and table.keys() == {"type", "url"} else kind
+
+
 def _channel(files: ConfigFiles, name: str) -> ChannelSettings:
     if not isinstance(table := files.table("notify")[name], dict) or not re.fullmatch(CHANNEL_NAME, name):
         raise files.mistake(("notify", name), "give the channel a name of one word, as in [notify.phone]")
-    kind = str(table.get("type", "apprise" if "url" in table else ""))
-    if "url" in table and kind in CHANNEL_TYPES and table.keys() == {"type", "url"}:
-        table, kind = {"url": table["url"]}, "apprise"
-    if kind not in CHANNEL_TYPES:
+    if (kind := channel_type(table)) not in CHANNEL_TYPES:
         raise files.mistake(("notify", name, "type"), f"say what kind of channel it is. {suggest(kind, CHANNEL_TYPES)}")
-    return files.check(CHANNEL_TYPES[kind], table, "notify", name)
+    return files.check(CHANNEL_TYPES[kind], table | {"type": kind}, "notify", name)
 
 
 def _rules(

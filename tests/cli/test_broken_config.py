@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from bridge.single_instance import find_running
-from tests.support.house import spawned_house
+from tests.support.house import spawned_house, write_config
 from tests.support.programs import eventually
 
 
@@ -74,3 +74,10 @@ async def test_the_note_of_a_killed_hub_is_not_believed(lintel, house, tmp_path)
     assert not find_running(tmp_path / "data")
     edit(lintel, "[hub]", "[hub")
     assert "not valid TOML" in (await lintel("status", status=1)).stderr
+
+
+@pytest.mark.parametrize("marker", ["", "5", "[1, null]", "{}"])
+async def test_a_damaged_marker_is_ignored(lintel, tmp_path, marker):
+    write_config(tmp_path, {})
+    (tmp_path / ".config.toml.running").write_text(marker)
+    assert "not running" in (await lintel("status", status=1)).stderr

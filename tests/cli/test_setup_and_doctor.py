@@ -158,3 +158,9 @@ async def test_a_second_controller_of_a_platform_is_asked_for_its_home(lintel, s
     assert (await lintel.dialogue([*add, "lake", "url=lake.test", "key=env:KEY", "--no-test"], answers))[0] == 0
     sites = {name: table.get("site") for name, table in tomllib.loads(lintel.config.read_text())["larnitech"].items()}
     assert sites == {"villa": None, "annex": None, "lake": "cottage"}
+
+
+async def test_channels_given_by_url_are_listed_with_the_type_that_the_hub_gives_them(lintel, tmp_path):
+    url = "json://receiver.test"
+    write_config(tmp_path, {"notify": {"bare": {"url": url}, "typed": {"type": "email", "url": url}}})
+    assert [each["type"] for each in (await lintel.json("notify", "list"))["channels"]] == ["apprise", "apprise"]

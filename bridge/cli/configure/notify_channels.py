@@ -16,7 +16,7 @@ from bridge.cli.output import progress, say, show_list, words
 from bridge.config.files import ConfigFiles
 from bridge.config.loading import load_config
 from bridge.notify import channels
-from bridge.notify.settings import CHANNEL_TYPES
+from bridge.notify.settings import CHANNEL_TYPES, channel_type
 from hub.errors import Refused, look_up
 from hub.secrets import blank_text
 
@@ -63,7 +63,7 @@ def list_channels(*, as_json: AsJson = False, config: ConfigFile) -> None:
         rows = hub.query("delivery_health")["channels"]
     else:
         files = ConfigFiles(config)
-        rows = [{"name": name, "type": files.table("notify", name).get("type")} for name in files.table("notify")]
+        rows = [{"name": name, "type": channel_type(files.table("notify", name))} for name in files.table("notify")]
     show_list("channels", rows, as_json, NO_CHANNELS)
 
 
