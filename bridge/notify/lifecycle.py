@@ -1,3 +1,0 @@
-from bridge.notify.service import NotificationService as Notifications
-
-__all__ = ["Notifications"]
