@@ -139,6 +139,18 @@ def test_help_loads_no_heavy_library():
     assert not {"rich", "mcp", "adapters", "asyncio", "tomlkit"} & set(done.stderr.split())
 
 
+async def test_a_serving_hub_holds_no_library_of_the_terminal_or_of_a_channel_not_yet_used(sim, tmp_path):
+    file = tmp_path / "loaded"
+    report = f"import atexit, sys; atexit.register(lambda: print(*sys.modules, file=open({str(file)!r}, 'w'))); "
+    phone = {"type": "pushover", "user_key": "u" * 30, "token": "t" * 30, "api_url": f"http://127.0.0.1:{free_port()}"}
+    tables = {"larnitech": {"villa": sim.table()}, "notify": {"phone": phone}}
+    async with spawned_house(tmp_path, tables, command=[sys.executable, "-c", report + LINTEL[2]]) as house:
+        await house.state("Desk Lamp")
+    loaded = set(file.read_text().split())
+    assert "bridge.app" in loaded
+    assert not loaded & {"typer", "rich", "tomlkit", "requests", "apprise", "psutil", "jinja2", "segno", "zeroconf"}
+
+
 def test_the_help_of_controller_does_not_load_the_hub():
     check = "import sys, bridge.cli.configure.controllers; sys.exit('hub.core' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
