@@ -61,11 +61,11 @@ def note_arrival():
         began = time.perf_counter()
         return parse(text, **options)
 
-    def take_list(feed, listed):
+    async def take_list(feed, listed):
         if listed:
             moments.append(began)
             json.loads, Feed._take_list = parse, take
-        take(feed, listed)
+        await take(feed, listed)
 
     json.loads, Feed._take_list = loads, take_list
     return moments

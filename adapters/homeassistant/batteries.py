@@ -1,6 +1,6 @@
 """In Home Assistant a battery is an entity of its own. In the hub it is a field of what it powers."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from adapters.homeassistant.domains import DOMAINS
 from adapters.homeassistant.entity_record import Record
@@ -8,23 +8,18 @@ from adapters.homeassistant.entity_record import Record
 _RANK = {domain: rank for rank, domain in enumerate(DOMAINS)}
 
 
-def join_batteries(records: Collection[Record]) -> Iterable[Record]:
-    """Give each device's battery to its main entity alone, so that a low one alerts once. Return those entities."""
-    batteries: dict[str | None, dict[str, Record]] = {}
-    for record in records:
-        if record.is_battery and record.entry:
-            of_device = batteries.setdefault(record.entry.device_id, {})
-            of_device[record.domain] = min(record, of_device.get(record.domain, record), key=_precedence)
-    owners: dict[str | None, Record] = {}
-    for record in records:
-        if record.entry and (device_id := record.entry.device_id) in batteries and not record.secondary:
-            owners[device_id] = min(record, owners.get(device_id, record), key=_precedence)
-    for device_id, owner in owners.items():
-        if owner.now.get("device_class") != "battery":
-            owner.batteries = tuple(batteries[device_id].values())
-        for battery in owner.batteries:
-            battery.powers = owner
-    return owners.values()
+def join_batteries(parts: Collection[Record]) -> tuple[Record, ...]:
+    """Give one device's battery to its main entity alone, so that a low one alerts once. Return those it joined."""
+    for record in parts:
+        record.batteries, record.powers = (), None
+    batteries = {each.domain: each for each in sorted(parts, key=_precedence, reverse=True) if each.is_battery}
+    owner = min((each for each in parts if not each.secondary), key=_precedence, default=None)
+    if not (batteries and owner) or owner.now.get("device_class") == "battery":
+        return ()
+    owner.batteries = tuple(batteries.values())
+    for battery in owner.batteries:
+        battery.powers = owner
+    return owner, *owner.batteries
 
 
 def _precedence(record: Record) -> tuple[int, str]:

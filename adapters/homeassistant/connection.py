@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import ssl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from adapters.homeassistant.settings import HomeAssistantSettings, socket_url
 from hub.errors import KeyRefused, Offline, Rejected, Unanswered
 
 T = TypeVar("T")
+Listener = Callable[[Raw], Awaitable[None] | None]
 TIMEOUT = 15.0
 PING_INTERVAL = 5.0
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
@@ -46,7 +47,7 @@ class Connection:
         self._socket = socket
         self._ids = itertools.count(1)
         self._replies: dict[int | None, asyncio.Future[_Message | None]] = {}
-        self._listeners: dict[int | None, Callable[[Raw], object]] = {}
+        self._listeners: dict[int | None, Listener] = {}
         self._ended = False
 
     async def until_lost(self) -> None:
@@ -56,7 +57,8 @@ class Connection:
                 messages = _decode(await self._socket.recv(decode=False))
                 for message in messages if isinstance(messages, list) else (messages,):
                     if message.type == "event":
-                        self._listeners[message.id](message.event)
+                        if handling := self._listeners[message.id](message.event):
+                            await handling
                     elif (reply := self._replies.get(message.id)) and not reply.done():
                         reply.set_result(message)
         except ConnectionClosed as closed:
@@ -72,7 +74,7 @@ class Connection:
         """Send once and return the result."""
         return msgspec.json.decode(await self._exchange(next(self._ids), command, body), type=shape)
 
-    async def subscribe(self, command: str, listener: Callable[[Raw], object], /, **body: Any) -> None:
+    async def subscribe(self, command: str, listener: Listener, /, **body: Any) -> None:
         self._listeners[number := next(self._ids)] = listener
         await self._exchange(number, command, body)
 

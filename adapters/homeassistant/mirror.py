@@ -1,7 +1,8 @@
 """Keeps the hub's entities equal to Home Assistant's, for as long as one connection lasts."""
 
 import asyncio
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -15,12 +16,13 @@ from adapters.homeassistant.domain_profile import DESCRIBING, UNAVAILABLE, HassS
 from adapters.homeassistant.domains import profile_of
 from adapters.homeassistant.domains.scenes_and_scripts import PRESS
 from adapters.homeassistant.entity_record import Record
-from adapters.homeassistant.registries import BATCH, Entry, Layout, read_entries
+from adapters.homeassistant.registries import Entry, Layout, read_entries
 from adapters.homeassistant.units import Temperatures
 from hub.adapter import Link
 from hub.errors import Offline
 from hub.model import Kind, Report
 from hub.scheduler import Scheduler
+from hub.tasks import take_turns
 
 MISSING_FOR = 600.0
 """How long an entity may be missing before it is removed. An integration that is loading has none."""
@@ -45,7 +47,7 @@ class _Difference(Struct):
 
 
 class _States(Struct):
-    added: dict[str, _Parts] = field(name="a", default_factory=dict)
+    added: dict[str, Raw] = field(name="a", default_factory=dict)
     changed: dict[str, _Difference] = field(name="c", default_factory=dict)
     removed: tuple[str, ...] = field(name="r", default=())
 
@@ -69,6 +71,7 @@ class _Config(Struct):
     recovery_mode: bool = False
 
 
+_decode_parts = msgspec.json.Decoder(_Parts).decode
 _decode_states = msgspec.json.Decoder(_States).decode
 
 
@@ -92,6 +95,7 @@ class Mirror:
         self._stale: set[str] = set()
         self._replaced: list[Record] = []
         """Those that went, and whose entity id was taken again before the registry was read."""
+        self._unpublished: dict[str, Report] = {}
         self._layout_is_stale = True
         self._needs_reading = asyncio.Event()
         self._removals = Scheduler()
@@ -127,7 +131,7 @@ class Mirror:
         await connection.catch_up()
         await self._read_registries()
         missing = [entity for entity in self._link.entities() if entity.device.key not in self.by_key]
-        reports = [self._report(record) for record in self.by_key.values()]
+        reports, self._unpublished = self._unpublished.values(), {}
         self._link.snapshot([*reports, *(Report(entity.device, entity.state, False) for entity in missing)])
         self.live = True
         for entity in missing:
@@ -165,14 +169,10 @@ class Mirror:
         self._stale.add(entity_id)
         self._needs_reading.set()
 
-    def _on_states(self, event: Raw) -> None:
+    async def _on_states(self, event: Raw) -> None:
         states = _decode_states(event)
-        for entity_id, parts in states.added.items():
-            if earlier := self.by_id.get(entity_id):
-                self._replaced.append(earlier)
-            now = HassState(parts.s or "", parts.a)
-            self.by_id[entity_id] = Record(entity_id, now, Context().updated(parts.c))
-            self._look_up(entity_id)
+        if states.added:
+            await take_turns(map(self._on_added, states.added, map(_decode_parts, states.added.values())))
         for entity_id, difference in states.changed.items():
             if record := self.by_id.get(entity_id):
                 self._on_change(record, difference)
@@ -180,6 +180,12 @@ class Mirror:
             if record := self.by_id.get(entity_id):
                 record.gone = True
                 self._look_up(entity_id)
+
+    def _on_added(self, entity_id: str, parts: _Parts) -> None:
+        if earlier := self.by_id.get(entity_id):
+            self._replaced.append(earlier)
+        self.by_id[entity_id] = Record(entity_id, HassState(parts.s or "", parts.a), Context().updated(parts.c))
+        self._look_up(entity_id)
 
     def _on_change(self, record: Record, difference: _Difference) -> None:
         now, plus, before = record.now, difference.plus, record.now.state
@@ -194,12 +200,16 @@ class Mirror:
             return
         if anew or returned:
             self._describe(record)
-        if self.live:
-            self._publish(record, resync=returned or "restored" in now.attributes)
-            if not returned and record.available:
-                self._note_event(record, plus)
+        self._publish(record, resync=returned or "restored" in now.attributes)
+        if self.live and not returned and record.available:
+            self._note_event(record, plus)
 
     def _publish(self, record: Record, resync: bool) -> None:
+        if not self.live:
+            self._unpublished |= {
+                each.key: self._report(each) for each in (record, record.powers) if each and each.device
+            }
+            return
         report = self._report(record)
         key = report.device.key
         entity = self._link.entity(key)
@@ -247,17 +257,29 @@ class Mirror:
         if everything := self._layout_is_stale or not devices <= self._layout.devices.keys():
             self._layout_is_stale = False
             await self._layout.read(self.connection)
-        # What has changed again meanwhile waits for the next round, since this answer may be about its past.
-        settled = (entries.keys() - self._stale) & self.by_id.keys()
-        current = {self.by_id[entity_id]: entries[entity_id] for entity_id in settled} | dict.fromkeys(replaced)
-        for record, entry in current.items():
-            if not record.gone:
-                self._adopt(record, entry)
-        for record, entry in current.items():
-            if record.gone:
-                self._lose(record, for_good=record.deleted or bool(entry and entry.disabled_by))
-        related = self._relate()
-        await self._describe_all(list(self.by_key.values()) if everything else {*current, *related})
+        await take_turns(self._apply(entries, replaced, everything))
+
+    def _apply(self, entries: dict[str, Entry | None], replaced: list[Record], everything: bool) -> Iterator[None]:
+        """Take what the registries said, and describe anew what it concerns, in steps."""
+        current, lost = set(), [(record, record.deleted) for record in replaced if record.gone]
+        for entity_id, entry in entries.items():
+            # What has changed again meanwhile waits for the next round, since this answer may be about its past.
+            if (record := self.by_id.get(entity_id)) and entity_id not in self._stale:
+                current.add(record)
+                if record.gone:
+                    lost.append((record, record.deleted or bool(entry and entry.disabled_by)))
+                else:
+                    self._adopt(record, entry)
+            yield
+        for record, for_good in lost:
+            self._lose(record, for_good)
+            yield
+        yield from self._relate(current)
+        for record in sorted(self.by_key.values() if everything else current, key=lambda each: each.powers is None):
+            if self.by_key.get(record.key) is record:
+                self._describe(record)
+                self._publish(record, resync=True)
+            yield
 
     def _adopt(self, record: Record, entry: Entry | None) -> None:
         if entry and self._layout.is_from_lintel(entry):
@@ -288,26 +310,21 @@ class Mirror:
         if record:
             record.device = None
             self._look_up(record.entity_id)  # To forget it, and to find its battery another place.
+        self._unpublished.pop(key, None)
         self._link.remove(key)
 
-    def _relate(self) -> set[Record]:
-        """Join batteries to their devices, and return all whose description depends on another entity."""
-        records = self.by_key.values()
-        related = {each for each in records if each.batteries or each.powers or each.is_group}
-        self.wrappers = {}
-        for record in records:
-            record.batteries, record.powers = (), None
-            if record.entry and record.entry.wraps:
-                self.wrappers.setdefault(record.entry.wraps, []).append(record)
-        for record in join_batteries(records):
-            related |= {record, *record.batteries}
-        return related
-
-    async def _describe_all(self, records: Collection[Record]) -> None:
-        for count, record in enumerate(sorted(records, key=lambda each: each.powers is None), 1):
-            if self.by_key.get(record.key) is record:
-                self._describe(record)
-                if self.live:
-                    self._publish(record, resync=True)
-            if count % BATCH == 0:
-                await asyncio.sleep(0)
+    def _relate(self, related: set[Record]) -> Iterator[None]:
+        """Join batteries to their devices, and add to `related` all whose description depends on another entity."""
+        wrappers, by_device = defaultdict(list), defaultdict(list)
+        for record in list(self.by_key.values()):
+            if record.batteries or record.powers or record.is_group:
+                related.add(record)
+            if entry := record.entry:
+                by_device[entry.device_id or entry.id].append(record)
+                if entry.wraps:
+                    wrappers[entry.wraps].append(record)
+            yield
+        self.wrappers = wrappers
+        for parts in by_device.values():
+            related.update(join_batteries(parts))
+            yield

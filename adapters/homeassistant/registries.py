@@ -4,10 +4,12 @@ from collections.abc import Collection
 from itertools import islice
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
 from adapters.homeassistant.connection import Connection
 from adapters.mqtt_shared.topics import join_ids
+from hub.tasks import take_turns
 
 BATCH = 250
 
@@ -95,7 +97,9 @@ class Layout:
         self._places: dict[str | None, Place] = {}
 
     async def read(self, connection: Connection) -> None:
-        devices = await connection.request("config/device_registry/list", list[_Device])
+        listed = await connection.request("config/device_registry/list", list[Raw])
+        devices: list[_Device] = []
+        await take_turns(map(devices.append, map(msgspec.json.Decoder(_Device).decode, listed)))
         areas = await connection.request("config/area_registry/list", list[_Area])
         floors = await connection.request("config/floor_registry/list", list[_Floor])
         names: dict[str | None, str] = {floor.floor_id: floor.name for floor in floors}

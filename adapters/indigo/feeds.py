@@ -48,7 +48,7 @@ async def keep_trying(follow: Callable[[], Awaitable[None]], wait: float) -> Non
 async def messages(socket: ClientConnection) -> AsyncIterator[Raw]:
     while True:
         try:
-            message = await parse(await socket.recv())
+            message = await parse(await socket.recv(decode=False))
         except ConnectionClosed:
             raise Offline("it closed the connection") from None
         if not isinstance(message, dict):
@@ -67,10 +67,12 @@ async def read_list(web: WebClient, family: Family, wanted: Callable[[Raw], bool
 
 
 async def read_undisplayed(web: WebClient, mirror: Mirror, family: Family) -> None:
+    def is_polled(raw: Any) -> bool:
+        known = mirror.objects.get(family.key(raw["id"]))
+        return not (mirror.displayed(family, raw) or (known and known.live and mirror.published))
+
     listed = await read_list(web, family, lambda raw: not mirror.displayed(family, raw))
-    pushed = {obj.raw["id"] for obj in mirror.of(family) if obj.live and mirror.published}
-    unpushed = (raw for raw in listed if is_object(raw) and raw["id"] not in pushed)
-    mirror.put_all(family, [raw for raw in unpushed if not mirror.displayed(family, raw)], live=False)
+    await mirror.put_all(family, filter(is_polled, filter(is_object, listed)), live=False)
 
 
 async def read_one(web: WebClient, mirror: Mirror, key: str) -> None:
@@ -123,7 +125,7 @@ class Feed:
             self._socket = None
             for answer in self._answers.values():
                 answer.set()
-        self._mirror.put_all(self.family, [], live=True)
+        await self._mirror.put_all(self.family, [], live=True)
         self._loaded.set()
 
     async def _follow(self, socket: ClientConnection) -> None:
@@ -156,7 +158,8 @@ class Feed:
         except TimeoutError:
             if self.family.basic:
                 raise
-            self._mirror.put_all(self.family, [], live=True)
+            if None in self._requested or not self._socket:  # Otherwise it has come, and is being read.
+                await self._mirror.put_all(self.family, [], live=True)
 
     async def ask_again(self) -> None:
         """Ask for the folders, of which a feed reports no change, and for whatever is still unanswered."""
@@ -176,12 +179,12 @@ class Feed:
         verb, listed = message.get("message"), message.get("list")
         if str(message.get("objectType")).endswith(".Folder") or message.get("id") == "folders":
             if isinstance(listed, list):
-                self._mirror.put_folders(self.family, listed)
+                await self._mirror.put_folders(self.family, listed)
             self._have("folders")
         elif verb == "patch":
             await self._take_patch(message.get("objectId"), message.get("patch"))
         elif isinstance(listed, list):
-            self._take_list(listed)
+            await self._take_list(listed)
         elif is_object(raw := message.get("objectDict")) and raw:
             self._requested.discard(raw["id"])
             self._mirror.put(self.family, raw, live=True)
@@ -191,11 +194,11 @@ class Feed:
         elif "error" in message and message.get("id") == "list":
             if self.family.basic:
                 raise Offline(f"it does not list its {self.family.name}s. {Declined(200, message)}")
-            self._take_list([])
+            await self._take_list([])
 
-    def _take_list(self, listed: list[Any]) -> None:
+    async def _take_list(self, listed: list[Any]) -> None:
         self._requested.clear()
-        self._mirror.put_all(self.family, listed, live=True)
+        await self._mirror.put_all(self.family, listed, live=True)
         self._have("list")
 
     async def _take_patch(self, object_id: Any, patch: Any) -> None:

@@ -21,7 +21,7 @@ UNUSED = frozenset({
 _LONG = 64 * 1024
 
 
-async def parse(text: str | bytes, wanted: Callable[[Raw], bool] | None = None) -> Any:
+async def parse(text: bytes | bytearray, wanted: Callable[[Raw], bool] | None = None) -> Any:
     """Return None for what is not JSON. In a long list, objects that are not `wanted` become None as they are read."""
     # Indigo writes with Python's `json`, whose NaN a stricter parser would refuse, with all around it.
     try:

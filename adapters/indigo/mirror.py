@@ -12,6 +12,7 @@ from adapters.indigo.object_types import AUTOMATIONS, DEVICE, FAMILIES, PAGE, VA
 from adapters.indigo.secret_stripping import clean, is_secret, learn_secrets_of, scrub
 from hub.adapter import Link
 from hub.model import Action, Device, Field, Kind, Report
+from hub.tasks import take_turns
 from hub.text import fold
 
 log = logging.getLogger(__name__)
@@ -63,49 +64,55 @@ class Mirror:
         self.published = False
         """False while a connection is still loading, when nothing is reported."""
         self.automations_added = 0
+        self._unpublished: dict[str, Report] = {}
+        self._rooms: set[str] = set()
         self._shapes: dict[object, _Shape] = {}
 
     def of(self, *families: Family) -> list[IndigoObject]:
         return [obj for obj in self.objects.values() if obj.family in families]
 
     def publish(self) -> None:
-        self._link.snapshot(self._describe(obj) for obj in self.objects.values() if obj.family is not PAGE)
+        reports, self._unpublished = self._unpublished, {}
+        self._link.snapshot(reports.values())
         self.published = True
 
-    def put(self, family: Family, raw: Any, live: bool) -> str | None:
+    def put(self, family: Family, raw: Any, live: bool) -> str:
         if not is_object(raw):
             self._link.count("indigo_objects_dropped_total")
-            return None
+            return ""
         key, live = family.key(raw["id"]), live and not (family.basic and raw.get("remoteDisplay") is False)
         self.automations_added += key not in self.objects and family in AUTOMATIONS
         self.objects[key] = obj = IndigoObject(family, key, raw, live)
         self._announce(obj)
         return key
 
-    def put_all(self, family: Family, raws: Iterable[Any], live: bool) -> None:
+    async def put_all(self, family: Family, raws: Iterable[Any], live: bool) -> None:
         """Replace what the feed reports, or what is polled."""
-        present = {self.put(family, raw, live) for raw in raws}
-        for obj in self.of(family):
-            if obj.live == live and obj.key not in present:
-                self.remove(obj.key)
+        absent = {obj.key for obj in self.objects.values() if obj.family is family and obj.live == live}
+        await take_turns(map(absent.discard, (self.put(family, raw, live) for raw in raws)))
+        await take_turns(
+            map(self.remove, (key for key in absent if (obj := self.objects.get(key)) and obj.live == live))
+        )
 
-    def put_folders(self, family: Family, raws: Iterable[Any]) -> None:
+    async def put_folders(self, family: Family, raws: Iterable[Any]) -> None:
         folders = {raw["id"]: raw for raw in raws if is_object(raw)}
         if folders != self.folders[family]:
             self.folders[family] = folders
-            for obj in self.objects.values() if self.published else ():
-                self._announce(obj)
+            self._rooms = {fold(str(folder.get("name"))) for folder in self.folders[DEVICE].values()}
+            current = filter(None, map(self.objects.get, list(self.objects)))
+            await take_turns(map(self._announce, (obj for obj in current if family in (obj.family, DEVICE))))
 
     def remove(self, key: str) -> None:
+        self._unpublished.pop(key, None)
         if self.objects.pop(key, None) and self.published:
             self._link.remove(key)
 
     def patch(self, obj: IndigoObject, patch: Any) -> bool:
         """Apply a patch, or return False, leaving the hub with the state from before it."""
         try:
-            if apply_patch(obj.raw, patch) or obj.secret or obj.unreadable:
+            if apply_patch(obj.raw, patch) or obj.secret or obj.unreadable or not self.published:
                 self._announce(obj)
-            elif self.published:
+            else:
                 self._link.update(obj.key, *read(obj.family, obj.profile, obj.raw))
         except (PatchMismatch, *ODD_DATA):
             return False
@@ -125,8 +132,12 @@ class Mirror:
 
     def _announce(self, obj: IndigoObject) -> None:
         learn_secrets_of(obj.family, obj.raw)
-        if self.published and obj.family is not PAGE:
+        if obj.family is PAGE:
+            return
+        if self.published:
             self._link.report(self._describe(obj))
+        else:
+            self._unpublished[obj.key] = self._describe(obj)
 
     def _describe(self, obj: IndigoObject) -> Report:
         family, raw = obj.family, obj.raw
@@ -169,5 +180,4 @@ class Mirror:
     def _area(self, obj: IndigoObject) -> str | None:
         """A folder of variables or action groups is mostly a topic, and counts only where it is named like a room."""
         name = clean(str(self.folder_of(obj.family, obj.raw).get("name", "")))
-        rooms = (fold(str(folder.get("name"))) for folder in self.folders[DEVICE].values())
-        return name if name and (obj.family is DEVICE or fold(name) in rooms) else None
+        return name if name and (obj.family is DEVICE or fold(name) in self._rooms) else None

@@ -39,7 +39,8 @@ class ServerState(Adapter[IndigoSettings]):
     def visible(self, *families: Family) -> list[IndigoObject]:
         if not self.mirror.published:
             raise Offline(f"{self.link.name} is offline: {self.link.offline_reason}.")
-        return [obj for obj in self.mirror.of(*families) if not ((each := self.link.entity(obj.key)) and each.hidden)]
+        hidden = {entity.device.key for entity in self.link.entities() if entity.hidden}
+        return [obj for obj in self.mirror.of(*families) if obj.key not in hidden]
 
     def redactor(self) -> Redactor:
         return Redactor(self.link)

@@ -98,10 +98,10 @@ class WebClient:
 
     async def request(self, path: str, body: Raw | None = None, wanted: Callable[[Raw], bool] | None = None) -> Any:
         """GET, or POST a body, once. Objects that are not `wanted` may come back as None."""
-        response = await self._exchange(path, body)
+        response, content = await self._exchange(path, body)
         if response.status_code == 401:
             raise KeyRefused(KEY_REFUSED)
-        reply = await parse(response.content, wanted)
+        reply = await parse(content, wanted)
         if isinstance(reply, dict) and "error" in reply:
             raise Declined(response.status_code, reply)
         if response.is_client_error:
@@ -110,12 +110,16 @@ class WebClient:
             raise Unanswered(f"its answer (HTTP {response.status_code}) is not from Indigo's API. Check `url`")
         return reply
 
-    async def _exchange(self, path: str, body: Raw | None) -> httpx2.Response:
+    async def _exchange(self, path: str, body: Raw | None) -> tuple[httpx2.Response, bytearray]:
         async with self._turns:
             if self._client is None or self._client.is_closed:
                 raise Offline("Indigo is not connected.")
             try:
-                return await self._client.request("GET" if body is None else "POST", path, json=body)
+                async with self._client.stream("GET" if body is None else "POST", path, json=body) as response:
+                    content = bytearray()  # Joining a long list at its end would hold it twice, and the loop too.
+                    async for chunk in response.aiter_bytes():
+                        content += chunk
+                return response, content
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 if _caused_by(error, ssl.SSLCertVerificationError):
                     raise await distrust(self._settings) from None

@@ -101,10 +101,10 @@ async def retarget_trigger(
     server.find(target, TRIGGER)
     if not (device or state or change or value):
         raise Refused("Give a `device`, a `state`, a `change` or a `value`.")
-    ids = {server.link.entity_id(obj.key): obj.raw["id"] for obj in server.visible(DEVICE)}
-    if device and device not in ids:
+    watched = next((obj for obj in server.visible(DEVICE) if server.link.entity_id(obj.key) == device), None)
+    if device and not watched:
         raise Refused(f"{server.link.name} has no device with the id '{device[:100]}'. find_entities gives ids.")
-    changes = {"device": ids.get(device or ""), "state": state, "change": change, "value": value}
+    changes = {"device": watched and watched.raw["id"], "state": state, "change": change, "value": value}
     return await server.ask("retarget_trigger", target=target, **changes)
 
 
