@@ -1,5 +1,6 @@
 """Who asked for what, and how it went."""
 
+import asyncio
 import re
 from collections import Counter
 from typing import Annotated, Any
@@ -61,7 +62,8 @@ async def get_audit_log(
     undoes = await hub.audit.entries(_UNDOES, span, 10_000) if span else []
     undone = {each.arguments["command"]: each for each in reversed(undoes)}
     visible = (entry for entry in entries[:limit] if _may_see(hub, caller, entry))
-    shown = [_show(hub, entry, undone.get(entry.id), whole=command is not None) for entry in visible]
+    rows = (_show(hub, entry, undone.get(entry.id), whole=command is not None) for entry in visible)
+    shown = await asyncio.to_thread(list, rows)  # One command may have thousands of results.
     if len(entries) <= limit:
         return {"entries": shown}
     last = entries[limit - 1].id

@@ -127,7 +127,8 @@ async def report_bug(
         parts.append(encode(_without_text(data)))
     used = sorted({each.platform for name, each in hub.controllers.items() if name != OWN})
     versions = f"Lintel {version('lintel-hub')}, Python {platform.python_version()}, {platform.system()}"
-    report = "\n\n".join([*(_anonymous(hub, part) for part in parts), f"{versions}; {', '.join(used)}"])
+    text = await asyncio.to_thread(_anonymous, hub, "\n\n".join(parts))
+    report = f"{text}\n\n{versions}; {', '.join(used)}"
     return {"report": report, "note": "Nothing was posted. Have the person read it before they share it."}
 
 
@@ -152,12 +153,12 @@ def _anonymous(hub: Hub, text: str) -> str:
 
 def _identifying(hub: Hub) -> Iterator[str]:
     yield platform.node()
-    for name, controller in hub.controllers.items():
+    for name, controller in list(hub.controllers.items()):
         yield name if name != OWN else ""
         for key, value in controller.adapter.settings:
             if isinstance(value, str) and key != "writes":
                 yield value
                 with suppress(ValueError):
                     yield urlsplit(value).hostname or ""
-    for entity in hub.registry.entities.values():
+    for entity in list(hub.registry.entities.values()):
         yield from (entity.name, entity.device.name, entity.area or "", entity.device.area or "", *entity.aliases)

@@ -110,6 +110,8 @@ async def export_history(
 
 def select(hub: Hub, caller: Caller, selector: Selector) -> list[Entity]:
     """Return what a reading tool is asked about. No selector means all that the caller sees."""
+    if selector == Selector() and not caller.limited:
+        return list(hub.registry.entities.values())
     pool, accept = hub.selection.narrow(caller, selector)
     if selector.targets:
         pool = dict.fromkeys(entity for target in selector.targets for entity in hub.selection.for_read(caller, target))
@@ -269,10 +271,11 @@ async def _changes(hub: Hub, caller: Caller, entity: Entity, rows: list[Row], si
     )
     likely = {} if caller.areas else await _explained(hub, entity, [row.at for row in shown if row.command is None])
     changes = []
-    for at, name, value, command in shown:
-        change = {"at": stamp(at, hub.home.timezone), "field": name, "from": last.get(name), "to": value}
-        changes.append(change | causes.of(entity.id, command) | ({"likely_cause": likely[at]} if at in likely else {}))
-        last[name] = value
+    for row in shown:
+        change = {"at": stamp(row.at, hub.home.timezone), "field": row.field, "from": last.get(row.field)}
+        change |= {"to": row.value} | causes.of(entity.id, row.command)
+        changes.append(change | ({"likely_cause": likely[row.at]} if row.at in likely else {}))
+        last[row.field] = row.value
     return {"changes": changes} | reply | (_more(hub, shown[0].at, "use `bucket`") if len(within) > limit else {})
 
 

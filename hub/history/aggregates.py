@@ -2,11 +2,9 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import pairwise, repeat
-from operator import itemgetter, sub
+from itertools import accumulate, pairwise
 from typing import Any
 
 from msgspec import Struct
@@ -76,41 +74,33 @@ class Figures(Struct, array_like=True, gc=False):
 def summarise(field: str, records: Iterable[Record], bounds: Sequence[float]) -> dict[int, Figures]:
     """Add up the records between each two bounds. Return those of which anything is known, by the first one's index."""
     found: defaultdict[int, Figures] = defaultdict(Figures)
-    # Flags turn often and hold through many buckets, so it is quicker to add up all their stretches at once.
-    stretches: dict[bool, list[tuple[float, float, Value]]] = {False: [], True: []}
-    moments: list[float] = []
+    # A flag holds through many buckets, so only the two ends of each stretch are noted: by bucket, how many more are
+    # open at its end than at its start, and the seconds by which that count is off within it.
+    flags: defaultdict[bool, tuple[list[int], list[float]]] = defaultdict(
+        lambda: ([0] * len(bounds), [0] * len(bounds))
+    )
     for readings, gaps in records:
-        for stretch in held(readings, gaps, bounds):
-            start, stop, value = stretch
+        for start, stop, value in held(readings, gaps, bounds):
+            first, last = bisect_right(bounds, start) - 1, bisect_right(bounds, stop) - 1
             if type(value) is bool:
-                stretches[value].append(stretch)
-            elif stop <= bounds[index := bisect_right(bounds, start)]:
-                found[index - 1].hold(stop - start, None if field == METER else value)
+                opened, offsets = flags[value]
+                opened[first] += 1
+                opened[last] -= 1
+                offsets[first] -= start - bounds[first]
+                offsets[last] += stop - bounds[last]
             else:
-                for index, seconds in overlaps(start, stop, bounds):
+                for index, seconds in [(first, stop - start)] if first == last else overlaps(start, stop, bounds):
                     found[index].hold(seconds, None if field == METER else value)
         for index, kwh in _metered(readings, gaps, bounds) if field == METER else ():
             found[index].total += kwh
-        moments += _occurrences(field, readings)
-    for flag, some in stretches.items():
-        for index, seconds in enumerate(_seconds_in_each(some, bounds) if some else ()):
-            if seconds:
+        for at in _occurrences(field, readings):
+            if bounds[0] <= at < bounds[-1]:
+                found[bisect_right(bounds, at) - 1].count += 1
+    for flag, (opened, offsets) in flags.items():
+        for index, count in enumerate(accumulate(opened[:-1])):
+            if seconds := round(count * (bounds[index + 1] - bounds[index]) + offsets[index], 6):
                 found[index].hold(seconds, flag)
-    for after, count in Counter(map(partial(bisect_right, bounds), moments)).items() if moments else ():
-        if 0 < after < len(bounds):
-            found[after - 1].count += count
     return found
-
-
-def _seconds_in_each(stretches: Sequence[tuple[float, float, Value]], bounds: Sequence[float]) -> Iterator[float]:
-    """A bucket gets all of each stretch that is open at its end, plus or minus where they stop and start in it."""
-    starts, stops = sorted(map(itemgetter(0), stretches)), sorted(map(itemgetter(1), stretches))
-    started = stopped = 0
-    for first, last in pairwise(bounds):
-        begun = starts[started : (started := bisect_right(starts, last))]
-        ended = stops[stopped : (stopped := bisect_right(stops, last))]
-        within = sum(map(sub, ended, repeat(first))) - sum(map(sub, begun, repeat(first)))
-        yield round((started - stopped) * (last - first) + within, 6)
 
 
 def held(

@@ -8,6 +8,8 @@ from contextlib import suppress
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from hub.errors import Refused, StoreError
 from hub.history.aggregates import Span, merge
 from hub.history.recorder import FOUND_ON_CONNECTING, Recorder
@@ -21,7 +23,7 @@ _BEFORE = "SELECT at, value, command FROM history WHERE series = ? AND at < ? OR
 _WITHIN = "SELECT at, value, command FROM history WHERE series = ? AND at BETWEEN ? AND ? ORDER BY at DESC LIMIT ?"
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True, gc=False):
     """One change of one entity. `command` is None for a change from outside the hub."""
 
     at: float

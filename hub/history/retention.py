@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from hub.errors import StoreError
+from hub.history.series_queries import chunks, microseconds
 from hub.settings import HubSettings
 from hub.store import Store
 
@@ -51,16 +52,15 @@ class Retention:
         # A clock that leaps years ahead must not take the history with it.
         now, home = min(now, self._marks.get("now", now) + MAX_ADVANCE), self._home()
         thin_from, thin_to = self._marks.get("thinned", 0), (now - home.full_history_days * DAY) // HOUR * HOUR
-        bounds = {"drop": now - home.history_days * DAY, "start": thin_from, "end": thin_to}
-        series = [number for (number,) in self._store.read("SELECT id FROM series")]
-        for first in range(0, len(series), 10):  # A few at a time, so that no command waits long for its record.
-            await self._store.write(partial(_prune, series[first : first + 10], bounds))
+        drop, start, end = map(microseconds, (now - home.history_days * DAY, thin_from, thin_to))
+        bounds = {"drop": drop, "start": start, "end": end}
+        [(last,)] = self._store.read("SELECT coalesce(max(id), 0) FROM series")
+        for some in chunks(range(1, last + 1), 10):  # A few at a time, so that no command waits long for its record.
+            await self._store.write(partial(_prune, some, bounds))
         await self._marks.put("now", now)
         await self._marks.put("thinned", thin_to)
 
 
-def _prune(series: list[int], bounds: dict[str, float], connection: sqlite3.Connection) -> None:
-    microseconds = {name: int(seconds * 1e6) for name, seconds in bounds.items()}
-    for number in series:
-        for statement in (_DROP, _THIN):
-            connection.execute(statement, microseconds | {"series": number})
+def _prune(series: Sequence[int], bounds: dict[str, int], connection: sqlite3.Connection) -> None:
+    for statement in (_DROP, _THIN):
+        connection.executemany(statement, [bounds | {"series": number} for number in series])

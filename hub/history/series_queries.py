@@ -1,6 +1,7 @@
 """Reads many series at once. These functions run on a scan's thread.
 
 Each query returns one JSON text, because every row that is fetched must win the interpreter lock back from the loop.
+Each series is decoded only when its turn comes, because the decoder and the garbage collector do not give the lock up.
 """
 
 import math
@@ -66,12 +67,12 @@ def read_records(
         found = _read(connection, _METERS, [each.number for each in chunk if each.field == METER], span)
         found |= _read(connection, _PLAIN, [each.number for each in chunk if each.field != METER], span)
         for each, some in zip(chunk, flags, strict=True):
-            yield found[each.number], merge(gap for number in some for gap in away[number])
+            yield _readings(found[each.number]), merge(gap for number in some for gap in away[number])
 
 
 def read_connections(connection: sqlite3.Connection, series: Iterable[int], span: Span) -> dict[int, list[Reading]]:
     """Return the readings of series such as `online`, with both ends of each gap that touches the span."""
-    return _read(connection, _WHOLE_GAPS, list(series), span)
+    return {number: _readings(raw) for number, raw in _read(connection, _WHOLE_GAPS, list(series), span).items()}
 
 
 def first_change(connection: sqlite3.Connection, series: Sequence[int]) -> float:
@@ -98,8 +99,11 @@ def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[first : first + size] for first in range(0, len(items), size))
 
 
-def _read(connection: sqlite3.Connection, sql: str, series: list[int], span: Span) -> dict[int, list[Reading]]:
-    if not series:
-        return {}
-    found = fetch(connection, sql, series=series, start=microseconds(span[0]), end=microseconds(span[1]))
-    return {number: [(at / 1e6, value) for at, value in rows] for number, rows in zip(series, found, strict=True)}
+def _read(connection: sqlite3.Connection, sql: str, series: list[int], span: Span) -> dict[int, msgspec.Raw]:
+    start, end = map(microseconds, span)
+    found = fetch(connection, sql, list[msgspec.Raw], series=series, start=start, end=end) if series else []
+    return dict(zip(series, found, strict=True))
+
+
+def _readings(raw: msgspec.Raw) -> list[Reading]:
+    return [(at / 1e6, value) for at, value in msgspec.json.decode(raw)]

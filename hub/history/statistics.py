@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from hub.errors import Refused, suggest
 from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, share
@@ -41,7 +43,7 @@ class Question:
     """The rows that are wanted."""
 
 
-class _Source(NamedTuple):
+class _Source(Struct, frozen=True, gc=False):
     entity: Entity
     series: Series
 
@@ -235,9 +237,9 @@ def _may_use_electricity(entity: Entity) -> bool:
 def _each_device_once(sources: list[_Source]) -> list[_Source]:
     """Where a device's meter and its power are two entities, leave out the power."""
     metered = {
-        (entity.controller, entity.device.hardware)
-        for entity, series in sources
-        if entity.device.hardware and series.field == METER and "power" not in entity.state
+        (each.entity.controller, each.entity.device.hardware)
+        for each in sources
+        if each.entity.device.hardware and each.series.field == METER and "power" not in each.entity.state
     }
     return [
         each

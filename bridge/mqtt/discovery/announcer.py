@@ -84,8 +84,9 @@ class Announcer:
 
     def _birth(self, message: MQTTMessage) -> None:
         if message.payload == ONLINE.encode() and not message.retain:
-            while self._withdrawn:
-                self._outbox.add(self._clear, self._withdrawn.pop())
+            # A job of its own, so that it replaces no earlier run.
+            self._outbox.add_all(partial(self._clear), self._withdrawn)
+            self._withdrawn.clear()
             self.announce_all(again=True)
 
     def _clear(self, topic: str) -> None:
@@ -101,8 +102,10 @@ class Announcer:
     def _connected(self, status: Status) -> None:
         # The other hub's `writes` are known only while it is online.
         if status.online and self._platform(status.controller) == MOUNT:
-            for entity in self._registry.of(status.controller):
-                self.announce(entity)
+            self._outbox.add(self._announce_controller, status.controller)
+
+    def _announce_controller(self, name: str) -> None:
+        self._outbox.add_all(partial(self._announce), (entity.id for entity in self._registry.of(name)))
 
     def _platform(self, controller: str) -> str:
         return self._hub.controllers[controller].platform
