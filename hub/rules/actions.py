@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from hub.access import Caller
 from hub.commands.orders import Order, worst
+from hub.conditions.binding import knows_all_devices
 from hub.errors import LintelError, Refused
 from hub.model import Entity, Intent
 from hub.operations import Reply
@@ -164,7 +165,7 @@ class ActionRunner:
 
     def _controllers_of(self, caller: Caller, orders: Sequence[Order]) -> set[str] | None:
         """Return None if a controller that has never answered may have more of what the orders mean."""
-        if not self._context.knows_all_devices:
+        if not knows_all_devices(self._context.registry):
             return None
         return {entity.controller for order in orders for entity, _ in moves_of(self._context, caller, order)}
 

@@ -10,13 +10,12 @@ from typing import NamedTuple
 from hub.access import Caller
 from hub.commands.orders import Order
 from hub.conditions import SILENT, UNREADABLE, Read, Reference
-from hub.conditions.binding import AVAILABLE, read_field
+from hub.conditions.binding import AVAILABLE, NARROWING, NameBindings, TargetLost, read_field
 from hub.errors import Refused
 from hub.model import OWN, Change, Entity, Event, Kind, Value
 from hub.rules.context import RuleContext
 from hub.rules.matching import Match, judge
-from hub.rules.name_bindings import NARROWING, NameBindings, TargetLost, fixed_targets, quoted_readings
-from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS, Rule
+from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS, STEP_KEYS, THIS_AREA, THIS_ENTITY, Rule
 from hub.supervisor import CONNECTING
 
 HOUSE = ""
@@ -82,7 +81,7 @@ class BoundRule:
         """Look its names and its selection up again."""
         rule, registry, self.unresolved = self.rule, self._context.registry, []
         self.named = self._entities(rule.references)
-        self.quoted = self._entities(each for each in quoted_readings(rule) if each.entity not in self.named)
+        self.quoted = self._entities(each for each in rule.quoted if each.entity not in self.named)
         if rule.narrowed or (self.author.limited and rule.own_fields):
             self.members = {entity.id: entity for entity in self._select()}
         else:
@@ -94,8 +93,7 @@ class BoundRule:
             pool = {entity.controller for entity in self.members.values()} if by_entity else registry.controllers
             wanted = (name for name in pool if name != OWN and rule.controller in (None, name))
             self.controllers = list(filter(self.author.sees_controller, wanted))
-        for key in ("then", "keep", "on_clear"):
-            self.steps[key] = list(filter(None, map(self._with_ids, getattr(rule, key))))
+        self.steps = {key: list(filter(None, map(self._with_ids, getattr(rule, key)))) for key in STEP_KEYS}
         self.names.finish()
 
     def subjects(self) -> list[str]:
@@ -212,7 +210,7 @@ class BoundRule:
         found = {}
         for name in dict.fromkeys(each.entity for each in references if each.entity is not None):
             with self._noting_refusal():
-                found[name] = self.names.entity(name)
+                found[name] = self.names.entity(name, "read")
         return found
 
     def _select(self) -> Iterator[Entity]:
@@ -223,17 +221,18 @@ class BoundRule:
                     pool, accept = self._context.selection.narrow(self.author, selector)
                     yield from filter(accept, pool)
                 else:
-                    yield from self.names.resolve("test", target, selector).entities
+                    yield from self.names.resolve(target, selector, "test").entities
 
     def _with_ids(self, step: Order) -> Order | None:
         if step.exclude:
             step = step.model_copy(update={"exclude": tuple(filter(None, map(self.names.exclusion, step.exclude)))})
-        if not (fixed := fixed_targets(step)):
+        fixed = [target for target in step.targets if target != THIS_ENTITY]
+        if not fixed or step.area == THIS_AREA:  # It depends on the entity that fires.
             return step
         ids, lost = dict[str, str](), set[str]()
         for target in fixed:
             try:
-                entities, breadth = self.names.resolve("move", target, step)[:2]
+                entities, breadth = self.names.resolve(target, step, "move")
                 ids |= {target: entities[0].id} if breadth == "named" else {}
             except Refused as refusal:
                 self.unresolved.append(refusal)

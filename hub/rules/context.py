@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 from hub.commands.service import CommandService
 from hub.entities.guarded_moves import Guards
@@ -38,14 +37,3 @@ class RuleContext:
     @property
     def home(self) -> HubSettings:
         return self.settings()
-
-    @property
-    def knows_all_devices(self) -> bool:
-        """Whether every controller has said what it has, now or before the hub's start."""
-        away = {name for name, status in self.registry.controllers.items() if not status.online}
-        return not away or away <= _controllers_with_entities(self.registry, self.registry.revision)
-
-
-@lru_cache(maxsize=1)
-def _controllers_with_entities(registry: Registry, revision: int) -> set[str]:
-    return {entity.controller for entity in registry.everything.values()}

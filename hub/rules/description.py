@@ -8,7 +8,7 @@ from hub.conditions import SILENT, parse_condition
 from hub.model import Entity
 from hub.rules.bound_rule import BoundRule
 from hub.rules.context import RuleContext
-from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, THIS_AREA, THIS_ENTITY
+from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, STEP_KEYS, THIS_AREA, THIS_ENTITY
 from hub.rules.state_text import flag, length, listing, spell, with_unit
 
 _Find = Callable[[str], Entity | None]
@@ -43,7 +43,7 @@ def describe_rule(context: RuleContext, bound: BoundRule) -> str:
         entity = context.registry.entities.get(entity_id)
         return entity if entity and bound.author.sees(entity) else None
 
-    then, keep, on_clear = (_steps(find, bound.steps[key]) for key in ("then", "keep", "on_clear"))
+    then, keep, on_clear = (_steps(find, bound.steps[key]) for key in STEP_KEYS)
     put_back = f"put it back {length(rule.linger)} after that ends" if rule.linger else "put it back when that ends"
     effects = [
         then,

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from itertools import islice
 
-from hub.conditions.binding import AVAILABLE
+from hub.conditions.binding import AVAILABLE, TargetLost, knows_all_devices
 from hub.entities.registry import Status
 from hub.model import Change, Event
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
@@ -15,7 +15,6 @@ from hub.rules.context import RuleContext
 from hub.rules.evaluation import Evaluator
 from hub.rules.index import RuleIndex
 from hub.rules.matching import Timing
-from hub.rules.name_bindings import TargetLost
 from hub.rules.repository import Entry, RuleRepository
 from hub.rules.rule import EVENT, OUTAGE_FIELDS, Rule
 from hub.rules.scheduling import RuleScheduler
@@ -203,7 +202,9 @@ class RuleEngine:
     def _warn(self, bound: BoundRule) -> None:
         """Say what is wrong with a rule, unless a controller that is away may have what it lacks."""
         rule, context = bound.rule, self.context
-        missing = [each for each in bound.unresolved if isinstance(each, TargetLost) or context.knows_all_devices]
+        missing = [
+            each for each in bound.unresolved if isinstance(each, TargetLost) or knows_all_devices(context.registry)
+        ]
         if missing:
             causes = " ".join(dict.fromkeys(map(str, missing[:3])))
             text = f"The rule '{rule.name}' lacks a device. {causes} Edit the rule, and name the device that is meant."

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from hub.access import Caller, Scope, Source
 from hub.arguments import describe_invalid
+from hub.conditions.binding import NameBindings
 from hub.errors import Refused, look_up
 from hub.rules.context import RuleContext
-from hub.rules.name_bindings import NameBindings, names_under
 from hub.rules.rule import Rule
 from hub.text import fold
 
@@ -140,11 +140,13 @@ class RuleRepository:
 
     def bindings(self, entry: Entry, rewritten: Collection[str] = ()) -> NameBindings:
         """Return the ids behind a rule's names. `rewritten` holds keys that were given again, changed or not."""
-        known, stored = self._ids.get(entry.rule.name), self.entries.get(entry.rule.name)
+        rule, context = entry.rule, self._context
+        known, stored = self._ids.get(rule.name), self.entries.get(rule.name)
         if known is None or not stored or not reaches_within(stored.author, entry.author):
-            return NameBindings(self._context, entry.author, {}, ())
-        changed = [key for key, value in entry.rule.written().items() if known.rule.get(key) != value]
-        return NameBindings(self._context, entry.author, known.ids, names_under(entry.rule, {*changed, *rewritten}))
+            return NameBindings(context.registry, context.selection, entry.author, {}, ())
+        changed = [key for key, value in rule.written().items() if known.rule.get(key) != value]
+        renew = rule.names_under({*changed, *rewritten})
+        return NameBindings(context.registry, context.selection, entry.author, known.ids, renew)
 
     def remember(self, rule: Rule, bindings: NameBindings) -> None:
         if bindings.ids and self._ids.get(rule.name) != (ids := _Ids(bindings.ids, rule.written())):

@@ -1,7 +1,7 @@
 """A rule as its author writes it, in the config or through a tool."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -22,13 +22,14 @@ from hub.entities.selection import AnyKind, Selector
 from hub.errors import Refused, look_up
 from hub.model import OWN
 from hub.rules.calendar import Schedule, Window, check_place, parse_dates, parse_days, parse_schedule, parse_window
-from hub.rules.templates import check_step_value, check_template
+from hub.rules.templates import check_step_value, check_template, fields_of, named_reading, step_expression
 from hub.settings import HubSettings, Settings, Words
 from hub.times import Seconds
 
 EVENT, CONTROLLER_OFFLINE = "event", "controller_offline"
 OUTAGE_FIELDS = frozenset({AVAILABLE, SILENT, CONTROLLER_OFFLINE})
 THIS_ENTITY, THIS_AREA = "{id}", "{area}"
+STEP_KEYS = ("then", "keep", "on_clear")
 MAX_JITTER = 6 * 3600
 MAX_CHARACTERS = 50_000
 
@@ -164,15 +165,23 @@ class Rule(Settings):
         if len(self.model_dump_json(exclude_defaults=True)) > MAX_CHARACTERS:
             raise Refused(f"A rule can have {MAX_CHARACTERS:,} characters. Put long lists in a group or a scene.")
         check_place(home, self.window, self.schedule)
-        for step in self.steps:
-            for value in (*step.state.values(), *step.arguments.values()):
-                check_step_value(value)
+        for value in _values(self.steps):
+            check_step_value(value)
         if channels is not None:
             for name in self.channels:
                 look_up(channels, name, "channel")
 
     def written(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+    def names_under(self, keys: Collection[str]) -> set[str]:
+        """Return the names of devices that are written under these keys."""
+        conditions = {"when": self.condition, "clear": self.clearing, "armed_by": self.arming}
+        steps = [step for key in STEP_KEYS if key in keys for step in getattr(self, key)]
+        readings = [read for key, each in conditions.items() if each and key in keys for read in each.references]
+        readings += _quoted([getattr(self, key) for key in ("title", "message") if key in keys], steps)
+        names = {name for step in steps for name in (*step.targets, *step.exclude)}
+        return names.union(self.targets if "targets" in keys else (), (each.entity for each in readings if each.entity))
 
     @property
     def entity_id(self) -> str:
@@ -205,6 +214,11 @@ class Rule(Settings):
     @cached_property
     def references(self) -> tuple[Reference, ...]:
         return tuple(dict.fromkeys(reference for each in self.conditions for reference in each.references))
+
+    @cached_property
+    def quoted(self) -> list[Reference]:
+        """The readings that its messages and its steps' values take, which it does not wait for."""
+        return list(_quoted((self.title, self.message), self.steps))
 
     @cached_property
     def own_fields(self) -> frozenset[str]:
@@ -245,3 +259,13 @@ class Rule(Settings):
     @property
     def channels(self) -> tuple[str, ...]:
         return *self.notify, *self.escalate_to
+
+
+def _values(steps: Iterable[Order]) -> Iterator[object]:
+    return (value for step in steps for value in (*step.state.values(), *step.arguments.values()))
+
+
+def _quoted(templates: Iterable[str | None], steps: Iterable[Order]) -> Iterator[Reference]:
+    yield from filter(None, map(named_reading, fields_of(*templates)))
+    for expression in filter(None, map(step_expression, _values(steps))):
+        yield from expression.references

@@ -7,7 +7,6 @@ from hub.errors import Refused, suggest
 from hub.rules.bound_rule import HOUSE, BoundRule
 from hub.rules.calendar import check_place
 from hub.rules.context import RuleContext
-from hub.rules.name_bindings import quoted_readings
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS
 from hub.rules.steps import OWN_LABELS
 from hub.text import fold
@@ -28,7 +27,7 @@ def find_warnings(context: RuleContext, bound: BoundRule) -> list[str]:
         return [] if bound.controllers else ["It matches no controller."]
     if rule.own_fields and not bound.members:
         return ["It matches no entity."]
-    quoted = [each for each in quoted_readings(rule) if each.entity or each.field not in OWN_LABELS]
+    quoted = [each for each in rule.quoted if each.entity or each.field not in OWN_LABELS]
     return [warning for each in dict.fromkeys((*rule.references, *quoted)) for warning in _about(bound, each)]
 
 

@@ -14,15 +14,15 @@ from msgspec.structs import replace
 from hub.access import Caller, Source
 from hub.commands.orders import Order
 from hub.commands.service import CommandService
-from hub.conditions import parse_condition
-from hub.conditions.binding import bind, reader
+from hub.conditions import Reference, parse_condition
+from hub.conditions.binding import NameBindings, read_field
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
 from hub.entities.sweeps import is_spared_by_label
 from hub.errors import LintelError, Refused
 from hub.history.change_queries import read_changes
 from hub.history.recorder import Recorder
-from hub.model import Change, Entity, Intent, Kind, Move, Role
+from hub.model import Change, Entity, Intent, Kind, Move, Role, Value
 from hub.operations import Reply
 from hub.problems import Problems
 from hub.scenes.presence_periods import FIELDS, MAX_PERIOD, Period, is_in_use, periods
@@ -134,7 +134,7 @@ class Presence:
             raise Refused(f"`jitter` is at most {MAX_JITTER // 3600}h.")
         if (condition := parse_condition(when) if when else None) and (condition.changes or condition.silences):
             raise Refused("`when` must be a state that lasts, without changed(…) or `silent`.")
-        entities = self._chosen(caller, selector)
+        entities, references = self._chosen(caller, selector), condition.references if condition else ()
         plan = Plan(
             caller=replace(caller, name=NAME, source=Source.RULES, command=0, approved=frozenset(), chain=()),
             by=caller.label,
@@ -142,7 +142,7 @@ class Presence:
             since=since,
             until=until,
             when=when,
-            ids=bind(self._selection, caller, condition.references) if condition else {},
+            ids=NameBindings(self._registry, self._selection, caller, {}, ()).owners(references),
             weeks_ago=weeks_ago,
             jitter=jitter,
             seed=secrets.token_hex(8),
@@ -283,7 +283,10 @@ class Presence:
             self._taken_over[change.entity.id] = today
 
     def _holds(self, plan: Plan) -> bool:
-        return not plan.when or bool(parse_condition(plan.when).test(reader(self._registry, plan.ids)))
+        def read(reference: Reference) -> Value:
+            return read_field(self._registry.entities.get(plan.ids[reference.entity or ""]), reference.field)
+
+        return not plan.when or bool(parse_condition(plan.when).test(read))
 
     def _today(self) -> date:
         return (datetime.now(self._settings().timezone) - DAY_TURNS).date()

@@ -127,16 +127,15 @@ class Calculator:
                 yield
 
     def _rebuild(self) -> Iterator[None]:
-        # A name is not bound while the entity that it means may be about to appear.
+        # A name that is not found is no problem while its entity may be about to appear.
         settled = all(each.reason != CONNECTING for each in self._registry.controllers.values())
         formulas: dict[str, Formula] = {}
         for key, definition in self._repository.definitions.items():
             if definition.expression:
-                formula = Formula(self._registry, definition, definition.expression, self._repository.record(key).ids)
+                ids = self._repository.record(key).ids
+                formula = Formula(self._registry, self._selection, definition, definition.expression, ids)
                 try:
-                    if settled:
-                        self._bind(key, formula)
-                    yield from formula.gather(self._selection)
+                    yield from formula.gather()
                     formulas[self._link.entity_id(key)] = self._taken_up(key, formula)
                 except Refused as refusal:
                     self._give_up(self._link.entity_id(key), formula, str(refusal) if settled else None)
@@ -167,14 +166,11 @@ class Calculator:
         self.formulas, self._readers, self._fields_read = formulas, readers, fields_read
         self._pending.discrete, self._pending.covered = discrete, set()
 
-    def _bind(self, key: str, formula: Formula) -> None:
-        formula.bind(self._selection)
-        if formula.ids != self._repository.record(key).ids and self._is_current(self._link.entity_id(key), formula):
-            self._repository.note(key, ids=formula.ids)
-
     def _taken_up(self, key: str, formula: Formula) -> Formula:
         """Describe its variable. Return the one in use if that reads the same, as it may have changes waiting."""
         if (entity := self._link.entity(key)) and self._is_current(entity.id, formula):
+            if formula.names.ids != self._repository.record(key).ids:
+                self._repository.note(key, ids=formula.names.ids)
             self._link.report(Report(replace(entity.device, fields={VALUE: formula.field}), entity.state))
         old = self.formulas.get(self._link.entity_id(key))
         return old if old and old.definition is formula.definition and old.inputs == formula.inputs else formula

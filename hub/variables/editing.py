@@ -96,12 +96,11 @@ class VariableEditor:
     async def _checked_ids(self, entity_id: str, definition: VariableSettings, ids: dict[str, str]) -> dict[str, str]:
         if not definition.expression:
             return {}
-        formula = Formula(self._registry, definition, definition.expression, ids)
-        formula.bind(self._selection)
+        formula = Formula(self._registry, self._selection, definition, definition.expression, ids)
+        await take_turns(formula.gather())
         if cycle := find_cycle(self._named() | {entity_id: set(formula.ids.values())}):
             raise Refused(f"A formula cannot depend on itself: {' → '.join(map(self._name, cycle))}.")
-        await take_turns(formula.gather(self._selection))
-        return formula.ids
+        return formula.names.ids
 
     def _named(self) -> dict[str, set[str]]:
         """Return the ids that each formula names, by the id of its variable."""

@@ -144,6 +144,17 @@ async def test_a_dry_run_learns_nothing_from_a_rule_of_the_same_name(virtual):
 
 
 @on_virtual_time()
+async def test_a_formula_is_not_tied_to_a_lookalike_while_a_controller_has_never_answered(virtual):
+    virtual.down.add("annex")
+    async with virtual.running() as home:
+        await home.replace("Garage Door", name="Main", area="Water")
+        assert (await home.call("save_variable", name="Flowing", formula='"Water Main".open'))["value"] is False
+        home.down.clear()
+        await home.wait("1m")
+        assert (await home.call("get_entity", target="Flowing"))["state"] == {"value": True}
+
+
+@on_virtual_time()
 async def test_a_snapshot_does_not_switch_a_rule_off_for_good(virtual):
     async with virtual.running(COLD) as home:
         await home.call("set_state", targets=["Rule: Cold"], state={"enabled": False}, duration="1m")

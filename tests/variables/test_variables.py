@@ -135,7 +135,7 @@ async def test_a_lost_input_is_a_problem_and_no_new_guess(home, villa):
     villa.drop_clients()
 
     async def reported():
-        return "'Spots' no longer exists" in json.dumps(await home.call("get_overview"))
+        return f"'Spots' was {SPOTS}, which is gone" in json.dumps(await home.call("get_overview"))
 
     await eventually(reported)
     assert await value(home, "Glow") is None
