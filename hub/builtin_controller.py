@@ -77,6 +77,3 @@ class BuiltinController(Adapter[ControllerSettings]):
         if part := self._by_prefix.get(key.partition("-")[0]):
             return part
         raise Refused(f"{self.link.entity_id(key)} no longer exists.")
-
-
-OwnController = BuiltinController

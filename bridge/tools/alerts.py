@@ -32,10 +32,8 @@ async def update_alert(
     meant = alerts.find(caller, alert)
     answered = [alerts.reopen(each) if action == "reopen" else alerts.answer(each, caller, snooze) for each in meant]
     warning = {} if await hub.store.saved() else {"warning": "The store is failing, so a restart may forget this."}
-    return {
-        "total": len(answered),
-        "alerts": [alerts.describe(each, caller) for each in answered[:MAX_SHOWN]],
-    } | warning
+    shown = [alerts.describe(each, caller) for each in answered[:MAX_SHOWN]]
+    return {"total": len(answered), "alerts": shown} | warning
 
 
 @OPERATIONS.add(Scope.READ)
@@ -55,9 +53,7 @@ async def list_alerts(
 def overview(hub: Hub, caller: Caller) -> Reply:
     engine = hub.rules
     active, visible = engine.alerts.listed(caller), engine.repository.visible(caller)
-    warned = [
-        (name, bound.warnings[0]) for name, bound in engine.in_force.items() if bound.warnings and name in visible
-    ]
+    warned = [(name, each.warnings[0]) for name, each in engine.in_force.items() if each.warnings and name in visible]
     more = {"more_alerts": len(active[MAX_SHOWN:]), "rule_warnings": dict(warned[:MAX_SHOWN])}
     listed = [engine.alerts.describe(alert, caller) for alert in active[:MAX_SHOWN]]
     return {"alerts": listed} | {name: value for name, value in more.items() if value}

@@ -7,7 +7,7 @@ from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.entities.selection import Selector
 from hub.operations import Operations, Reply
-from hub.scenes.presence import Presence
+from hub.rules.presence import Presence
 from hub.times import Seconds
 
 OPERATIONS = Operations[Presence]()
@@ -26,10 +26,7 @@ async def replay_presence(
     jitter: Seconds = 900,
 ) -> Reply:
     """While you are away on holiday, replay an earlier week's evenings from history on lights and blinds."""
-    selector = Selector(targets=targets, area=area)
-    return await presence.begin(
-        caller, selector, since=since, until=until, when=when, weeks_ago=weeks_ago, jitter=jitter
-    )
+    return await presence.begin(caller, Selector(targets=targets, area=area), (since, until), when, weeks_ago, jitter)
 
 
 @OPERATIONS.add(Scope.READ)

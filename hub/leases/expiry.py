@@ -242,6 +242,3 @@ class TimerRunner:
 
 def _moves(entity: Entity, timer: Timer) -> bool:
     return not timer.is_lease or leads_elsewhere(entity, timer)
-
-
-Driver = TimerRunner

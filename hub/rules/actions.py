@@ -18,16 +18,13 @@ from hub.model import Entity, Intent
 from hub.operations import Reply
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
-from hub.rules.decision_log import DecisionLog, Verdict
+from hub.rules.decision_log import Verdict
 from hub.rules.matching import Timing
 from hub.rules.owed_closings import OwedClosings, moves_of
 from hub.rules.rule import Rule
 from hub.rules.state_text import listing
 from hub.rules.steps import Steps, steps_for
-from hub.scheduler import Scheduler
 from hub.supervisor import CONNECTING
-from hub.tasks import Tasks
-from hub.times import stamp
 
 MAX_RUNS_A_MINUTE = 40
 """For one rule and subject. A loop that passes through a controller's own logic shows only by its pace."""
@@ -53,18 +50,11 @@ class ActionRunner:
     A move towards off, closed or locked is made all the same, as soon as it can be.
     """
 
-    def __init__(self, context: RuleContext, decisions: DecisionLog) -> None:
+    def __init__(self, context: RuleContext) -> None:
         self._context = context
-        self._decisions = decisions
         self._records: dict[str, _Record] = {}
         self._connection_changed = asyncio.Event()
-        self._scheduler = Scheduler()
-        self._tasks = Tasks()
         context.registry.connections.subscribe(lambda _: self._connection_changed.set())
-
-    async def close(self) -> None:
-        self._scheduler.close()
-        await self._tasks.close()
 
     def last_run(self, rule: str) -> dict[str, Any] | None:
         return record.last_run if (record := self._records.get(rule)) else None
@@ -92,7 +82,7 @@ class ActionRunner:
         rule, chain, now = bound.rule, trigger.chain, asyncio.get_running_loop().time()
         if timing is Timing.UNSEEN:
             reason = "The hub did not see this as it happened, so it moved nothing."
-            self._decisions.note(rule.name, Verdict.SKIPPED, reason)
+            self._context.decisions.note(rule.name, Verdict.SKIPPED, reason)
             return
         most = MAX_RUNS_ON_CHANGES if rule.changes else MAX_RUNS_A_MINUTE
         record = self._records.setdefault(rule.name, _Record())
@@ -108,9 +98,11 @@ class ActionRunner:
 
     def start(self, rule: Rule, caller: Caller, steps: Steps, timing: Timing, keep: Send | None) -> None:
         if steps.orders or steps.refusal:
-            self._tasks.spawn(self._run(rule, caller, steps, timing, keep))
+            self._context.tasks.spawn(self._run(rule, caller, steps, timing, keep))
         else:
-            self._decisions.note(rule.name, Verdict.SKIPPED, "Its devices are gone, or the values for them unknown.")
+            self._context.decisions.note(
+                rule.name, Verdict.SKIPPED, "Its devices are gone, or the values for them unknown."
+            )
 
     async def controllers_tried(self, needed: Container[str] | None = None) -> None:
         """Just after a start, a sensor's controller may answer before that of the valve. None stands for all."""
@@ -123,7 +115,7 @@ class ActionRunner:
 
     async def _run(self, rule: Rule, caller: Caller, steps: Steps, timing: Timing, keep: Send | None) -> None:
         context, orders, reply, owed = self._context, steps.orders, None, None
-        run: dict[str, Any] = {"at": stamp(context.registry.clock(), context.home.timezone), "outcome": "skipped"}
+        run: dict[str, Any] = {"at": context.stamp(context.now()), "outcome": "skipped"}
         failures = []
         try:
             if (renewed := context.tokens.renew(caller)) is None:
@@ -161,7 +153,7 @@ class ActionRunner:
         elif self.problem(rule.name):
             since = asyncio.get_running_loop().time() - (record.failed_at or -PROBLEM_STANDS_FOR)
             settle = partial(self._context.problems.settle, _problem(rule.name))
-            self._scheduler.after(rule.name, PROBLEM_STANDS_FOR - since, settle)
+            self._context.scheduler.after(_problem(rule.name), PROBLEM_STANDS_FOR - since, settle)
 
     def _controllers_of(self, caller: Caller, orders: Sequence[Order]) -> set[str] | None:
         """Return None if a controller that has never answered may have more of what the orders mean."""
@@ -203,8 +195,8 @@ class ActionRunner:
 
     def _report(self, rule: Rule, failure: str, command: int | None = None, skipped: bool = False) -> None:
         self._records.setdefault(rule.name, _Record()).failed_at = asyncio.get_running_loop().time()
-        self._scheduler.cancel(rule.name)
-        self._decisions.note(rule.name, Verdict.SKIPPED if skipped else Verdict.FAILED, failure)
+        self._context.scheduler.cancel(_problem(rule.name))
+        self._context.decisions.note(rule.name, Verdict.SKIPPED if skipped else Verdict.FAILED, failure)
         text = f"The rule '{rule.name}': {failure}"
         self._context.problems.report(_problem(rule.name), text, command=command, lasting=True, urgent=rule.urgent)
 

@@ -18,10 +18,8 @@ from hub.rules.messages import compose
 from hub.rules.repository import reaches_within
 from hub.rules.rule import Rule
 from hub.rules.templates import SUMMARY, fields_of
-from hub.scheduler import Scheduler
 from hub.supervisor import CONNECTING
 from hub.text import fold
-from hub.times import stamp
 
 MAX_PUBLISHED = 500
 _PUBLISH_WITHIN = 0.05
@@ -85,23 +83,15 @@ class Alerts:
         self._notifier = context.notifier
         self._in_force = in_force
         self._all = context.store.documents("alerts", Alert)
-        self._by_rule: dict[str, set[str]] = {}
+        self.by_rule: dict[str, set[str]] = {}
+        """The ids of each rule's alerts."""
         for alert in self._all.values():
-            self._by_rule.setdefault(alert.rule, set()).add(alert.id)
-        self._scheduler = Scheduler(self._now)
-
-    def start(self) -> None:
-        self._scheduler.when_clock_is_set(self._shift)
-
-    def close(self) -> None:
-        self._scheduler.close()
-
-    def rules(self) -> list[str]:
-        return list(self._by_rule)
+            self.by_rule.setdefault(alert.rule, set()).add(alert.id)
+        self._scheduler = context.scheduler
 
     def restore(self, rule: str, bound: BoundRule | None) -> None:
-        """Tell a rule what it had found before. If it is no longer in force, drop its alerts."""
-        for alert in [self._all[each] for each in self._by_rule.get(rule, ())]:
+        """Give a rule back what it had found before. If it is no longer in force, drop its alerts."""
+        for alert in [self._all[each] for each in self.by_rule.get(rule, ())]:
             if not (bound and bound.rule.raises_alerts and bound.rule.when == alert.when):
                 self._drop(alert)
                 continue
@@ -112,13 +102,16 @@ class Alerts:
             if alert.phase is not Phase.CLEARED and alert.recovered_at is None:
                 bound.matches.setdefault(alert.subject, Match(alert.since, met=alert.phase in ACTIVE))
 
+    def get(self, rule: str, subject: str) -> Alert | None:
+        return self._all.get(_id(rule, subject))
+
     def is_open(self, rule: str, subject: str) -> bool:
-        return (alert := self._all.get(_id(rule, subject))) is not None and alert.phase is not Phase.CLEARED
+        return (alert := self.get(rule, subject)) is not None and alert.phase is not Phase.CLEARED
 
     def follow(self, bound: BoundRule, subject: str, match: Match | None, unseen: bool) -> None:
         """Take up a match that began, was met or ended. `unseen` says that it moved nothing."""
-        rule, now = bound.rule, self._now()
-        alert = self._all.get(alert_id := _id(rule.name, subject))
+        rule, now = bound.rule, self._context.now()
+        alert = self.get(rule.name, subject)
         if alert and alert.phase in ACTIVE:
             if match is None:
                 self._notifier.silence(alert.id)
@@ -130,13 +123,12 @@ class Alerts:
                 self._clear(bound, alert)
         elif match:
             cleared_at = alert.cleared_at if alert else None
-            entities = tuple(each.id for each in bound.involved(subject))
             alert = Alert(
-                id=alert_id,
+                id=_id(rule.name, subject),
                 rule=rule.name,
                 when=rule.when,
                 subject=subject,
-                entities=entities,
+                entities=tuple(each.id for each in bound.involved(subject)),
                 phase=Phase.PENDING,
                 since=match.since,
                 cleared_at=cleared_at,
@@ -148,30 +140,24 @@ class Alerts:
         elif alert:
             self._drop(alert)
 
-    def entities_of(self, rule: str, subject: str) -> tuple[str, ...]:
-        return alert.entities if (alert := self._all.get(_id(rule, subject))) else ()
-
     def withdraw(self, rule: str, subject: str) -> None:
         """Drop an alert whose subject is gone. Nobody knows that its problem is, so there is no all-clear."""
-        if alert := self._all.get(_id(rule, subject)):
+        if alert := self.get(rule, subject):
             self._drop(alert)
 
     def find(self, caller: Caller, text: str) -> list[Alert]:
         """Return the active alerts that an id or a rule's name stands for, or refuse."""
-        active = self.listed(caller)
-        if meant := [
-            each for each in active if fold(text) in (each.id, self._knows_rule(each, caller) and fold(each.rule))
-        ]:
+        active, key = self.listed(caller), fold(text)
+        if meant := [each for each in active if key in (each.id, self._knows_rule(each, caller) and fold(each.rule))]:
             return meant
-        raise Refused(
-            f"There is no active alert '{text[:100]}'.", [self.describe(each, caller) for each in active[:10]]
-        )
+        candidates = [self.describe(each, caller) for each in active[:10]]
+        raise Refused(f"There is no active alert '{text[:100]}'.", candidates)
 
     def answer(self, alert: Alert, caller: Caller, snooze: float | None) -> Alert:
         """Acknowledge an alert, or snooze it. Acknowledging one that has recovered ends it, so its return is news."""
         if snooze is None and alert.recovered_at and (bound := self._in_force(alert.rule)):
             return self._clear(bound, replace(alert, answered_by=caller.label))
-        phase, until = (Phase.ACKNOWLEDGED, 0) if snooze is None else (Phase.SNOOZED, self._now() + snooze)
+        phase, until = (Phase.ACKNOWLEDGED, 0) if snooze is None else (Phase.SNOOZED, self._context.now() + snooze)
         self._notifier.silence(alert.id)
         return self._keep(replace(alert, phase=phase, snoozed_until=until, answered_by=caller.label))
 
@@ -205,7 +191,7 @@ class Alerts:
             "message": (knows_rule or not alert.reveals_more) and alert.notice and alert.notice.body,
             "urgent": alert.notice and alert.notice.urgent,
             "by": alert.answered_by,
-            **{name: stamp(at, self._context.home.timezone) for name, at in times.items() if at},
+            **{name: self._context.stamp(at) for name, at in times.items() if at},
         }
         return {name: value for name, value in shown.items() if value}
 
@@ -216,7 +202,7 @@ class Alerts:
                 self._context.bulletins.post(subject, listed)
 
     def _fired(self, bound: BoundRule, alert: Alert, unseen: bool, flapping: bool) -> Alert:
-        rule, now = bound.rule, self._now()
+        rule, now = bound.rule, self._context.now()
         notice = compose(self._context, bound, Trigger(alert.subject), alert.since, Occasion.ALERT, unseen)
         self._notifier.send(notice := replace(notice, alert=alert.id), rule.notify)
         alert = replace(alert, phase=Phase.FIRING, notice=notice, fired_at=now, flapping=flapping)
@@ -229,7 +215,7 @@ class Alerts:
         if bound.rule.all_clear:
             notice = compose(self._context, bound, Trigger(alert.subject), alert.since, Occasion.ALL_CLEAR)
             self._notifier.send(replace(notice, alert=alert.id), _audience(bound.rule, alert))
-        return self._keep(replace(alert, phase=Phase.CLEARED, cleared_at=self._now(), recovered_at=None))
+        return self._keep(replace(alert, phase=Phase.CLEARED, cleared_at=self._context.now(), recovered_at=None))
 
     def _arm(self, alert: Alert) -> None:
         bound = self._in_force(alert.rule) if alert.phase in ACTIVE else None
@@ -251,13 +237,12 @@ class Alerts:
     def _run_due(self, alert: Alert) -> None:
         if (bound := self._in_force(alert.rule)) is None or (first := alert.notice) is None:
             return
-        statuses = (
-            self._context.registry.controllers.get(each.partition(".")[0]) for each in (alert.subject, *alert.entities)
-        )
+        controllers = self._context.registry.controllers
+        statuses = (controllers.get(each.partition(".")[0]) for each in (alert.subject, *alert.entities))
         if any(status and status.reason == CONNECTING for status in statuses):  # It may turn out to be over.
             self._scheduler.after(alert.id, _RECHECK_AFTER, lambda: self._run_due(alert))
             return
-        now = self._now()
+        now = self._context.now()
         due = {task for task, at in self._deadlines(bound.rule, alert).items() if at <= now}
         if "clear" in due:
             self._clear(bound, alert)
@@ -277,28 +262,25 @@ class Alerts:
 
     def _keep(self, alert: Alert) -> Alert:
         self._all[alert.id] = alert
-        self._by_rule.setdefault(alert.rule, set()).add(alert.id)
-        self._publish_soon()
+        self.by_rule.setdefault(alert.rule, set()).add(alert.id)
+        self._scheduler.within(self.publish, _PUBLISH_WITHIN, self.publish)
         self._arm(alert)
         return alert
 
     def _drop(self, alert: Alert) -> None:
         del self._all[alert.id]
-        self._by_rule[alert.rule].remove(alert.id)
-        if not self._by_rule[alert.rule]:
-            del self._by_rule[alert.rule]
+        self.by_rule[alert.rule].remove(alert.id)
+        if not self.by_rule[alert.rule]:
+            del self.by_rule[alert.rule]
         self._scheduler.cancel(alert.id)
-        self._publish_soon()
+        self._scheduler.within(self.publish, _PUBLISH_WITHIN, self.publish)
         if alert.phase in ACTIVE:
             self._notifier.silence(alert.id)
 
-    def _shift(self, seconds: float) -> None:
+    def shift(self, seconds: float) -> None:
         """A snooze lasts as long as it was given, whatever the clock is set to."""
         for alert in list(self._all.values()):
             self._keep(replace(alert, **{name: at + seconds for name in _TIMES if (at := getattr(alert, name))}))
-
-    def _publish_soon(self) -> None:
-        self._scheduler.within(self.publish, _PUBLISH_WITHIN, self.publish)
 
     def _visible(self, alert: Alert, caller: Caller | None) -> bool:
         entities = [self._context.registry.entities.get(each) for each in alert.entities]
@@ -316,9 +298,6 @@ class Alerts:
 
     def _existing(self, channels: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in dict.fromkeys(channels) if name in self._notifier.channels)
-
-    def _now(self) -> float:
-        return self._context.registry.clock()
 
 
 def _id(rule: str, subject: str) -> str:

@@ -251,7 +251,7 @@ class BoundRule:
             return UNREADABLE  # The controller is then the one subject that stands for them all.
         if reference.field == AVAILABLE:
             return entity.available
-        now, listening = self._context.registry.clock(), self._listening.get(entity.controller, status.since)
+        now, listening = self._context.now(), self._listening.get(entity.controller, status.since)
         if entity.reported_at < listening and now - listening <= max(self.rule.silences, default=0):
             return UNREADABLE  # It may have spoken while the hub was not listening.
         return now - entity.reported_at
@@ -260,7 +260,7 @@ class BoundRule:
         status = self._context.registry.controllers.get(name)
         if status is None or status.reason == CONNECTING or reference.entity is not None or reference.changed:
             return UNREADABLE
-        silence = 0 if status.online else self._context.registry.clock() - status.since
+        silence = 0 if status.online else self._context.now() - status.since
         readings = {AVAILABLE: status.online, CONTROLLER_OFFLINE: not status.online, SILENT: silence}
         return readings.get(reference.field, UNREADABLE)
 

@@ -1,9 +1,8 @@
 """Why each rule did something, or did not."""
 
-from collections import deque
-from collections.abc import Callable
+import time
+from collections import defaultdict, deque
 from enum import StrEnum
-from typing import NamedTuple
 
 MAX_DECISIONS = 20
 MAX_DETAIL_LENGTH = 500
@@ -23,28 +22,11 @@ class Verdict(StrEnum):
     RELEASED = "released"
 
 
-class Decision(NamedTuple):
-    """One verdict, with the readings or the reason behind it."""
+class DecisionLog(defaultdict[str, deque[tuple[float, Verdict, str]]]):
+    """By rule, the latest verdicts since the hub started, newest first, each with its time and its readings."""
 
-    at: float
-    verdict: Verdict
-    detail: str
-
-
-class DecisionLog:
-    """The latest decisions of each rule since the hub started."""
-
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock = clock
-        self._by_rule: dict[str, deque[Decision]] = {}
+    def __init__(self) -> None:
+        super().__init__(lambda: deque(maxlen=MAX_DECISIONS))
 
     def note(self, rule: str, verdict: Verdict, detail: str) -> None:
-        decisions = self._by_rule.setdefault(rule, deque(maxlen=MAX_DECISIONS))
-        decisions.appendleft(Decision(self._clock(), verdict, detail[:MAX_DETAIL_LENGTH].strip()))
-
-    def of(self, rule: str) -> list[Decision]:
-        """Return them newest first."""
-        return list(self._by_rule.get(rule, ()))
-
-    def forget(self, rule: str) -> None:
-        self._by_rule.pop(rule, None)
+        self[rule].appendleft((time.time(), verdict, detail[:MAX_DETAIL_LENGTH].strip()))

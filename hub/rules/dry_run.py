@@ -1,8 +1,9 @@
 """What a rule matches now, and when it would have fired. Nothing is sent or moved."""
 
 import asyncio
+import math
 from collections.abc import Iterator, Sequence
-from itertools import groupby, takewhile
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from hub.conditions import UNREADABLE, Reference
@@ -10,6 +11,7 @@ from hub.conditions.binding import AVAILABLE
 from hub.errors import Refused
 from hub.history.change_queries import read_changes
 from hub.model import Entity, Value
+from hub.operations import Reply
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.matching import Match, advance, judge
@@ -17,7 +19,6 @@ from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, Rule
 from hub.rules.steps import check_steps
 from hub.rules.warnings import find_warnings
 from hub.settings import HubSettings
-from hub.times import stamp
 
 MAX_LISTED = 20
 MAX_REPLAYED = 200
@@ -50,17 +51,17 @@ def current_matches(context: RuleContext, bound: BoundRule) -> dict[str, Any]:
     }
     if len(meeting) > MAX_LISTED:
         found["more_matches"] = len(meeting) - MAX_LISTED
-    now = context.registry.clock()
+    now = context.now()
     if rule.window:
         found["in_window"] = rule.window.holds(now, context.home)
-    for at in _runs(rule, now, now + 366 * 86400, context.home, most=1):
-        found["next_run"] = stamp(at, context.home.timezone)
+    if at := next(_runs(rule, now, now + 366 * 86400, context.home), None):
+        found["next_run"] = context.stamp(at)
     return found
 
 
 async def replay(context: RuleContext, bound: BoundRule, since: float) -> dict[str, Any]:
     """Play the stored history through a rule."""
-    rule, now = bound.rule, context.registry.clock()
+    rule, now = bound.rule, context.now()
     if rule.silences or CONTROLLER_OFFLINE in bound.fields:
         return {"note": "History holds neither silences nor outages of controllers, so this rule cannot be replayed."}
 
@@ -79,28 +80,25 @@ async def replay(context: RuleContext, bound: BoundRule, since: float) -> dict[s
         firings = await asyncio.to_thread(_Replay(bound, own, context.home).firings, steps, since)
         fired += [(at, subject, ended) for at, ended in firings.items()]
     fired = sorted(fired, key=lambda each: each[:2])[: 1 if rule.once else None]
-    latest = [_firing(bound, *each, context.home) for each in fired[-MAX_LISTED:]]
-    reply = {"since": stamp(since, context.home.timezone), "times_fired": len(fired), "would_have_fired": latest}
+    latest = [_firing(context, bound, *each) for each in fired[-MAX_LISTED:]]
+    reply = {"since": context.stamp(since), "times_fired": len(fired), "would_have_fired": latest}
     if len(subjects) > MAX_REPLAYED:
         reply["note"] = f"Only {MAX_REPLAYED} of {len(subjects)} entities were replayed. Narrow the rule for the rest."
     return reply
 
 
-def _runs(rule: Rule, since: float, until: float, home: HubSettings, most: int) -> list[float]:
-    def every() -> Iterator[float]:
-        at: float | None = since
-        for _ in range(MAX_SCHEDULED):
-            if rule.schedule and at and (at := rule.schedule.next_run(at, home)):
-                yield at
-
-    allowed = (at for at in takewhile(until.__ge__, every()) if not rule.window or rule.window.holds(at, home))
-    return [at for _, at in zip(range(most), allowed, strict=False)]
+def _runs(rule: Rule, at: float, until: float, home: HubSettings) -> Iterator[float]:
+    for _ in range(MAX_SCHEDULED):
+        if not rule.schedule or (at := rule.schedule.next_run(at, home) or math.inf) > until:
+            return
+        if not rule.window or rule.window.holds(at, home):
+            yield at
 
 
 def _marks(rule: Rule, since: float, until: float, home: HubSettings) -> list[_Step]:
     """Return the moments at which the rule is tested though nothing changed."""
     if rule.momentary:
-        return [_Step(at) for at in _runs(rule, since, until, home, MAX_SCHEDULED)]
+        return [_Step(at) for at in _runs(rule, since, until, home)]
     marks = [since]
     while rule.window and (edge := rule.window.next_edge(marks[-1], home)) < until:
         marks.append(edge)
@@ -161,12 +159,12 @@ class _Replay:
         return self._known.get((entity, reference.field), UNREADABLE) if available else UNREADABLE
 
 
-def _firing(bound: BoundRule, at: float, subject: str, cleared: float | None, home: HubSettings) -> dict[str, Any]:
+def _firing(context: RuleContext, bound: BoundRule, at: float, subject: str, cleared: float | None) -> Reply:
     rule, times = bound.rule, {"at": at, "cleared": cleared}
     if rule.keep:
-        ends = [cleared, rule.window.closing(at, home) if rule.window else None]
+        ends = [cleared, rule.window.closing(at, context.home) if rule.window else None]
         times["kept_until"] = (end := min(filter(None, ends), default=None)) and end + rule.linger
-    return {name: stamp(each, home.timezone) for name, each in times.items() if each} | _named(bound, subject)
+    return {name: context.stamp(each) for name, each in times.items() if each} | _named(bound, subject)
 
 
 def _named(bound: BoundRule, subject: str) -> dict[str, Any]:

@@ -5,10 +5,8 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
-from pydantic import ValidationError
-
 from hub.access import Caller
-from hub.arguments import describe_invalid
+from hub.arguments import validated
 from hub.errors import Refused, look_up
 from hub.leases.repository import BY_COMMAND
 from hub.operations import Reply
@@ -20,7 +18,7 @@ from hub.rules.repository import CONFIG, Entry, authored
 from hub.rules.rule import Rule
 from hub.rules.steps import check_steps
 from hub.rules.warnings import find_warnings
-from hub.times import parse_duration, parse_moment, stamp
+from hub.times import parse_duration, parse_moment
 
 DRY_RUN_OVER = "7d"
 KEYS = {field.alias or name: field for name, field in Rule.model_fields.items() if name != "name"}
@@ -34,7 +32,7 @@ async def save(
         repository, name = engine.repository, engine.repository.spelling(caller, name)
         if changes.keys() == {"enabled"} and not unset:
             entry = repository.changeable(caller, name)
-            await repository.switch(entry, _validated(entry.rule.written() | dict(changes)).enabled, caller)
+            await repository.switch(entry, validated(Rule, entry.rule.written() | dict(changes)).enabled, caller)
             _end_timers(engine, entry.rule)
             engine.refresh(name)
             return {"saved": "changed"} | describe(engine, repository.entries[name])
@@ -112,8 +110,8 @@ def describe(engine: RuleEngine, entry: Entry, with_decisions: bool = False) -> 
     shown |= {"made_by": entry.made_by, "scope": entry.author.scope} | found
     if with_decisions:
         shown["decisions"] = [
-            {"at": stamp(at, context.home.timezone), "decision": verdict, "detail": detail}
-            for at, verdict, detail in engine.decisions.of(rule.name)
+            {"at": context.stamp(at), "decision": verdict, "detail": detail}
+            for at, verdict, detail in context.decisions.get(rule.name, ())
         ]
     return shown | {key: value for key, value in details.items() if value}
 
@@ -141,7 +139,7 @@ def _draft(
     written = kept | dict(changes) | {"name": name}
     if isinstance(at := written.get("at"), str | list | tuple):
         written["at"] = [_absolute(engine, each) for each in ([at] if isinstance(at, str) else at)]
-    rule = _validated(written)
+    rule = validated(Rule, written)
     rule.check_against(engine.context.home, engine.context.notifier.channels)
     engine.context.commands.check_names(caller, (rule.selector, *rule.steps))
     return authored(rule, caller, old)
@@ -155,14 +153,7 @@ def _absolute(engine: RuleEngine, at: object) -> object:
         wait = parse_duration(at.strip()[1:])
     except ValueError as error:
         raise Refused(f"at: {error}.") from None
-    return stamp(engine.context.registry.clock() + wait + 1, engine.context.home.timezone)  # Whole seconds, not sooner.
-
-
-def _validated(written: Mapping[str, Any]) -> Rule:
-    try:
-        return Rule.model_validate(written)
-    except ValidationError as error:
-        raise Refused(describe_invalid(error)) from None
+    return engine.context.stamp(engine.context.now() + wait + 1)  # Whole seconds, not sooner.
 
 
 def _check(engine: RuleEngine, bound: BoundRule, old: Entry | None) -> None:
@@ -173,7 +164,7 @@ def _check(engine: RuleEngine, bound: BoundRule, old: Entry | None) -> None:
     if unclear := next((each for each in bound.unresolved if each.candidates and str(each) not in had), None):
         raise unclear
     if _is_past(engine, rule) and not (old and old.rule.at == rule.at):
-        raise Refused(f"at: that time has passed. It is now {stamp(context.registry.clock(), context.home.timezone)}.")
+        raise Refused(f"at: that time has passed. It is now {context.stamp(context.now())}.")
     new = [each for each in find_warnings(context, bound) if each not in had]
     if new and all(context.registry.controllers[name].online for name in _controllers_of(engine, bound)):
         raise Refused(f"The rule could never work. {' '.join(new[:3])}")
@@ -189,12 +180,11 @@ def _controllers_of(engine: RuleEngine, bound: BoundRule) -> set[str]:
 
 
 def _is_past(engine: RuleEngine, rule: Rule) -> bool:
-    context = engine.context
-    return rule.schedule is not None and rule.schedule.next_run(context.registry.clock(), context.home) is None
+    return rule.schedule is not None and rule.schedule.next_run(engine.context.now(), engine.context.home) is None
 
 
 async def _dry_run(engine: RuleEngine, bound: BoundRule, since: str = DRY_RUN_OVER) -> Reply:
-    context, now = engine.context, engine.context.registry.clock()
+    context, now = engine.context, engine.context.now()
     try:
         start = parse_moment(since, datetime.fromtimestamp(now, context.home.timezone))
     except ValueError as error:

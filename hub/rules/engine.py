@@ -19,10 +19,8 @@ from hub.rules.repository import Entry, RuleRepository
 from hub.rules.rule import EVENT, OUTAGE_FIELDS, Rule
 from hub.rules.scheduling import RuleScheduler
 from hub.rules.warnings import find_warnings
-from hub.scheduler import Scheduler
 from hub.signals import Signal
 from hub.supervisor import CONNECTING
-from hub.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
@@ -46,16 +44,14 @@ class RuleEngine:
         """The rule of this name was added, changed or removed. None says that all rules are loaded."""
         self._evaluator = Evaluator(context, self._still_in_force, self._stop_after_once)
         self.alerts = self._evaluator.alerts
-        self.decisions = self._evaluator.decisions
         self.runner = self._evaluator.runner
         self._index = RuleIndex()
-        self._scheduler = Scheduler()
-        self._times = RuleScheduler(context, self._evaluator, self._on_clock_set)
+        self._scheduler = context.scheduler
+        self._times = RuleScheduler(context, self._evaluator)
         self._statuses: dict[str, Status] = {}
         self._listening: dict[str, float] = {}
         self._reloading: dict[str, None] = {}
         self._outdated = asyncio.Event()
-        self._tasks = Tasks()
         registry = context.registry
         self._subscriptions = [
             registry.changed.subscribe(self._on_change),
@@ -66,16 +62,16 @@ class RuleEngine:
         ]
 
     def start(self) -> None:
-        self._evaluator.start()
-        self._times.start()
-        self._tasks.spawn(self._follow_house())
+        self._evaluator.read_clock()
+        self._scheduler.when_clock_is_set(self._on_clock_set)
+        self.context.tasks.spawn(self._follow_house())
 
     def configure(self, rules: Sequence[Rule], settle: float) -> None:
         """Take up the config's rules. The first call, after `start`, also resumes the stored ones."""
         self.alerts.settle = settle
         evaluator, before = self._evaluator, list(self.repository.entries)
         self.repository.configure(rules, at_start=not self.configured)
-        names = dict.fromkeys((*self.repository.entries, *before, *self.alerts.rules(), *evaluator.saved.names()))
+        names = dict.fromkeys((*self.repository.entries, *before, *self.alerts.by_rule, *evaluator.saved.by_rule))
         if self.configured:
             self._reload(names)
             return
@@ -93,9 +89,9 @@ class RuleEngine:
         for unsubscribe in self._subscriptions:
             unsubscribe()
         self._scheduler.close()
-        await self._times.close()
-        await self._tasks.close()
-        await self._evaluator.close(self.in_force.values())
+        await self.context.tasks.close()
+        for bound in self.in_force.values():
+            self._evaluator.saved.save(bound, stopped_at=self._evaluator.now())
 
     def bind(self, entry: Entry, rewritten: Collection[str] = ()) -> BoundRule:
         """Tie a rule to the house, without putting it in force."""
@@ -117,11 +113,11 @@ class RuleEngine:
             self._put_in_force(self.bind(wanted), kept)
         else:
             self.alerts.restore(name, None)
-            evaluator.saved.forget(name)
+            evaluator.saved.by_rule.pop(name, None)
             evaluator.leases.release_unwanted(kept)
         if not entry:
             self.runner.forget(name)
-            self.decisions.forget(name)
+            self.context.decisions.pop(name, None)
         self.refreshed.emit(name)
 
     def _reload(self, names: Iterable[str] = ()) -> None:
@@ -139,14 +135,14 @@ class RuleEngine:
         evaluator, rule, at_start = self._evaluator, bound.rule, not self.configured
         self.in_force[rule.name] = bound
         evaluator.saved.resume(bound, at_start)
-        if not at_start:
-            evaluator.note_saving(bound)
+        if not at_start:  # What already holds is kept at once, though it is no occasion for `then`.
+            bound.saved_at = evaluator.now() + 1
         if rule.raises_alerts:  # It may have been given a channel, which is to hear of what holds.
             bound.matches = {key: match for key, match in bound.matches.items() if self.alerts.is_open(rule.name, key)}
         self.alerts.restore(rule.name, bound)
         evaluator.leases.add(bound)
         evaluator.leases.release_unwanted(kept_before)
-        self._times.add(bound, evaluator.saved.planned_run(rule) if at_start else None)
+        self._times.add(bound, at_start)
         self._attach(bound)
         evaluator.sweep(bound)
         evaluator.saved.save(bound)
@@ -202,9 +198,8 @@ class RuleEngine:
     def _warn(self, bound: BoundRule) -> None:
         """Say what is wrong with a rule, unless a controller that is away may have what it lacks."""
         rule, context = bound.rule, self.context
-        missing = [
-            each for each in bound.unresolved if isinstance(each, TargetLost) or knows_all_devices(context.registry)
-        ]
+        is_certain = bound.unresolved and knows_all_devices(context.registry)
+        missing = [each for each in bound.unresolved if is_certain or isinstance(each, TargetLost)]
         if missing:
             causes = " ".join(dict.fromkeys(map(str, missing[:3])))
             text = f"The rule '{rule.name}' lacks a device. {causes} Edit the rule, and name the device that is meant."
@@ -222,7 +217,8 @@ class RuleEngine:
         if subject == HOUSE and bound.rule.own_fields:
             return True
         present = {HOUSE, *bound.controllers, *(entity.id for entity in bound.involved(subject))}
-        for each in {subject, *self.alerts.entities_of(bound.rule.name, subject)} - present:
+        alert = self.alerts.get(bound.rule.name, subject)
+        for each in {subject, *(alert.entities if alert else ())} - present:
             status = registry.controllers.get(each.partition(".")[0])
             if status is None or status.online or each in registry.everything:
                 return True
@@ -270,7 +266,8 @@ class RuleEngine:
 
     def _on_clock_set(self, jump: float) -> None:
         """The clock was set or the machine slept. No device fell silent, and any window may have turned."""
-        self._listening |= dict.fromkeys(self._listening, self.context.registry.clock())
+        self._listening |= dict.fromkeys(self._listening, self.context.now())
+        self._times.follow_clock(jump)
         self._evaluator.shift(self.in_force.values(), jump)
         self._reload(self.in_force)
 

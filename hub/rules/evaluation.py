@@ -1,4 +1,4 @@
-"""Tests one rule for one subject, and sets off what follows: its alert, its message and its steps."""
+"""Tests one rule for one subject, and starts what follows: its alert, its message and its steps."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from hub.rules.actions import ActionRunner
 from hub.rules.alerts import Alerts
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
-from hub.rules.decision_log import DecisionLog, Verdict
+from hub.rules.decision_log import Verdict
 from hub.rules.keep_leases import KeepLeases
 from hub.rules.matching import LATE_AFTER, Match, Timing, advance
 from hub.rules.messages import compose, explain
@@ -19,8 +19,6 @@ from hub.rules.rule import Rule
 from hub.rules.saved_state import SavedState
 from hub.rules.state_text import length
 from hub.rules.steps import aim_of
-from hub.scheduler import Scheduler
-from hub.tasks import Tasks
 
 _TESTS_AT_ONCE = 250
 
@@ -31,33 +29,23 @@ class Evaluator:
     def __init__(
         self, context: RuleContext, in_force: Callable[[str], BoundRule | None], fired_once: Callable[[Rule], object]
     ) -> None:
-        self.decisions = DecisionLog(lambda: context.registry.clock())
         self.alerts = Alerts(context, in_force)
-        self.runner = ActionRunner(context, self.decisions)
-        self.leases = KeepLeases(context, self.runner, self.decisions, self._now)
+        self.runner = ActionRunner(context)
+        self.leases = KeepLeases(context, self.runner, self.now)
         self.saved = SavedState(context.store)
         self._context = context
         self._in_force = in_force
         self._fired_once = fired_once
-        self._scheduler = Scheduler()
-        self._tasks = Tasks()
+        self._scheduler = context.scheduler
         self._clock_lead = 0.0
 
-    def start(self) -> None:
-        self._clock_lead = self._context.registry.clock() - asyncio.get_running_loop().time()
-        self.alerts.start()
-
-    async def close(self, rules: Iterable[BoundRule]) -> None:
-        await self._tasks.close()
-        for bound in rules:
-            self.saved.save(bound, stopped_at=self._now())
-        for part in (self._scheduler, self.alerts, self.leases):
-            part.close()
-        await self.runner.close()
+    def read_clock(self) -> None:
+        self._clock_lead = self._context.now() - asyncio.get_running_loop().time()
 
     def shift(self, rules: Iterable[BoundRule], seconds: float) -> None:
         """The wall clock was set, and every wait is to last as long as before."""
-        self._clock_lead = self._context.registry.clock() - asyncio.get_running_loop().time()
+        self.read_clock()
+        self.alerts.shift(seconds)
         for bound in rules:
             bound.saved_at = bound.saved_at and bound.saved_at + seconds
             if bound.matches or bound.gaps:
@@ -65,19 +53,15 @@ class Evaluator:
                 bound.gaps = {subject: at + seconds for subject, at in bound.gaps.items()}
                 self.saved.save(bound)
 
-    def note_saving(self, bound: BoundRule) -> None:
-        """What already holds when a rule is saved is kept at once, though it is no occasion for `then`."""
-        bound.saved_at = self._now() + 1
-
     def retire(self, bound: BoundRule) -> None:
         self.leases.remove(bound)
         for subject in bound.matches:
-            self._scheduler.cancel((bound, subject))
+            self._scheduler.cancel((bound, subject, "for"))
 
     def withdraw(self, bound: BoundRule, subject: str) -> None:
         """Drop a match whose subject is gone. Nobody knows that it is over, so nothing is told and nothing runs."""
         del bound.matches[subject]
-        self._scheduler.cancel((bound, subject))
+        self._scheduler.cancel((bound, subject, "for"))
         self.alerts.withdraw(bound.rule.name, subject)
         self._keep(bound, Trigger(subject), Timing.UNSEEN)
         self.saved.save(bound)
@@ -87,7 +71,7 @@ class Evaluator:
         subjects = bound.to_sweep()
         self._test_all(bound, subjects[:_TESTS_AT_ONCE], live)
         if rest := subjects[_TESTS_AT_ONCE:]:
-            self._tasks.spawn(self.sweep_gradually(bound, rest, live))
+            self._context.tasks.spawn(self.sweep_gradually(bound, rest, live))
 
     async def sweep_gradually(self, bound: BoundRule, subjects: Sequence[str], live: bool = False) -> float:
         """Return the seconds of work."""
@@ -106,7 +90,7 @@ class Evaluator:
         armed = self._arm(bound, subject, read)
         if rule.momentary:
             return
-        before, holds, now = bound.matches.get(subject), bound.judge(subject, read), self._now()
+        before, holds, now = bound.matches.get(subject), bound.judge(subject, read), self.now()
         if subject in bound.controllers and (status := self._context.registry.controllers.get(subject)):
             holds = False if status.online else holds
         if holds and not (before or bound.has_subject(subject)):
@@ -120,13 +104,17 @@ class Evaluator:
             return
         if match and not match.met and now < (due := match.since + rule.hold):
             wait = max(due - now, 0.001)
-            self._scheduler.after((bound, subject), wait, partial(self.test, bound, Trigger(subject)))
+            self._scheduler.after((bound, subject, "for"), wait, partial(self.test, bound, Trigger(subject)))
         else:
-            self._scheduler.cancel((bound, subject))
+            self._scheduler.cancel((bound, subject, "for"))
         timing = Timing.ON_TIME if live else Timing.LATE
         if match != before:
             timing = self._move_on(bound, trigger, before, match) if _phase(match) != _phase(before) else timing
-            self._store(bound, subject, match)
+            if match:
+                bound.matches[subject] = match
+            else:
+                bound.matches.pop(subject, None)
+            self.saved.save(bound)
         self._keep(bound, trigger, timing)
 
     def occur(self, bound: BoundRule, triggers: Iterable[Trigger], timing: Timing) -> None:
@@ -144,11 +132,11 @@ class Evaluator:
         if unmet and not met and bound.rule.at:
             self._note(bound, unmet[0], Verdict.SKIPPED, "Its condition does not hold.")
         if met and self._in_force(bound.rule.name) is bound:
-            self._fire(bound, met, self._now(), timing)
+            self._fire(bound, met, self.now(), timing)
 
     def _test_all(self, bound: BoundRule, subjects: Iterable[str], live: bool) -> None:
         # Between a jump of the wall clock and its discovery, every device would seem to have fallen silent.
-        if not bound.rule.silences or abs(self._context.registry.clock() - self._now()) < LATE_AFTER:
+        if not bound.rule.silences or abs(self._context.now() - self.now()) < LATE_AFTER:
             for subject in subjects:
                 self.test(bound, Trigger(subject), live)
 
@@ -176,7 +164,7 @@ class Evaluator:
 
     def _move_on(self, bound: BoundRule, trigger: Trigger, before: Match | None, match: Match | None) -> Timing:
         """Act on a match that began, was met or ended. Return how late that was learned."""
-        rule, subject, now = bound.rule, trigger.subject, self._now()
+        rule, subject, now = bound.rule, trigger.subject, self.now()
         timing = match.timing(rule, now) if match else Timing.ON_TIME
         if rule.raises_alerts:
             self.alerts.follow(bound, subject, match, timing is Timing.UNSEEN)
@@ -197,17 +185,9 @@ class Evaluator:
         aim = aim_of(bound, "on_clear", subject)
         return all(aim_of(bound, "on_clear", each) != aim for each in others)
 
-    def _store(self, bound: BoundRule, subject: str, match: Match | None) -> None:
-        if match:
-            bound.matches[subject] = match
-        else:
-            bound.matches.pop(subject, None)
-        self.saved.save(bound)
-
     def _keep(self, bound: BoundRule, trigger: Trigger, timing: Timing) -> None:
-        if bound.rule.keep and self.leases.follow(
-            bound, trigger, timing, partial(self._retest, bound, trigger.subject)
-        ):
+        retest = partial(self._retest, bound, trigger.subject)
+        if bound.rule.keep and self.leases.follow(bound, trigger, timing, retest):
             self.saved.save(bound)
 
     def _retest(self, bound: BoundRule, subject: str) -> None:
@@ -239,9 +219,9 @@ class Evaluator:
         self._note(bound, trigger, Verdict.NOT_ARMED if bound.in_window else Verdict.OUTSIDE_WINDOW)
 
     def _note(self, bound: BoundRule, trigger: Trigger, verdict: Verdict, reason: str = "") -> None:
-        self.decisions.note(bound.rule.name, verdict, f"{explain(self._context, bound, trigger)} {reason}")
+        self._context.decisions.note(bound.rule.name, verdict, f"{explain(self._context, bound, trigger)} {reason}")
 
-    def _now(self) -> float:
+    def now(self) -> float:
         """The wall clock, but moving only in `shift`, so that no wait ends between a jump and its discovery."""
         return asyncio.get_running_loop().time() + self._clock_lead
 

@@ -16,13 +16,12 @@ from hub.operations import Reply
 from hub.rules.actions import ActionRunner
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
-from hub.rules.decision_log import DecisionLog, Verdict
+from hub.rules.decision_log import Verdict
 from hub.rules.matching import Match, Timing
 from hub.rules.owed_closings import moves_of
 from hub.rules.rule import Rule
 from hub.rules.state_text import length
 from hub.rules.steps import Steps, aim_of
-from hub.scheduler import Scheduler
 
 MAX_UNKNOWN = 600.0
 """For how long a condition that cannot be read goes on keeping."""
@@ -45,24 +44,18 @@ class KeepLeases:
     It asks only when the condition begins, so what a person changes meanwhile stays as they left it.
     """
 
-    def __init__(
-        self, context: RuleContext, runner: ActionRunner, decisions: DecisionLog, now: Callable[[], float]
-    ) -> None:
+    def __init__(self, context: RuleContext, runner: ActionRunner, now: Callable[[], float]) -> None:
         self._context = context
         self._timers = context.commands.timers
         self._runner = runner
-        self._decisions = decisions
         self._now = now
-        self._scheduler = Scheduler()
+        self._scheduler = context.scheduler
         self._in_force: dict[str, BoundRule] = {}
         self._not_taken: set[str] = set()
         self._unknown_since: dict[tuple[BoundRule, str], float] = {}
         self._unreached: dict[str, _Unreached] = {}
         self._timers.taken_over.subscribe(self._on_taken_over)
         context.registry.connections.subscribe(self._retry)
-
-    def close(self) -> None:
-        self._scheduler.close()
 
     def add(self, bound: BoundRule) -> None:
         """Take up a rule. What it kept before an edit stays kept, unless it keeps other things now."""
@@ -77,7 +70,7 @@ class KeepLeases:
             del self._in_force[_identity(bound.rule)]
         for subject in bound.matches:
             self._unknown_since.pop((bound, subject), None)
-            self._scheduler.cancel((bound, subject))
+            self._scheduler.cancel((bound, subject, "keep"))
 
     def release_unwanted(self, owners: Iterable[str]) -> None:
         """Put back what is kept by a rule that is gone, switched off or keeps other things now."""
@@ -97,9 +90,9 @@ class KeepLeases:
         match = bound.matches.get(subject)
         left = self._trusted_for(bound, subject, match) if match and match.met and bound.in_window else 0
         if left > 0:
-            self._scheduler.after((bound, subject), left + 0.01, test_again)
+            self._scheduler.after((bound, subject, "keep"), left + 0.01, test_again)
         else:
-            self._scheduler.cancel((bound, subject))
+            self._scheduler.cancel((bound, subject, "keep"))
         if not match or match.unknown_since is None:
             self._unknown_since.pop((bound, subject), None)
         if left > 0 and match and match.unknown_since is None and subject not in bound.keeping:
@@ -108,11 +101,10 @@ class KeepLeases:
             return True
         if left <= 0 and (owner := bound.keeping.pop(subject, None)):
             if self._end_unless_wanted(owner):
-                why = (
-                    "It cleared" if not match else "Its sensor says nothing" if bound.in_window else "Its window closed"
-                )
+                why = "Its sensor says nothing" if bound.in_window else "Its window closed"
                 when = f"in {length(rule.linger)}" if rule.linger else "now"
-                self._decisions.note(rule.name, Verdict.RELEASED, f"{why}, so what it keeps goes back {when}.")
+                detail = f"{why if match else 'It cleared'}, so what it keeps goes back {when}."
+                self._context.decisions.note(rule.name, Verdict.RELEASED, detail)
             return True
         return False
 
@@ -189,7 +181,7 @@ class KeepLeases:
         if bound := self._rule_of(timer.owner):
             entity = self._context.registry.entities.get(timer.entity_id)
             detail = f"Someone changed {entity.name if entity else 'a device'}, so it is left alone."
-            self._decisions.note(bound.rule.name, Verdict.YIELDED, detail)
+            self._context.decisions.note(bound.rule.name, Verdict.YIELDED, detail)
 
 
 def _is_as_before(entity: Entity, before: State, intent: Intent) -> bool:

@@ -18,7 +18,7 @@ def compose(
     context: RuleContext, bound: BoundRule, trigger: Trigger, since: float, occasion: Occasion, unseen: bool = False
 ) -> Notice:
     """Return a rule's message. `unseen` says that it may have been so all along, so that nothing was moved."""
-    rule, now, subject = bound.rule, context.registry.clock(), trigger.subject
+    rule, now, subject = bound.rule, context.now(), trigger.subject
     title, message = rule.title, rule.message
     if occasion is Occasion.ALL_CLEAR or (subject in bound.controllers and CONTROLLER_OFFLINE not in bound.fields):
         title = message = None  # Those words describe a device's problem, which this is not.
@@ -89,5 +89,5 @@ def _connection(context: RuleContext, controller: str) -> str:
 
 
 def _clock(context: RuleContext, at: float) -> str:
-    moment, today = (datetime.fromtimestamp(each, context.home.timezone) for each in (at, context.registry.clock()))
+    moment, today = (datetime.fromtimestamp(each, context.home.timezone) for each in (at, context.now()))
     return f"{moment:%H:%M}" if moment.date() == today.date() else f"{moment:%Y-%m-%d %H:%M}"

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
-from pydantic import ValidationError
 
 from hub.access import Caller, Scope, Source
-from hub.arguments import describe_invalid
+from hub.arguments import validated
 from hub.conditions.binding import NameBindings
 from hub.errors import Refused, look_up
 from hub.rules.context import RuleContext
@@ -64,11 +63,9 @@ class RuleRepository:
                 self.entries[name] = before[name]
                 continue
             try:
-                self.entries[name] = Entry(
-                    Rule.model_validate(saved.rule | {"name": name}), saved.author, saved.made_by
-                )
-            except ValidationError as error:
-                self._saved.set_aside(name, describe_invalid(error))
+                self.entries[name] = Entry(validated(Rule, saved.rule | {"name": name}), saved.author, saved.made_by)
+            except Refused as refusal:
+                self._saved.set_aside(name, str(refusal))
         scope = Scope(self._context.home.rule_scope)
         for rule in rules:
             self.entries[rule.name] = Entry(rule, Caller(name=rule.name, source=Source.RULES, scope=scope), CONFIG)

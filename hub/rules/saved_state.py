@@ -6,7 +6,7 @@ from hub.conditions import UNREADABLE, Reference
 from hub.model import Value
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.matching import Match
-from hub.rules.rule import OUTAGE_FIELDS, Rule
+from hub.rules.rule import OUTAGE_FIELDS
 from hub.store import Store
 
 
@@ -26,12 +26,12 @@ class SavedState:
     """One document for each rule in force. A rule that only raises alerts has those, and needs none."""
 
     def __init__(self, store: Store) -> None:
-        self._states = store.documents("rule_states", _State)
+        self.by_rule = store.documents("rule_states", _State)
 
     def resume(self, bound: BoundRule, at_start: bool) -> None:
         """Go on from where a rule was before an edit, or before the hub's start."""
-        state = self._states.get(bound.rule.name)
-        if state is None or state.conditions != _conditions(bound.rule):
+        state = self.by_rule.get(bound.rule.name)
+        if state is None or state.conditions != (bound.rule.when, bound.rule.armed_by):
             return
         bound.matches, bound.armed, bound.keeping = dict(state.matches), set(state.armed), dict(state.keeping)
         if not at_start:
@@ -40,17 +40,14 @@ class SavedState:
             for subject in dict.fromkeys((*bound.matches, *bound.subjects())):
                 _bridge_restart(bound, subject, state)
 
-    def planned_run(self, rule: Rule) -> float | None:
-        return state.next_run if (state := self._states.get(rule.name)) else None
-
     def save(self, bound: BoundRule, stopped_at: float = 0) -> None:
         """This copies nothing: the document shares the rule's own tables, and is encoded when it is written."""
         rule = bound.rule
         if rule.raises_alerts and not (rule.steps or rule.armed_by):
-            self._states.pop(rule.name, None)
+            self.by_rule.pop(rule.name, None)
             return
-        self._states[rule.name] = _State(
-            conditions=_conditions(rule),
+        self.by_rule[rule.name] = _State(
+            conditions=(rule.when, rule.armed_by),
             matches=bound.matches,
             armed=bound.armed,
             keeping=bound.keeping,
@@ -58,16 +55,6 @@ class SavedState:
             next_run=bound.next_run if rule.schedule and not rule.schedule.repeats else None,
             stopped_at=stopped_at,
         )
-
-    def names(self) -> list[str]:
-        return list(self._states)
-
-    def forget(self, name: str) -> None:
-        self._states.pop(name, None)
-
-
-def _conditions(rule: Rule) -> tuple[str | None, str | None]:
-    return rule.when, rule.armed_by
 
 
 def _bridge_restart(bound: BoundRule, subject: str, state: _State) -> None:

@@ -1,14 +1,11 @@
 """Has rules tested at their times: when a window turns, when a schedule is due, and when a silence may have begun."""
 
-from collections.abc import Callable
 from functools import partial
 
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.evaluation import Evaluator
 from hub.rules.matching import LATE_AFTER, Timing
-from hub.scheduler import Scheduler
-from hub.tasks import Tasks
 
 SMALL_CLOCK_STEP = 3 * 3600.0
 """As with cron, a clock that is set back by less repeats no run. More is a correction."""
@@ -18,27 +15,19 @@ _WINDOW, _SCHEDULE, _SILENCE = "window", "schedule", "silence"
 class RuleScheduler:
     """Goes by the wall clock, also when that is set. No scheduled run is made twice."""
 
-    def __init__(self, context: RuleContext, evaluator: Evaluator, on_clock_set: Callable[[float], object]) -> None:
+    def __init__(self, context: RuleContext, evaluator: Evaluator) -> None:
         self._context = context
         self._evaluator = evaluator
-        self._on_clock_set = on_clock_set
-        self._scheduler = Scheduler(self._now)
+        self._scheduler = context.scheduler
         self._last_due: dict[str, float] = {}
-        self._tasks = Tasks()
 
-    def start(self) -> None:
-        self._scheduler.when_clock_is_set(self._follow_clock)
-
-    async def close(self) -> None:
-        self._scheduler.close()
-        await self._tasks.close()
-
-    def add(self, bound: BoundRule, planned: float | None) -> None:
-        """`planned` is the run on a set date that was next when the hub stopped. It has no next time, so it is made."""
+    def add(self, bound: BoundRule, at_start: bool) -> None:
+        """A run on a set date that came while the hub was stopped has no next time, so it is made now."""
         schedule, home = bound.rule.schedule, self._context.home
+        planned = at_start and (state := self._evaluator.saved.by_rule.get(bound.rule.name)) and state.next_run
         # The rule may have been edited while the hub was stopped.
-        if schedule and planned and schedule.next_run(planned - 1, home) == planned <= self._now():
-            self._tasks.spawn(self._run_missed(bound, planned))
+        if schedule and planned and schedule.next_run(planned - 1, home) == planned <= self._context.now():
+            self._context.tasks.spawn(self._run_missed(bound, planned))
         self._plan_window(bound, sweep=False)
         self._plan_run(bound)
         self._plan_silence_check(bound)
@@ -46,21 +35,20 @@ class RuleScheduler:
     def plan_again(self, bound: BoundRule) -> None:
         """The clock, the time zone or the place may be new."""
         self._plan_window(bound)
-        if not (bound.next_run and bound.next_run <= self._now()):  # Unless it is about to run.
+        if not (bound.next_run and bound.next_run <= self._context.now()):  # Unless it is about to run.
             self._plan_run(bound)
 
     def remove(self, bound: BoundRule) -> None:
         for key in (_WINDOW, _SCHEDULE, _SILENCE):
             self._scheduler.cancel((bound, key))
 
-    def _follow_clock(self, jump: float) -> None:
+    def follow_clock(self, jump: float) -> None:
         if jump < -SMALL_CLOCK_STEP:
             self._last_due.clear()
-        self._on_clock_set(jump)
 
     def _plan_window(self, bound: BoundRule, due: float | None = None, sweep: bool = True) -> None:
         if window := bound.rule.window:
-            now, home = self._now(), self._context.home
+            now, home = self._context.now(), self._context.home
             was, bound.in_window = bound.in_window, window.holds(now, home)
             edge = window.next_edge(now, home)
             self._scheduler.at((bound, _WINDOW), edge, partial(self._plan_window, bound, edge))
@@ -71,7 +59,7 @@ class RuleScheduler:
 
     def _plan_run(self, bound: BoundRule) -> None:
         if schedule := bound.rule.schedule:
-            after = max(self._now(), self._last_due.get(bound.rule.name, 0))
+            after = max(self._context.now(), self._last_due.get(bound.rule.name, 0))
             bound.next_run = due = schedule.next_run(after, self._context.home)
             # A daily run that the clock has jumped over is left to its next time.
             overdue = Timing.UNSEEN if schedule.repeats else Timing.LATE
@@ -81,11 +69,11 @@ class RuleScheduler:
         self._last_due[bound.rule.name] = due
         self._plan_run(bound)
         self._evaluator.saved.save(bound)
-        self._run_at(bound, due, Timing.ON_TIME if self._now() - due < LATE_AFTER else overdue)
+        self._run_at(bound, due, Timing.ON_TIME if self._context.now() - due < LATE_AFTER else overdue)
 
     async def _run_missed(self, bound: BoundRule, due: float) -> None:
         await self._evaluator.runner.controllers_tried()
-        self._run_at(bound, due, Timing.after_gap(self._now() - due))
+        self._run_at(bound, due, Timing.after_gap(self._context.now() - due))
 
     def _run_at(self, bound: BoundRule, due: float, timing: Timing) -> None:
         if bound.rule.window:  # It may open at this very moment.
@@ -99,6 +87,3 @@ class RuleScheduler:
             self._scheduler.after((bound, _SILENCE), min(max(min(silences) / 10, 0.1), 30), again)
             if sweep:
                 self._evaluator.sweep(bound, live=True)
-
-    def _now(self) -> float:
-        return self._context.registry.clock()

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,7 +21,6 @@ from hub.errors import Refused
 from hub.intents import capture
 from hub.model import OWN, Entity, Intent, Kind
 from hub.operations import Reply
-from hub.scenes.cue_timing import fastest_tempo
 from hub.scenes.entities import Scenes
 from hub.scenes.models import AnySaved, Group, Repeat, SavedMove, Scene, Sequence
 from hub.scenes.steps import GO, Step, TimedStep, check_cues, to_cues
@@ -31,28 +31,19 @@ S = TypeVar("S", Group, Scene, Sequence)
 MAX_LEFT_OUT = 50
 
 
+@dataclass
 class SceneEditor:
     """Makes one change at a time, so that parallel calls lose nothing and take no name twice.
 
     Nobody saves a move that they could not make, and only an admin changes what could take away a cue that locks.
     """
 
-    def __init__(
-        self,
-        scenes: Scenes,
-        registry: Registry,
-        selection: Selection,
-        search: Search,
-        commands: CommandService,
-        editing: asyncio.Lock,
-    ) -> None:
-        self._scenes = scenes
-        self._repository = scenes.repository
-        self._registry = registry
-        self._selection = selection
-        self._search = search
-        self._commands = commands
-        self._editing = editing
+    _scenes: Scenes
+    _registry: Registry
+    _selection: Selection
+    _search: Search
+    _commands: CommandService
+    _editing: asyncio.Lock
 
     async def save_group(
         self,
@@ -71,7 +62,7 @@ class SceneEditor:
             chosen = (entity.id for choice in given for entity, _ in choice.entities)
             staying = dict.fromkeys([*(() if members else group.members), *chosen])
             group = replace(group, members=tuple(member for member in staying if member not in leaving))
-            if guarded := next(filter(self._commands.guarded, self._repository.members(group)), None):
+            if guarded := next(filter(self._commands.guarded, self._scenes.repository.members(group)), None):
                 caller.require(Scope.ADMIN, f"A group with {guarded.name} in it, which is guarded,")
             if not group.members:
                 raise Refused("A group needs at least one member. To remove the group, use the operation delete_saved.")
@@ -91,9 +82,8 @@ class SceneEditor:
             key, scene = self._open(caller, Scene, name, description)
             self._commands.check_names(caller, steps)
             seen = [_as_it_is(each) for each in self._leaves(self._ids(caller, captured))]
-            moves = [move for move in seen if move.intent] + [
-                move for step in steps for move in self._resolve(caller, step)
-            ]
+            moves = [move for move in seen if move.intent]
+            moves += [move for step in steps for move in self._resolve(caller, step)]
             if not moves and (captured or not scene.moves):
                 raise Refused("Give `steps`, or `capture_targets` that can be set and whose state is known.")
             scene = replace(scene, moves=tuple(moves) or scene.moves, area=area or scene.area)
@@ -112,7 +102,7 @@ class SceneEditor:
                 sequence = replace(sequence, cues=cues, length=length)
             check_cues(sequence)
             self._commands.check(caller, sequence.all_moves)
-            return await self._save(caller, key, replace(sequence, tempo=min(sequence.tempo, fastest_tempo(sequence))))
+            return await self._save(caller, key, replace(sequence, tempo=min(sequence.tempo, sequence.fastest_tempo)))
 
     async def rename(self, caller: Caller, target: str, name: str, area: str | None) -> Reply:
         async with self._turn(caller):
@@ -163,20 +153,16 @@ class SceneEditor:
 
     def _find(self, caller: Caller, target: str) -> tuple[Entity, AnySaved]:
         entity = self._selection.one(caller, target, OWN)
-        if not (item := self._repository.get(entity.id)):
+        if not (item := self._scenes.repository.get(entity.id)):
             raise Refused(f"{entity.name} is not a group, a scene or a sequence.")
         return entity, item
 
     def _open(self, caller: Caller, shape: type[S], name: str, description: str | None) -> tuple[str, S]:
         """Return the one of this name or id to change, or a new one."""
-        for key, item in self._repository.saved.items():
+        wanted = fold(name)
+        for key, item in self._scenes.saved.items():
             entity = self._scenes.link.entity(key)
-            if (
-                isinstance(item, shape)
-                and entity
-                and caller.sees(entity)
-                and fold(name) in (entity.id, fold(entity.name))
-            ):
+            if isinstance(item, shape) and entity and caller.sees(entity) and wanted in (entity.id, fold(entity.name)):
                 self._check_rights(caller, entity, item)
                 return key, replace(item, description=description or item.description)
         return _new_key(shape.kind), shape(name=name, description=description or "")
@@ -189,20 +175,17 @@ class SceneEditor:
         self._scenes.playback.check_control(entity.device.key, caller)
         players = self._scenes.playback.players.values()
         in_use = self._users(entity) or any(entity.id in player.sequence.member_ids for player in players)
-        if (item.by != caller.label or in_use) and self._repository.holds_guarded(entity.id):
-            caller.require(
-                Scope.ADMIN, f"Changing {entity.name}, which others may count on to close or lock something,"
-            )
+        if (item.by != caller.label or in_use) and self._scenes.repository.holds_guarded(entity.id):
+            what = f"Changing {entity.name}, which others may count on to close or lock something,"
+            caller.require(Scope.ADMIN, what)
 
     def _users(self, entity: Entity) -> list[Entity]:
-        keys = (key for key, other in self._repository.saved.items() if entity.id in other.member_ids)
-        return list(filter(None, map(self._scenes.link.entity, keys)))
+        return list(filter(None, map(self._scenes.link.entity, self._scenes.repository.holders([entity.id]))))
 
     async def _save(self, caller: Caller, key: str, item: AnySaved) -> Reply:
         own = self._registry.entities.get(self._scenes.link.entity_id(key))
-        if not own or fold(own.name) != fold(
-            item.name
-        ):  # An unchanged name stays, even if a device has since taken it.
+        # An unchanged name stays, even if a device has since taken it.
+        if not own or fold(own.name) != fold(item.name):
             self._search.check_free(item.name, caller.sees, own)
         entity = await self._scenes.save(key, replace(item, by=caller.label))
         return entity.brief() | {"members": len(self._described(caller, map(SavedMove, item.member_ids)))}
@@ -224,7 +207,7 @@ class SceneEditor:
         return [self._selection.choose(caller, Selector(targets=(each,)), Intent({"on": True})) for each in targets]
 
     def _leaves(self, entity_ids: Iterable[str]) -> list[Entity]:
-        entities = map(self._registry.entities.get, self._repository.within(entity_ids, Group))
+        entities = map(self._registry.entities.get, self._scenes.repository.within(entity_ids, Group))
         return [entity for entity in entities if entity and entity.kind is not Kind.GROUP]
 
     def _described(self, caller: Caller, moves: Iterable[SavedMove]) -> list[dict[str, Any]]:

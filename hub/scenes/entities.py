@@ -1,6 +1,5 @@
 """The groups, scenes and sequences as entities of the controller `hub`."""
 
-import asyncio
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -41,39 +40,36 @@ class Scenes(BuiltinPart):
         self._groups_of: dict[str, list[str]] = {}
         self._resynced: set[str] = set()
         self._scheduler = Scheduler()
+        registry.changed.subscribe(self._member_changed)
+        registry.described.subscribe(self._renew_groups)
+        registry.removed.subscribe(self._renew_groups)
 
     def reports(self) -> list[Report]:
         return [self._report(key) for key in self.saved]
 
     async def run(self) -> None:
-        registry = self._registry
         self._index()
         self.playback.finish_interrupted()
-        subscriptions = [registry.changed.subscribe(self._member_changed)]
-        subscriptions += [signal.subscribe(self._renew_groups) for signal in (registry.described, registry.removed)]
-        try:
-            await asyncio.Future()
-        finally:
-            for unsubscribe in subscriptions:
-                unsubscribe()
 
     async def close(self) -> None:
         self._scheduler.close()
         await self.playback.close()
 
     async def save(self, key: str, item: AnySaved) -> Entity:
-        within, entity_id = self.repository.within, self.link.entity_id(key)
+        entity_id = self.link.entity_id(key)
         if key not in self.saved and len(self.saved) >= MAX_SAVED:
             raise Refused(f"{MAX_SAVED} groups, scenes and sequences are saved, which is the limit. Delete some.")
-        if entity_id in within(item.member_ids):
+        if entity_id in self.repository.within(item.member_ids):
             raise Refused(f"{item.name} would contain itself.")
         await self.saved.put(key, item)
         self._index()
         self.link.report(self._report(key))
         # Whether it, and whatever holds it, is guarded may have changed, though no description has.
-        for other in self.saved:
-            if entity_id in within([self.link.entity_id(other)]):
-                self.link.republish(other)
+        outer = [key]
+        while outer:
+            for each in outer:
+                self.link.republish(each)
+            outer = self.repository.holders(map(self.link.entity_id, outer))
         return self._registry.everything[entity_id]
 
     async def delete(self, key: str) -> None:

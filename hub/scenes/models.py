@@ -1,6 +1,8 @@
-"""What is stored of a group, a scene or a sequence."""
+"""What is stored of a group, a scene or a sequence, and when each cue of a sequence is due."""
 
 import itertools
+import random
+from collections.abc import Iterator
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -8,7 +10,8 @@ from msgspec import Struct
 from hub.model import Kind, Move
 
 Repeat = Literal["once", "loop", "ping_pong", "random"]
-NORMAL_TEMPO = 100
+MIN_TEMPO, NORMAL_TEMPO, MAX_TEMPO = 10, 100, 1000
+MIN_CHASE_STEP = 0.02
 
 
 class SavedMove(Move, frozen=True, omit_defaults=True):
@@ -98,8 +101,39 @@ class Sequence(Saved, frozen=True):
         """The seconds from each cue to the next, or to the end."""
         return [end - start for start, end in itertools.pairwise([*(cue.at for cue in self.cues), self.length])]
 
+    @property
+    def end(self) -> float:
+        """The seconds until its last hold and its last fade are over."""
+        fades = (cue.at + (move.intent.transition or 0) for cue in self.cues for move in cue.moves if move.intent)
+        return max(self.length, *fades, 0)
+
+    @property
+    def fastest_tempo(self) -> int:
+        """The tempo, in percent, at which a chase's shortest step is as short as one may be."""
+        if self.repeat == "once" or self.waits:
+            return MAX_TEMPO
+        return min(MAX_TEMPO, int(100 * min(self.holds) / MIN_CHASE_STEP + 1e-6))
+
+    def timetable(self, first: int = 0) -> Iterator[tuple[float, int]]:
+        """Yield each cue's time from the one start, and its index. Without end, if the sequence repeats."""
+        cues = self.cues
+        if self.repeat == "once":
+            yield from ((cues[index].at, index) for index in range(first, len(cues)))
+            return
+        due, holds, forwards = cues[first].at, self.holds, list(range(len(cues)))
+        order = itertools.cycle(forwards + forwards[-2:0:-1] if self.repeat == "ping_pong" else forwards)
+        for index in _shuffled(len(cues), first) if self.repeat == "random" else itertools.islice(order, first, None):
+            yield due, index
+            due += holds[index]
+
     def cue_name(self, index: int) -> str:
         return self.cues[index].name or f"Cue {index + 1}"
 
 
 AnySaved = Group | Scene | Sequence
+
+
+def _shuffled(count: int, index: int) -> Iterator[int]:
+    while True:
+        yield index
+        index = (index + random.randint(1, max(1, count - 1))) % count  # Never the same step twice running.

@@ -39,6 +39,11 @@ class SceneRepository:
                 seen.update(item.member_ids)
         return found
 
+    def holders(self, entity_ids: Iterable[str]) -> list[str]:
+        """Return the keys of those that have one of these as a member."""
+        wanted = set(entity_ids)
+        return [key for key, item in self.saved.items() if not wanted.isdisjoint(item.member_ids)]
+
     def holds_guarded(self, entity_id: str) -> bool:
         """Say whether it is, or has inside it, something guarded, even if it only closes or locks that."""
         return any(
@@ -85,9 +90,8 @@ class SceneRepository:
         """A sequence with a lock in it may be about to lock it, be it this hub's or another's."""
         if self.get(entity_id):
             return not self.holds_guarded(entity_id)
-        return entity_id in self._registry.entities and not self._link.is_guarded(
-            Move(entity_id, Intent(action="stop"))
-        )
+        stop = Move(entity_id, Intent(action="stop"))
+        return entity_id in self._registry.entities and not self._link.is_guarded(stop)
 
     def _meets(self, entity_id: str, where: str) -> bool:
         entity = self._registry.entities.get(entity_id)

@@ -13,8 +13,7 @@ from hub.audit import Audit
 from hub.commands.service import CommandService
 from hub.errors import Refused, Rejected, suggest
 from hub.model import Action, Field, Intent, Move, Result, State, Value
-from hub.scenes.cue_timing import MIN_TEMPO, fastest_tempo
-from hub.scenes.models import Sequence
+from hub.scenes.models import MIN_TEMPO, Sequence
 from hub.scenes.owed_closings import RunClosings
 from hub.scenes.repository import SceneRepository
 from hub.scenes.sequence_player import Player
@@ -46,10 +45,9 @@ def actions_of(sequence: Sequence) -> Mapping[str, Action]:
 
 
 def fields_of(sequence: Sequence) -> Mapping[str, Field]:
-    tempo = Field("number", writable=True, unit="%", minimum=MIN_TEMPO, maximum=fastest_tempo(sequence))
-    return {"running": fields.FLAG, "paused": fields.FLAG, "tempo": tempo} | (
-        _CUE_FIELDS if sequence.has_cue_sheet else {}
-    )
+    tempo = Field("number", writable=True, unit="%", minimum=MIN_TEMPO, maximum=sequence.fastest_tempo)
+    always = {"running": fields.FLAG, "paused": fields.FLAG, "tempo": tempo}
+    return always | _CUE_FIELDS if sequence.has_cue_sheet else always
 
 
 class Playback:
@@ -82,9 +80,8 @@ class Playback:
         state: dict[str, Value] = {"running": bool(player), "paused": bool(player and player.paused)}
         state["tempo"] = sequence.tempo
         if sequence.has_cue_sheet:
-            playing, current, upcoming = (
-                (player.sequence, player.current, player.upcoming) if player else (sequence, None, 0)
-            )
+            playing = player.sequence if player else sequence
+            current, upcoming = (player.current, player.upcoming) if player else (None, 0)
             state["step"], state["cue"] = (None, None) if current is None else (current + 1, playing.cue_name(current))
             state["next_cue"] = None if upcoming is None else playing.cue_name(upcoming)
             state["waiting"] = bool(player and player.waiting)
@@ -152,7 +149,7 @@ class Playback:
             caller.require(Scope.ADMIN, "Changing the tempo of a sequence that holds something guarded")
         await self._repository.saved.put(key, sequence)
         if player := self.players.get(key):
-            player.set_speed(player.paused, min(sequence.tempo, fastest_tempo(player.sequence)))
+            player.set_speed(player.paused, min(sequence.tempo, player.sequence.fastest_tempo))
 
     def _start(self, key: str, sequence: Sequence, caller: Caller) -> Player:
         protected = self._repository.holds_guarded(self._link.entity_id(key))
@@ -165,9 +162,9 @@ class Playback:
             caller,
             protected=protected,
             moves_of=partial(self._moves, key, sequence),
-            changed=partial(self._cued, key),
+            on_cue=partial(self._cued, key),
             saved=self._closings.saved,
-            fired=partial(self._fired, key),
+            on_results=partial(self._fired, key),
         )
         self._tasks.spawn(self._play(key, player))
         return player

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 
 from msgspec.structs import replace
@@ -14,7 +15,6 @@ from hub.commands.sequence_cues import Cues
 from hub.commands.service import CommandService
 from hub.errors import LintelError
 from hub.model import Move, Outcome, Result
-from hub.scenes.cue_timing import timetable
 from hub.scenes.models import NORMAL_TEMPO, Sequence
 from hub.scheduler import Scheduler
 from hub.tasks import Tasks
@@ -23,43 +23,33 @@ MAX_PROBLEMS = 20
 STALLED_AFTER = 5.0
 
 
+@dataclass(eq=False)
 class Player:
-    """Keeps a position in the sequence's own time, which runs at its tempo, so that lateness never adds up.
+    """Keeps a position in the sequence's own time, which runs at its tempo, so that lateness never adds up."""
 
-    It asks `moves_of(index, jumped)` what a cue does, calls `changed` as it fires, and `fired` with its results.
-    A protected one awaits `saved` before each cue's writes.
-    """
+    commands: CommandService
+    audit: Audit
+    sequence: Sequence
+    caller: Caller
+    _: KW_ONLY
+    protected: bool
+    """It holds something guarded, which one of its cues may be about to close or lock."""
+    moves_of: Callable[[int, bool], list[Move]]
+    """Says what a cue does, given its index and whether it was jumped to."""
+    on_cue: Callable[[], object]
+    saved: Callable[[], Awaitable[None]]
+    """A protected one awaits this before each cue's writes."""
+    on_results: Callable[["Player", int, list[Result]], object]
 
-    def __init__(
-        self,
-        commands: CommandService,
-        audit: Audit,
-        sequence: Sequence,
-        caller: Caller,
-        *,
-        protected: bool,
-        moves_of: Callable[[int, bool], list[Move]],
-        changed: Callable[[], object],
-        saved: Callable[[], Awaitable[None]],
-        fired: Callable[["Player", int, list[Result]], object],
-    ) -> None:
-        self.sequence = sequence
-        self.caller = caller
-        self.protected = protected
-        """It holds something guarded, which one of its cues may be about to close or lock."""
+    def __post_init__(self) -> None:
+        sequence = self.sequence
         self.paused = False
         self.current: int | None = None
         self.firing: list[int] = []
         """The cues whose writes are under way."""
         self.refusal: str | None = None
-        self._commands = commands
-        self._audit = audit
-        self._moves_of = moves_of
-        self._changed = changed
-        self._saved = saved
-        self._fired = fired
-        self._cues = Cues(gives_way=sequence.repeat != "once" and not (protected or sequence.waits))
-        self._timetable = timetable(sequence)
+        self._cues = Cues(gives_way=sequence.repeat != "once" and not (self.protected or sequence.waits))
+        self._timetable = sequence.timetable()
         self._upcoming = next(self._timetable, None)
         self._rate = sequence.tempo / NORMAL_TEMPO
         self._position, self._since = 0.0, time.monotonic()
@@ -92,7 +82,7 @@ class Player:
         yield from ((0, index) for index in self.firing)
         if self._upcoming and not self.paused:
             (due, first), cues = self._upcoming, self.sequence.cues
-            for at, index in islice(timetable(self.sequence, first), 2 * len(cues)):
+            for at, index in islice(self.sequence.timetable(first), 2 * len(cues)):
                 if cues[index].go:
                     return
                 yield max(0, due + at - cues[first].at - self.elapsed) / self._rate, index
@@ -103,7 +93,7 @@ class Player:
     def go_to(self, index: int) -> None:
         """Fire this cue now, and play on from it."""
         if jumped := index != self.upcoming:
-            self._timetable = timetable(self.sequence, index)
+            self._timetable = self.sequence.timetable(index)
             self._upcoming = next(self._timetable)
         self._position, self._since, self.paused = self._upcoming[0] if self._upcoming else 0, time.monotonic(), False
         self._advance(jumped)
@@ -118,12 +108,12 @@ class Player:
         self._cues.stopped = True
         self._scheduler.close()
         self._ended.set()
-        self._commands.halt(self.caller, self._cues)
+        self.commands.halt(self.caller, self._cues)
 
     async def play(self) -> None:
         """Return when it has ended and its last writes are judged."""
         try:
-            with self._commands.playing(self._cues):
+            with self.commands.playing(self._cues):
                 await self._ended.wait()
                 await self._tasks.finish(60)
         finally:
@@ -143,10 +133,7 @@ class Player:
         elif self._upcoming:
             self._scheduler.after(self, (self._upcoming[0] - self.elapsed) / self._rate, self._advance)
         else:
-            fades = (
-                cue.at + (move.intent.transition or 0) for cue in sequence.cues for move in cue.moves if move.intent
-            )
-            self._scheduler.after(self, (max(sequence.length, *fades, 0) - self.elapsed) / self._rate, self._ended.set)
+            self._scheduler.after(self, (sequence.end - self.elapsed) / self._rate, self._ended.set)
 
     def _advance(self, jumped: bool = False) -> None:
         if not self._upcoming or (self._upcoming[0] > self.sequence.length and self._cues.all_taken_over):
@@ -156,16 +143,16 @@ class Player:
         # After the machine has slept, a chase skips what it missed; catching up would strobe.
         if self.sequence.repeat == "once" or self.elapsed - due < STALLED_AFTER:
             # Its own task, so that a slow controller delays no other cue.
-            self._tasks.spawn(self._fire(self.current, self._moves_of(self.current, jumped)))
+            self._tasks.spawn(self._fire(self.current, self.moves_of(self.current, jumped)))
             self.firing.append(self.current)
         self._schedule()
-        self._changed()
+        self.on_cue()
 
     async def _fire(self, index: int, moves: list[Move]) -> None:
         if self.protected:
-            await self._saved()
+            await self.saved()
         try:
-            results = await self._commands.follow(self.caller, [self._at_tempo(move) for move in moves], self._cues)
+            results = await self.commands.follow(self.caller, [self._at_tempo(move) for move in moves], self._cues)
         except LintelError as refusal:
             self.refusal = str(refusal)
             self.stop()
@@ -175,7 +162,7 @@ class Player:
             if result.went_wrong and len(self._problems) < MAX_PROBLEMS:
                 self._problems[result.id] = result
         self.firing.remove(index)
-        self._fired(self, index, results)
+        self.on_results(self, index, results)
 
     def _at_tempo(self, move: Move) -> Move:
         if move.intent and move.intent.transition:
@@ -185,4 +172,4 @@ class Player:
     def _record(self) -> None:
         outcome = Outcome.FAILED if self.refusal or self._problems else "stopped" if self._cues.stopped else "done"
         details = {"moves": self._outcomes, "results": list(self._problems.values()), "reason": self.refusal}
-        self._audit.append(self.caller.command, outcome, {name: each for name, each in details.items() if each})
+        self.audit.append(self.caller.command, outcome, {name: each for name, each in details.items() if each})

@@ -48,9 +48,8 @@ class Snapshots:
         if len(self._stored) >= MAX_SNAPSHOTS:
             raise Refused(f"There are {MAX_SNAPSHOTS} snapshots, which is the limit. Delete some.")
         pool, selected = self._selection.narrow(caller, selector)
-        states = {
-            each.id: each.state if each.available else dict.fromkeys(each.state) for each in filter(selected, pool)
-        }
+        chosen = filter(selected, pool)
+        states = {each.id: each.state if each.available else dict.fromkeys(each.state) for each in chosen}
         await self._stored.put(key, Snapshot(time.time(), caller.label, msgspec.Raw(msgspec.json.encode(states))))
         return len(states)
 
@@ -71,9 +70,7 @@ class Snapshots:
     async def restore(self, caller: Caller, name: str, selector: Selector, preview: bool) -> Reply:
         saved = (pair for pair in self.states(caller, name, selector) if selector.kind or not _is_spared(pair[0]))
         wanted = ((entity, capture(entity, state)) for entity, state in saved)
-        orders = [
-            Order.of(entity.id, intent) for entity, intent in wanted if intent and not shows(entity, intent.state)
-        ]
+        orders = [Order.of(each.id, intent) for each, intent in wanted if intent and not shows(each, intent.state)]
         return await self._commands.command(caller, orders, "restore_snapshot", together=True, preview=preview)
 
     async def delete(self, caller: Caller, name: str) -> None:

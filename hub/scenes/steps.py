@@ -11,8 +11,7 @@ from pydantic.json_schema import SkipJsonSchema
 from hub.commands.orders import Order
 from hub.entities.selection import AnyKind
 from hub.errors import Refused
-from hub.scenes.cue_timing import MIN_CHASE_STEP, fastest_tempo
-from hub.scenes.models import NORMAL_TEMPO, Cue, SavedMove, Sequence
+from hub.scenes.models import MIN_CHASE_STEP, NORMAL_TEMPO, Cue, SavedMove, Sequence
 from hub.text import fold
 from hub.times import Seconds, parse_cue_time
 
@@ -55,12 +54,10 @@ class TimedStep(Step):
     def _refuse_slips(cls, given: Any) -> Any:
         for key in ("at", "hold", "transition") if isinstance(given, dict) else ():
             if _BARE_NUMBER.fullmatch(text := str(given.get(key)).strip()) and float(text):
-                if key == "at" and float(text) < SLIP_FROM:
-                    raise ValueError(f"`at` {text} would be {text} ms. Write '{text}s', or '{text}ms' if that is meant")
-                if key != "at" and float(text) >= SLIP_FROM:
-                    raise ValueError(
-                        f"`{key}` {text} would be {text} s. Write '{text}ms', or '{text}s' if that is meant"
-                    )
+                unit, other = ("ms", "s") if key == "at" else ("s", "ms")
+                if (float(text) < SLIP_FROM) == (key == "at"):
+                    advice = f"Write '{text}{other}', or '{text}{unit}' if that is meant"
+                    raise ValueError(f"`{key}` {text} would be {text} {unit}. {advice}")
         return given
 
 
@@ -101,7 +98,7 @@ def check_cues(sequence: Sequence) -> None:
         raise Refused("A sequence needs `steps`.")
     if sequence.waits and sequence.repeat not in ("once", "loop"):
         raise Refused('A sequence with "at": "go" can only `repeat` once or in a loop.')
-    if fastest_tempo(sequence) < NORMAL_TEMPO:
+    if sequence.fastest_tempo < NORMAL_TEMPO:
         raise Refused(f"In a sequence that repeats, each step needs a `hold` of {MIN_CHASE_STEP} s or more.")
     names = sorted(fold(cue.name) for cue in sequence.cues if cue.name)
     if twice := next((name for name, following in itertools.pairwise(names) if name == following), None):

@@ -1,7 +1,6 @@
 """Keeps derived variables current, at a cost that a flood of changes cannot raise."""
 
 import asyncio
-import time
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
 
@@ -14,6 +13,7 @@ from hub.entities.selection import Selection
 from hub.errors import Refused
 from hub.model import Cause, Change, Report, Value
 from hub.supervisor import CONNECTING
+from hub.tasks import take_turns
 from hub.variables.definition import VALUE, find_cycle
 from hub.variables.formula import Formula
 from hub.variables.pending_changes import PendingChanges
@@ -21,17 +21,6 @@ from hub.variables.repository import VariableRepository
 
 REST_PER_WORK = 40
 MAX_REST = 1.0
-MAX_TURN = 0.003
-
-
-async def take_turns(steps: Iterator[None]) -> float:
-    """Do the work, letting others run every few milliseconds. Return the seconds of work."""
-    worked, started = 0.0, time.perf_counter()
-    for _ in steps:
-        if (turn := time.perf_counter() - started) > MAX_TURN:
-            await asyncio.sleep(0)
-            worked, started = worked + turn, time.perf_counter()
-    return worked + time.perf_counter() - started
 
 
 class Calculator:
@@ -53,18 +42,15 @@ class Calculator:
         self._due = asyncio.Event()
         self._working = asyncio.Lock()
         self._outdated = True
+        registry.changed.subscribe(self._changed)
+        for signal in (registry.described, registry.removed, registry.connections):
+            signal.subscribe(self.outdate)
 
     async def run(self) -> None:
-        registry, self.formulas, self._outdated = self._registry, {}, True
-        subscriptions = [signal.subscribe(self.outdate) for signal in (registry.described, registry.removed)]
-        subscriptions += [registry.connections.subscribe(self.outdate), registry.changed.subscribe(self._changed)]
-        try:
-            while True:
-                await asyncio.sleep(min(await self.catch_up() * REST_PER_WORK, MAX_REST))
-                await self._due.wait()
-        finally:
-            for unsubscribe in subscriptions:
-                unsubscribe()
+        self.formulas, self._outdated = {}, True
+        while True:
+            await asyncio.sleep(min(await self.catch_up() * REST_PER_WORK, MAX_REST))
+            await self._due.wait()
 
     def outdate(self, _: object = None) -> None:
         """Say that who reads what may have changed."""

@@ -5,19 +5,17 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import ValidationError
-
 from hub.access import Caller, Scope
-from hub.arguments import describe_invalid
+from hub.arguments import validated
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection
 from hub.errors import Refused
 from hub.model import OWN, Entity, Move
 from hub.operations import Reply
 from hub.search import Search
+from hub.tasks import take_turns
 from hub.text import fold
 from hub.values import read_value
-from hub.variables.calculator import take_turns
 from hub.variables.definition import MAX_VARIABLES, VALUE, VariableSettings, find_cycle, key_of
 from hub.variables.entities import Variables
 from hub.variables.formula import Formula
@@ -122,10 +120,7 @@ def _changed(old: VariableSettings | None, name: str, given: Mapping[str, Any]) 
             given = {**given, VALUE: read_value(old.field, given[VALUE], 0)}
         except ValueError as error:
             raise Refused(f"{old.name} {str(error).rstrip('.')}. To change its type, delete it first.") from None
-    try:
-        return VariableSettings(**merged | dict(given))
-    except ValidationError as error:
-        raise Refused(describe_invalid(error)) from None
+    return validated(VariableSettings, merged | dict(given))
 
 
 def _summary(entity: Entity) -> Reply:

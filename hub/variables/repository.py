@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
-from pydantic import ValidationError
 
-from hub.arguments import describe_invalid
+from hub.arguments import validated
+from hub.errors import Refused
 from hub.model import Value
 from hub.store import Store
 from hub.variables.definition import VariableSettings, key_of
@@ -33,9 +33,9 @@ class VariableRepository:
         for key, record in list(self._records.items()):
             try:
                 if record.definition:
-                    self._saved[key] = VariableSettings(**record.definition)
-            except ValidationError as error:
-                self._records.set_aside(key, describe_invalid(error))
+                    self._saved[key] = validated(VariableSettings, record.definition)
+            except Refused as refusal:
+                self._records.set_aside(key, str(refusal))
         self.configured: Mapping[str, VariableSettings] = {}
         self.definitions: Mapping[str, VariableSettings] = dict(self._saved)
         """By key. It is replaced, never edited."""

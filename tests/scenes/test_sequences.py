@@ -4,7 +4,6 @@ from itertools import islice
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
-from hub.scenes.cue_timing import timetable
 from hub.scenes.models import Cue, Sequence
 from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually
@@ -155,7 +154,7 @@ async def test_a_chase_without_holds_is_refused(home):
 def test_each_step_keeps_its_hold_in_every_order(repeat, expected):
     chase = Sequence(name="", cues=tuple(Cue(at, ()) for at in (0, 1, 3)), length=6, repeat=repeat)
 
-    assert [(due, chase.cues[index].at) for due, index in islice(timetable(chase), 5)] == expected
+    assert [(due, chase.cues[index].at) for due, index in islice(chase.timetable(), 5)] == expected
 
 
 async def test_stop_also_holds_the_fades_and_chases_that_cues_began(home, villa):

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from hub import tasks
 from hub.errors import SetupError
 from hub.variables import calculator
 from tests.support.house import ToolError, running_house
@@ -200,7 +201,7 @@ async def test_a_rule_on_a_formula_sees_each_brief_pulse_and_none_that_never_was
 
 @pytest.mark.parametrize("seed", range(3))
 async def test_under_any_changes_a_formula_ends_right_and_shows_every_turn_of_a_flag(home, monkeypatch, seed):
-    monkeypatch.setattr(calculator, "MAX_TURN", 0)
+    monkeypatch.setattr(tasks, "MAX_TURN", 0)
     monkeypatch.setattr(calculator, "MAX_REST", 0)
     formulas = {"Lit": f"{CEILING}.on", "Sum": f"{CEILING}.on + {THERMOMETER}.temperature"}
     ids = [(await home.call("save_variable", name=name, formula=formulas[name]))["id"] for name in formulas]

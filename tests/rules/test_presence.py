@@ -104,6 +104,12 @@ class House:
     async def call(self, operation="replay_presence", **given):
         return await self.hub.commands.operate(OWNER, None, OPERATIONS.bound_to(self.hub.presence)[operation], given)
 
+    async def plan_and_wait_until_just_before(self):
+        await self.live_an_evening()
+        await self.wait_until(-3, day=7)
+        await self.call(area="Den", until=str(NEXT_SATURDAY), jitter=0)
+        await self.wait_until(-2)
+
     async def mode(self, value):
         await self.hub.commands.command(OWNER, [Order(targets=["House mode"], state={"value": value})])
 
@@ -179,10 +185,7 @@ async def test_it_runs_only_while_its_condition_holds_and_never_copies_itself(ho
 @on_a_virtual_clock
 async def test_it_gives_way_to_someone_in_the_house(house):
     async with house.running():
-        await house.live_an_evening()
-        await house.wait_until(-3, day=7)
-        await house.call(area="Den", until=str(NEXT_SATURDAY), jitter=0)
-        await house.wait_until(-2)
+        await house.plan_and_wait_until_just_before()
         house.touch("blind", open=False)
         house.touch("blind", open=True)
         await house.wait_until(4)
@@ -211,10 +214,7 @@ async def test_a_plan_that_could_not_work_is_refused(house):
 @on_a_virtual_clock
 async def test_a_restart_does_not_forget_that_someone_switched_a_light(house):
     async with house.running():
-        await house.live_an_evening()
-        await house.wait_until(-3, day=7)
-        await house.call(area="Den", until=str(NEXT_SATURDAY), jitter=0)
-        await house.wait_until(-2)
+        await house.plan_and_wait_until_just_before()
         house.touch("lamp", on=True)
         house.touch("lamp", on=False)
     async with house.running():
