@@ -12,8 +12,7 @@ from xml.etree import ElementTree
 import msgspec
 
 from adapters.larnitech.connection import connected
-from adapters.larnitech.device_types import row_for
-from adapters.larnitech.device_types.read_only import UNKNOWN
+from adapters.larnitech.device_types import UNKNOWN, row_for
 from adapters.larnitech.frames import DETAILED, Message, complaint, entries
 from adapters.larnitech.project_file import PROJECT_WAIT, read_project
 from adapters.larnitech.settings import LarnitechSettings

@@ -15,7 +15,7 @@ from hub.adapter import Adapter, Documents, Link
 from hub.errors import Offline, Refused, Rejected, StoreError, Unanswered
 
 
-class Controller(Adapter[LarnitechSettings]):
+class Client(Adapter[LarnitechSettings]):
     """The requests that concern one device. Each is sent once, and fails with `Offline` while there is no socket."""
 
     def __init__(self, settings: LarnitechSettings, link: Link) -> None:
@@ -62,3 +62,6 @@ class Controller(Adapter[LarnitechSettings]):
 
     async def _read(self, addr: str) -> None:
         await self._request({"request": "status-get", "addr": addr, **DETAILED}, self._inventory.on_status)
+
+
+Controller = Client

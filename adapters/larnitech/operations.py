@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
-from adapters.larnitech.client import Controller
+from adapters.larnitech.client import Client
 from adapters.larnitech.device_types import write_plans
 from hub.access import Caller, Scope
 from hub.arguments import about
@@ -16,17 +16,17 @@ from hub.secrets import blank
 from hub.writes import Reach
 
 Target = Annotated[str, about("One device: its id or name.")]
-OPERATIONS: Operations[Controller] = Operations()
+OPERATIONS: Operations[Client] = Operations()
 
 
 @OPERATIONS.add(Scope.READ)
-async def raw_status(adapter: Controller, target: Target) -> dict[str, Any]:
+async def raw_status(adapter: Client, target: Target) -> dict[str, Any]:
     """Read a device from the controller now, and return its record and status in API2's own terms."""
     await adapter.refresh(adapter.widget(target).key)
     return dict(blank(adapter.details(target)))
 
 
-def _anything_on_it(adapter: Controller, arguments: Mapping[str, Any]) -> Reach:
+def _anything_on_it(adapter: Client, arguments: Mapping[str, Any]) -> Reach:
     device = adapter.widget(arguments["target"]).device
     runs_logic = device.kind in (Kind.SCENE, Kind.OTHER) or device.role is Role.SCRIPT
     return Reach((Move(adapter.link.entity_id(device.key)),), opaque=runs_logic)
@@ -34,7 +34,7 @@ def _anything_on_it(adapter: Controller, arguments: Mapping[str, Any]) -> Reach:
 
 @OPERATIONS.add(reach=_anything_on_it)
 async def raw_write(
-    adapter: Controller,
+    adapter: Client,
     caller: Caller,
     target: Target,
     status: Annotated[dict[str, Any], about('An API2 status, such as {"state": "on"}.')],

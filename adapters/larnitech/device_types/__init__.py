@@ -1,6 +1,7 @@
-"""The one table of device types, by `type` or `type/sub-type`."""
+"""The one table of device types, by `type` or `type/sub-type`. A type that no family has is only shown."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from adapters.larnitech.device_types import (
@@ -9,29 +10,48 @@ from adapters.larnitech.device_types import (
     covers,
     lights,
     meters,
-    read_only,
     sensors,
     speakers,
     valves_and_fancoils,
     virtual,
     wall_keys,
 )
-from adapters.larnitech.widget import Row
+from adapters.larnitech.widget import Row, Widget
+from adapters.larnitech.wire_values import number, text
+from hub.model import Kind, State
 
-_FAMILIES = (
-    lights,
-    covers,
-    valves_and_fancoils,
-    air_conditioners,
-    climate_zones,
-    sensors,
-    wall_keys,
-    virtual,
-    meters,
-    speakers,
-    read_only,
-)
-TYPES: dict[str, Row] = {model: row for family in _FAMILIES for model, row in family.ROWS.items()}
+
+def _read_raw(widget: Widget) -> State:
+    if "hex" in widget.status:
+        return {"hex": text(widget.status["hex"]), "opaque": True}
+    value = widget.status.get("state")
+    return {"value": text(value) if type(value) is str else number(value)}
+
+
+UNKNOWN = Row(kind=Kind.OTHER, read=_read_raw, wired=False)
+_INTERNAL = (
+    "com-port", "ir-transmitter", "ir-receiver", "remote-control", "intercom", "mic", "rtsp", "security-card-reader",
+    "panel1", "low-level", "import-script", "goog-control", "json/btunreg",
+)  # fmt: skip
+_UNREAD = (
+    "security", "virtual/gate", "virtual/gate120", "virtual/jalousie", "virtual/jalousie120", "virtual/prf",
+    "virtual/plan",
+)  # fmt: skip
+TYPES: dict[str, Row] = {
+    **lights.ROWS,
+    **covers.ROWS,
+    **valves_and_fancoils.ROWS,
+    **air_conditioners.ROWS,
+    **climate_zones.ROWS,
+    **sensors.ROWS,
+    **wall_keys.ROWS,
+    **virtual.ROWS,
+    **meters.ROWS,
+    **speakers.ROWS,
+    **dict.fromkeys(_UNREAD, UNKNOWN),
+    # These have no state: a serial port can emit every frame on its bus, and a card reader emits card numbers.
+    **dict.fromkeys(_INTERNAL, replace(UNKNOWN, read=lambda _: {}, hidden=True)),
+}
 WEATHER_ADDRESS = "999:9"
 _GENERIC = ("lamp", "door-sensor")
 """Any relay and any contact. The sub-type says what is wired to it, so an unknown one is neither a light nor a door."""
@@ -44,4 +64,4 @@ def row_for(record: Mapping[str, Any]) -> Row:
         variant = "weather"
     if row := TYPES.get(f"{name}/{variant}"):
         return row
-    return read_only.UNKNOWN if variant and variant != name and name in _GENERIC else TYPES.get(name, read_only.UNKNOWN)
+    return UNKNOWN if variant and variant != name and name in _GENERIC else TYPES.get(name, UNKNOWN)

@@ -13,7 +13,7 @@ class Frame(Struct, frozen=True, tag_field="do", tag=str.lower, omit_defaults=Tr
 
 
 class Show(Frame, frozen=True):
-    """Brings a fixture to a state."""
+    """Brings a fixture to a state. One without a definition can only be set dark."""
 
     state: State
 
@@ -27,10 +27,6 @@ class Flash(Frame, frozen=True):
 
 class Restore(Frame, frozen=True):
     """Puts back what the flashes covered."""
-
-
-class Darken(Frame, frozen=True):
-    """Sets a fixture dark, even one without a definition."""
 
 
 class Release(Frame, frozen=True):

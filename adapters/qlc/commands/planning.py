@@ -8,7 +8,7 @@ from adapters.qlc.commands import frames
 from adapters.qlc.files.workspace import Function, Widget
 from adapters.qlc.files.xml import whole
 from adapters.qlc.fixtures.entities import Unit
-from adapters.qlc.fixtures.lights import Light
+from adapters.qlc.fixtures.lights import DARK, Light
 from adapters.qlc.fixtures.smoke_and_lasers import Hazard
 from adapters.qlc.live.affected_entities import AffectedEntities
 from hub.errors import Refused, suggest
@@ -34,7 +34,7 @@ def _unobserved(*steps: Step, reach: Reach) -> Write:
 def plan_unit(unit: Unit, intent: Intent, now: State, affected: AffectedEntities) -> Write:
     key, driver = unit.device.key, unit.driver
     if intent.action == "blackout":
-        return _one(frames.Darken(key), {"on": False} if driver else {})
+        return _one(frames.Show(key, DARK), DARK if driver else {})
     if intent.action == "release" and (given := intent.arguments.get("channels")) is not None:
         changes = _own_channels(unit, given)
         return _unobserved(Step(frames.Release(key, changes)), reach=affected.beside(unit, affected.channels(changes)))
@@ -76,7 +76,7 @@ def _effect(key: str, light: Light, action: str) -> Write:
     if action == "sweep":
         pause, states = _SWEEP_STEP, [lit(color) for color in ("#ff0000", "#00ff00", "#0000ff")]
     else:
-        pause, states = _BLINK, [lit("#ffffff"), {"on": False}] * 3
+        pause, states = _BLINK, [lit("#ffffff"), DARK] * 3
     first, *rest = states
     steps = Step(frames.Flash(key, first, True)), *(Step(frames.Flash(key, each), pause) for each in [*rest, rest[-1]])
     return Write(steps=steps, expect={}, lasting=True, restore=(Step(frames.Restore(key)),))

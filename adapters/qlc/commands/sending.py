@@ -48,18 +48,16 @@ class Sender:
 
     async def _to_unit(self, unit: Unit, frame: frames.Frame) -> str | None:
         match frame:
-            case frames.Show() | frames.Darken():
-                state = frame.state if isinstance(frame, frames.Show) else None
-                channels = self._channels(unit, state, remember=True) if state else self.darken(unit)
-                await self.output.write(channels)
-                doubt = self._reporter.blackout_reason if state and state.get("on") else unit.unstoppable
-                doubt = doubt or unit.overridden(state or {"on": False}, self._desk.expected)
+            case frames.Show(state=state):
+                await self.output.write(channels := self.channels_for(unit, state))
+                doubt = self._reporter.blackout_reason if state.get("on") else unit.unstoppable
+                doubt = doubt or unit.overridden(state, self._desk.expected)
                 return f"Its channels are set, but {doubt}" if doubt else unit.fixture.interference(channels)
             case frames.Release():
                 held = self._session.rig.held_by(unit, self._memory.held)
                 await self._desk.send(dict.fromkeys(held) if frame.channels is None else frame.channels)
             case frames.Flash():
-                channels = self._channels(unit, frame.state, remember=False)
+                channels = self.channels_for(unit, frame.state, remember=False)
                 covered = {} if frame.first else self._covered.get(frame.on, {})
                 now = {at: (self._desk.expected[at], at in self._memory.held) for at in channels}
                 self._covered[frame.on] = now | covered
@@ -68,12 +66,9 @@ class Sender:
                 await self._restore(self._covered.pop(frame.on, {}))
         return None
 
-    def darken(self, unit: Unit) -> Values:
-        if unit.driver:
-            return self._channels(unit, {"on": False}, remember=True)
-        return self._desk.dark(unit.addresses)
-
-    def _channels(self, unit: Unit, state: State, remember: bool) -> Values:
+    def channels_for(self, unit: Unit, state: State, remember: bool = True) -> Values:
+        if not unit.driver:
+            return self._desk.dark(unit.addresses)
         channels, look = unit.write(state, self._desk.expected, self._memory.looks.get(unit.device.key))
         if remember and look:
             self._memory.looks[unit.device.key] = look

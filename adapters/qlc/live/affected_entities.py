@@ -4,15 +4,13 @@ from collections.abc import Iterable
 
 from adapters.qlc.files.workspace import Function, Widget
 from adapters.qlc.fixtures.entities import Unit
-from adapters.qlc.fixtures.lights import Light
+from adapters.qlc.fixtures.lights import DARK, Light
 from adapters.qlc.fixtures.smoke_and_lasers import Hazard
 from adapters.qlc.live.session import Session
 from adapters.qlc.protocol.simple_desk import Changes
 from hub.adapter import Link
 from hub.model import Intent, Move
 from hub.writes import Reach
-
-OFF = Intent({"on": False})
 
 
 class AffectedEntities:
@@ -86,4 +84,4 @@ class AffectedEntities:
 
     def _moves(self, units: Iterable[Unit], raised: set[str]) -> tuple[Move, ...]:
         keys = (unit.device.key for unit in units if not unit.head or self.shown(unit.device.key))
-        return tuple(Move(self._link.entity_id(key), None if key in raised else OFF) for key in keys)
+        return tuple(Move(self._link.entity_id(key), None if key in raised else Intent(DARK)) for key in keys)

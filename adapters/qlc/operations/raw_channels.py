@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from adapters.qlc.files.workspace import UNIVERSE
 from adapters.qlc.files.xml import whole
 from adapters.qlc.fixtures.entities import Unit, place
+from adapters.qlc.fixtures.lights import DARK
 from adapters.qlc.operations.context import Context
 from adapters.qlc.operations.queries import UniverseNumber
 from adapters.qlc.protocol.simple_desk import Changes
@@ -107,8 +108,8 @@ async def blackout(context: Context) -> dict[str, Any]:
     changes |= session.desk.dark(at for at in everything if not rig.understands(at) and at not in hidden)
     units = [unit for unit in context.shown_units() if unit.device.key not in rig.faults]
     for unit in units:
-        changes |= context.sender.darken(unit)
+        changes |= context.sender.channels_for(unit, DARK)
     doubts = [unit.unstoppable for unit in context.shown_units()]
     after = session.desk.expected | changes
-    doubts += [unit.overridden({"on": False}, after) for unit in units]
+    doubts += [unit.overridden(DARK, after) for unit in units]
     return await _hold(context, changes, " ".join(filter(None, doubts)))
