@@ -57,3 +57,14 @@ async def test_a_gobo_and_a_programme_that_a_laser_shares_are_named_and_left_alo
         await house.set("Flower", gobo="Dots")
         await reads(house, "Flower", on=True)
         assert "'Show' overrides Party" in (await house.manage("stage", "blackout"))["reason"]
+
+
+async def test_a_fade_and_a_duration_can_start_from_a_programme(tmp_path):
+    async with staged(tmp_path, own(0, "Par", 1)) as (qlc, house):
+        await qlc.tell("CH|6|200")
+        await reads(house, "Par", on=None)
+        await house.call("set_state", targets=["Par"], state={"color": "blue"}, duration=1)
+        await qlc.shows(1, [255, 0, 0, 255, 0, 0])
+        await qlc.shows(1, [0, 0, 0, 0, 0, 200])
+        await house.call("set_state", targets=["Par"], state={"color": "red", "brightness": 20}, transition=0.3)
+        await qlc.shows(1, [51, 255, 0, 0, 0, 0])

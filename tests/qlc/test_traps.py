@@ -7,7 +7,7 @@ from adapters.qlc.protocol.websocket import API, WebSocket
 from tests.qlc.rigs import act, button, own, reads, staged
 from tests.support.house import ToolError
 from tests.support.programs import eventually
-from tests.support.qlc import dimmer, function, rgb, scene, version
+from tests.support.qlc import dimmer, rgb, scene, version
 
 WASH = rgb(0, "Wash", 1) + scene(0, "Red", {0: [255, 0, 0]})
 
@@ -99,21 +99,18 @@ async def test_readback_is_not_output(tmp_path):
 
 
 async def test_blackout_is_not_reported(tmp_path):
-    """The script stands in for QLC+'s toolbar."""
-    if version() >= (5,):
-        pytest.skip("in QLC+ 5 a blackout button knows only of its own presses")
-    engine = WASH + function(1, "Toolbar", "Script", "<Command>blackout%3Aon</Command>")
-    async with staged(tmp_path, engine) as (qlc, house):
-        [advice] = (await house.query("hub", "list_questions"))["questions"]
-        assert "Toggle Blackout" in advice["text"]
+    console = button(0, "Dark", action="Blackout") + button(1, "Elsewhere", action="Blackout")
+    async with staged(tmp_path, WASH) as (qlc, house):
+        advice = (await house.query("hub", "list_questions"))["questions"]
+        assert ["Toggle Blackout" in each["text"] for each in advice] == [True] * (version() < (5,))
 
-        qlc.workspace.write_text(qlc.xml(engine, button(0, "Dark", action="Blackout")))
+        qlc.workspace.write_text(qlc.xml(WASH, console))
         await qlc.stop()
         await qlc.start()
         await reads(house, "Dark", on=False)
         assert (await house.query("hub", "list_questions"))["questions"] == []
-        await qlc.tell(f"{API}setFunctionStatus|1|1")
-        await reads(house, "Dark", on=True)
+        await house.set("Elsewhere", on=True)
+        await reads(house, "Dark", on=version() < (5,))
         assert (await house.set("Wash", color="blue"))["outcome"] == "unconfirmed"
 
 
