@@ -28,9 +28,9 @@ from hub.problems import Problems
 from hub.rules.context import RuleContext
 from hub.rules.engine import RuleEngine
 from hub.rules.entities import RuleEntities
+from hub.rules.presence import Presence
 from hub.scenes.editing import SceneEditor
 from hub.scenes.entities import Scenes
-from hub.scenes.presence import Presence
 from hub.scenes.snapshots import Snapshots
 from hub.search import Search
 from hub.secrets import remember_controller
@@ -127,16 +127,6 @@ class Hub:
         self.variables = Variables(self.scenes.link, *finding, self.store)
         self.variables.configure(setup.variables)
         self.variable_editor = VariableEditor(self.variables, *finding, editing)
-        self.presence = Presence(
-            self.registry,
-            self.selection,
-            self.commands,
-            tokens=self.tokens,
-            store=self.store,
-            recorder=self.recorder,
-            problems=self.problems,
-            settings=lambda: self.home,
-        )
         self.rules = RuleEngine(
             RuleContext(
                 registry=self.registry,
@@ -153,6 +143,7 @@ class Hub:
                 settings=lambda: self.home,
             )
         )
+        self.presence = Presence(self.rules.context)
         self._setups = setup.controllers
         self._tasks = Tasks()
 
