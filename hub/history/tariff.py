@@ -1,7 +1,8 @@
-"""The `[energy]` table: which meter measures the whole home, and what a kWh costs when."""
+"""The `[energy]` table: which meters count others too, and what a kWh costs when."""
 
 import math
 from datetime import datetime, time, tzinfo
+from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, pairwise
 from typing import Annotated, Self
 
@@ -40,14 +41,23 @@ class Rate(Settings):
 
 
 class EnergySettings(Settings):
-    """The main meters and the tariff."""
+    """The main meters, the sub-meters and the tariff."""
 
     main_meter: Words = Field((), description="The id of the meter for the whole home; several, for phases or sites.")
+    sub_meters: dict[str, Words] = Field({}, description="By a meter's id, the ids of the devices that it counts too.")
     price: _Price | None = Field(None, description="The price of a kWh, outside any `rates`.")
     currency: str | None = Field(None, max_length=10, description="Shown beside costs, such as `EUR`.")
     rates: tuple[Rate, ...] = Field(
         (), max_length=48, description="Other prices by time of day: `from`, `to`, `price`."
     )
+
+    @model_validator(mode="after")
+    def _check_sub_meters(self) -> Self:
+        try:
+            TopologicalSorter(self.sub_meters).prepare()
+        except CycleError as error:
+            raise ValueError(f"in `sub_meters`, {error.args[1][0]} is behind itself. Take it out of one list") from None
+        return self
 
     @model_validator(mode="after")
     def _check_rates(self) -> Self:

@@ -14,6 +14,7 @@ from hub.errors import SetupError
 from hub.history import rollups
 from hub.history.aggregates import summarise
 from hub.history.retention import Retention
+from hub.model import Field
 from hub.store.schema import MIGRATIONS
 from tests.history.records import at, come_back, go_offline, replay, sum_up
 from tests.support.house import ToolError, running_house
@@ -269,6 +270,87 @@ async def test_heat_is_not_added_to_electricity_and_has_no_price(villa, tmp_path
 
     assert (whole["total"]["kwh"], whole["total"]["cost"], "heat meter" in whole["note"]) == (2, 1, True)
     assert heat["total"] == {"kwh": 30, "covered": 1}
+
+
+async def test_a_meter_and_a_power_reading_of_one_name_count_once(villa, tmp_path):
+    names = {SOCKET: {"name": "Washer energy"}, PUMP: {"name": "Washer (power)"}}
+    async with running_house(tmp_path, tables(villa, entities=names)) as home:
+        meter(home, SOCKET, 10, 12)
+        replay(home, PUMP, "power", [("2025-05-01", 2000), ("2025-05-01T01:00", 0)])
+        reply = await home.call("get_statistics", **MAY_1)
+        await home.reconfigure(tables(villa, entities=names | {PUMP: {"name": "Washer 2 power"}}))
+
+        assert (reply["total"]["kwh"], "1 power reading(s) left out" in reply["note"]) == (2, True)
+        assert (await home.call("get_statistics", **MAY_1))["total"]["kwh"] == 4
+
+
+async def test_without_a_main_meter_the_total_says_what_it_is_made_of(metered, villa):
+    assert "note" not in await metered.call("get_statistics", **MAY_1)
+    await metered.reconfigure(tables(villa))
+
+    note = (await metered.call("get_statistics", **MAY_1))["note"]
+
+    assert "adds up 4 metered device(s), and is not the whole home's use" in note
+    assert "note" not in await metered.call("get_statistics", targets=[SOCKET], **MAY_1)
+
+
+async def test_production_is_not_added_to_use_and_has_no_price(metered, villa):
+    roles = {PUMP: {"role": "production_meter"}, SOCKET: {"role": "heat_meter"}}
+    await metered.reconfigure(tables(villa, entities=roles, energy={"price": 0.5}))
+
+    whole, solar = [await metered.call("get_statistics", targets=each, **MAY_1) for each in ([], [PUMP])]
+
+    assert whole["total"] == {"kwh": 11, "cost": 5.5, "covered": 1}
+    assert ("1 production meter" in whole["note"], "1 heat meter" in whole["note"]) == (True, True)
+    assert solar["total"] == {"kwh": 2, "covered": 1}
+
+
+@pytest.mark.parametrize("by", ["entity", "area", "day"])
+async def test_a_device_behind_a_sub_meter_counts_once(metered, villa, by):
+    await metered.reconfigure(tables(villa, energy={"sub_meters": {SOCKET: [PUMP]}}))
+
+    reply = await metered.call("get_statistics", by=by, **MAY_1)
+
+    assert reply["total"]["kwh"] == sum(row["kwh"] for row in reply["rows"] if "included_in" not in row) == 14
+    assert (await metered.call("get_statistics", targets=[PUMP, BED_CEILING], by=by, **MAY_1))["total"]["kwh"] == 3
+
+
+async def test_a_sub_meter_is_taken_from_the_main_meter_once(metered, villa):
+    roles = {MAIN: {"role": "main_meter"}}
+    await metered.reconfigure(tables(villa, entities=roles, energy={"sub_meters": {SOCKET: [PUMP]}}))
+
+    reply = await metered.call("get_statistics", **MAY_1)
+
+    assert (reply["total"]["kwh"], column(reply, "kwh")["Unmetered"]) == (10, 6)
+    assert column(reply, "included_in")["Circulator"] == SOCKET
+
+
+async def test_the_config_overrules_a_platforms_main_meter_and_a_wrong_one_is_noted(metered, villa):
+    energy = {"main_meter": SOCKET, "sub_meters": {"villa.gone": [PUMP]}}
+    await metered.reconfigure(tables(villa, entities={MAIN: {"role": "main_meter"}}, energy=energy))
+    assert (await metered.call("get_statistics", **MAY_1))["total"]["kwh"] == 3
+    await metered.reconfigure(tables(villa, energy=energy))
+
+    note = (await metered.call("get_statistics", **MAY_1))["note"]
+
+    assert ("more than the main meter" in note, "1 meter(s) that are unknown" in note) == (True, True)
+
+
+@pytest.mark.parametrize("declared", [Field("number", unit="MJ"), Field("text")])
+async def test_a_meter_that_is_not_in_kwh_is_left_out_and_noted(home, declared):
+    meter(home, SOCKET, 10, 12)
+    entity = home.hub.registry.entities[SOCKET]
+    entity.device = replace(entity.device, fields={"energy": declared})
+
+    reply = await home.call("get_statistics", field="energy", **MAY_1)
+
+    assert (reply["rows"], "1 meter(s) left out" in reply["note"]) == ([], True)
+
+
+async def test_sub_meters_in_a_circle_are_refused(villa, tmp_path):
+    with pytest.raises(SetupError, match="is behind itself"):
+        async with running_house(tmp_path, tables(villa, energy={"sub_meters": {SOCKET: [PUMP], PUMP: [SOCKET]}})):
+            pass
 
 
 async def test_figures_outlive_the_history_and_follow_a_new_unit(villa, tmp_path):
