@@ -39,11 +39,11 @@ async def measure(size: int) -> dict[str, object]:
 async def _saving(search: Search) -> tuple[float, float]:
     """Return how long it takes to bring the index up to date, and the longest that the loop is held meanwhile."""
     started, longest = time.perf_counter(), 0.0
-    saving = asyncio.create_task(search.index.save())
+    saving = asyncio.create_task(search.save())
     while not saving.done():
-        before = time.perf_counter()
-        await asyncio.sleep(0.001)
-        longest = max(longest, time.perf_counter() - before)
+        before = time.thread_time()
+        await asyncio.sleep(0)
+        longest = max(longest, time.thread_time() - before)
     await saving
     return round(time.perf_counter() - started, 3), round(longest * 1000, 1)
 

@@ -1,18 +1,18 @@
 """The tools that find and describe entities."""
 
-import asyncio
-from collections.abc import Iterable, Sequence
-from itertools import filterfalse
-from operator import attrgetter
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from bridge.tools.paging import Offset, page
 from bridge.tools.timers_and_confirmations import timers_of
 from hub.access import Caller, Scope
 from hub.arguments import about
+from hub.conditions import parse_condition
 from hub.core import Hub
 from hub.entities.guarded_moves import how_to_lift
 from hub.entities.selection import AnyKind, Selector, passing
+from hub.entities.time_slices import filtered, in_batches, one_by_one
+from hub.errors import Refused
 from hub.model import OWN, Entity, Kind
 from hub.operations import Operations, Reply
 from hub.search import Answer
@@ -21,7 +21,7 @@ from hub.times import stamp
 
 TOOLS = Operations[Hub]()
 OPERATIONS = Operations[Hub]()
-MAX_UNKNOWN = 25
+MAX_LISTED = 25
 
 
 @TOOLS.add(Scope.READ)
@@ -38,29 +38,45 @@ async def find_entities(
     offset: Offset = 0,
 ) -> Reply:
     """Search or list devices, scenes and variables, with their live state. null means unknown."""
-    selector = Selector(area=area, kind=kind, controller=controller, tag=tag)
-    pool, selected = hub.selection.narrow(caller, selector)
-    if query.strip():
-        answer = hub.search.answer(query, selected)
+    pool, selected = hub.selection.narrow(caller, Selector(area=area, kind=kind, controller=controller, tag=tag))
+    if query := query.strip():
+        answer = await hub.search.answer(query, selected)
+        condition = where and parse_condition(where)
+        found = await answer.found.where(condition.holds) if condition else answer.found
+        shown = (await found.first(offset + limit, selected))[offset:]
+        reply = page("entities", range(len(found)), offset, limit) | {"entities": list(map(summary, shown))}
+        reply |= await _state_report(caller, answer, where, len(found))
     else:
-        listed = filter(selected, pool) if caller.limited or area or kind or controller or tag else pool
-        answer = Answer(list(listed if tag or where else filterfalse(attrgetter("secondary"), listed)))
-    found = passing(where, answer.entities) if where else answer.entities
-    reply = page("entities", found, offset, limit, summary) | _state_report(answer, where, len(found))
-    if not found:
-        reply |= {"near": [entity.brief() for entity in hub.search.near(query, caller.sees)]} if query.strip() else {}
+        listed = await filtered(selected, pool) if caller.limited or area or kind or controller or tag else list(pool)
+        if where:
+            kept = await passing(where, listed)
+        else:
+            kept = listed if tag else await filtered(lambda entity: not entity.secondary, listed)
+        reply = page("entities", kept, offset, limit, summary)
+        reply |= {"filtered": {"by": where, "left_out": len(listed) - len(kept)}} if where else {}
+    if not reply["total"]:
+        reply |= {"near": [entity.brief() for entity in await hub.search.near(query, caller.sees)]} if query else {}
         reply["areas"] = hub.selection.area_names(caller)[:100]
-        reply["kinds"] = sorted({entity.kind for entity in hub.registry.entities.values() if caller.sees(entity)})
+        seen = in_batches(list(hub.registry.entities.values()))
+        reply["kinds"] = sorted({entity.kind async for batch in seen for entity in filter(caller.sees, batch)})
     return reply
 
 
 @TOOLS.add(Scope.READ)
 async def get_entity(hub: Hub, caller: Caller, target: Annotated[str, about("An id or a name.")]) -> Reply:
     """One entity in full: state, ranges, actions, relations and the platform's own data."""
-    entity, *others = hub.selection.for_read(caller, target)
-    if others:
-        listed = [summary(each) for each in (entity, *others[:24])]
-        return {"total": 1 + len(others), "entities": listed, "note": "Several match. Give an id for the details."}
+    try:
+        entities = hub.selection.named(caller, target)
+        total = len(entities)
+    except Refused:
+        found = (await hub.search.answer(target, caller.sees)).found
+        if not (entities := await found.first(MAX_LISTED, caller.sees)):
+            raise
+        total = len(found)
+    if total > 1:
+        listed = list(map(summary, entities[:MAX_LISTED]))
+        return {"total": total, "entities": listed, "note": "Several match. Give an id for the details."}
+    [entity] = entities
     device, adapter = entity.device, hub.controllers[entity.controller].adapter
     related = {name: _visible(hub, caller, ids) for name, ids in adapter.relations(device.key).items()}
     guard = _guard(hub, entity)
@@ -95,12 +111,8 @@ async def list_guarded(
     hub: Hub, caller: Caller, limit: Annotated[int, about("", ge=1, le=500)] = 100, offset: Offset = 0
 ) -> Reply:
     """What is guarded, why (`name`, `opaque` or `kind`), and how the owner can lift each guard."""
-    found = []
-    for count, entity in enumerate(list(filter(caller.sees, hub.registry.entities.values())), 1):
-        if guard := _guard(hub, entity):
-            found.append(entity.brief() | guard)
-        if not count % 200:
-            await asyncio.sleep(0)
+    entities = one_by_one(list(hub.registry.entities.values()))
+    found = [each.brief() | guard async for each in entities if caller.sees(each) and (guard := _guard(hub, each))]
     return page("guarded", sorted(found, key=lambda each: each["why"] == "kind"), offset, limit)
 
 
@@ -117,7 +129,7 @@ def _guard(hub: Hub, entity: Entity) -> dict[str, Any] | None:
     return {"why": "opaque", "reason": reason, "fix": f"If it opens nothing, the owner can {how_to_lift(entity)}."}
 
 
-def _state_report(answer: Answer, where: str | None, kept: int) -> Reply:
+async def _state_report(caller: Caller, answer: Answer, where: str | None, kept: int) -> Reply:
     """Say what a test of state did, so that a short list is not taken for the whole."""
     report: Reply = {}
     if answer.counts and not any(answer.counts):
@@ -131,15 +143,12 @@ def _state_report(answer: Answer, where: str | None, kept: int) -> Reply:
             report["note"] = f"Answered without '{' '.join(answer.ignored)}', so this may cover more than was meant."
     if answer.left_out is not None or where:
         tests = filter(None, (None if answer.left_out is None else answer.state_words, where))
-        left_out = (answer.left_out or 0) + len(answer.entities) - kept
+        left_out = (answer.left_out or 0) + len(answer.found) - kept
         report["filtered"] = {"by": " and ".join(tests), "left_out": left_out}
         if answer.unknown:
-            report["filtered"] |= {"unknown": len(answer.unknown), "unknown_entities": _briefs(answer.unknown)}
+            briefs = [entity.brief() for entity in await answer.unknown.first(MAX_LISTED, caller.sees)]
+            report["filtered"] |= {"unknown": len(answer.unknown), "unknown_entities": briefs}
     return report
-
-
-def _briefs(entities: Sequence[Entity]) -> list[dict[str, object]]:
-    return [entity.brief() for entity in entities[:MAX_UNKNOWN]]
 
 
 def summary(entity: Entity) -> dict[str, Any]:

@@ -33,9 +33,9 @@ async def get_overview(
     hub = toolbox.hub
     if controller:
         caller = replace(caller, controllers=frozenset(hub.selection.controllers(caller, controller)))
-    await hub.survey.refresh()
-    tally = hub.survey.tally_for(caller)
-    found = hub.survey.found_for(caller)
+    await hub.overview.refresh()
+    found = await hub.overview.found_for(caller)
+    tally = hub.overview.tally_for(caller)
     on = found.pop(ON, {})
     if ignored := _ignored(hub, caller):
         found["ignored_last_command"] = ignored
@@ -71,7 +71,7 @@ def _ignored(hub: Hub, caller: Caller) -> dict[Entity, dict[str, Any]]:
 
 
 def _duplicate_names(hub: Hub, caller: Caller, limit: int) -> dict[str, list[dict[str, Any]]]:
-    sets: Collection[list[Entity]] = hub.survey.namesakes.values()
+    sets: Collection[list[Entity]] = hub.overview.namesakes.values()
     if caller.limited:
         sets = [seen for each in sets if len(seen := list(filter(caller.sees, each))) > 1]
     rows = ({"name": s[0].name, "area": s[0].area, "ids": [each.id for each in s[:10]]} for s in sets)

@@ -1,20 +1,21 @@
 """The house at a glance, kept so that a look costs little more than what has changed since the last."""
 
-import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import compress, islice
-from operator import attrgetter, is_not
+from itertools import islice
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from hub.access import Caller, Scope, Source
 from hub.entities.health import SECURITY, can_go_stale, findings, stale
 from hub.entities.registry import Registry
+from hub.entities.time_slices import BATCH, in_batches, pause
 from hub.model import Entity, Kind, State
 from hub.text import fold
 
 ON = "on"
-_BATCH = 500
+_DESCRIPTIONS_PER_STEP = 50
 _CAN_BE_ON = {Kind.LIGHT, Kind.SWITCH, Kind.FAN, Kind.MEDIA, Kind.SCENE, Kind.SEQUENCE}
 
 
@@ -32,7 +33,7 @@ class Tally(NamedTuple):
         return cls(Counter(e.controller for e in listed), Counter(e.kind for e in listed), Counter(areas))
 
 
-class _Identity(NamedTuple):
+class _Identity(Struct, frozen=True, gc=False):
     name: str
     site: str | None
     area: str
@@ -57,9 +58,9 @@ class Overview:
         self._registry = registry
         self._described: dict[Entity, None] | None = None
         self._states: dict[Entity, State] = {}
-        self._available: dict[Entity, bool] = {}
+        self._unavailable: set[Entity] = set()
         self._identities: dict[Entity, _Identity] = {}
-        self._alike: dict[_Identity, list[Entity]] = {}
+        self._one_of: dict[_Identity, Entity] = {}
         self._measuring: dict[Entity, None] = {}
         self._tallies: defaultdict[tuple[str, bool], Tally] = defaultdict(lambda: Tally.of(()))
         self.namesakes: dict[object, list[Entity]] = {}
@@ -67,25 +68,21 @@ class Overview:
         self._found: defaultdict[str, dict[Entity, dict[str, Any]]] = defaultdict(dict)
 
     async def refresh(self) -> None:
-        registry = self._registry
+        registry, states, unavailable = self._registry, self._states, self._unavailable
         if self._described is None:
             described = self._described = dict.fromkeys(registry.entities.values())
             for signal in (registry.described, registry.removed):
                 signal.subscribe(described.setdefault)
-        while len(self._described) > _BATCH:
-            self._take_descriptions(self._described)
-            await asyncio.sleep(0)
-        self._take_descriptions(self._described)
-        changed = [
-            *compress(self._states, map(is_not, map(attrgetter("state"), self._states), self._states.values())),
-            *compress(self._states, map(is_not, map(attrgetter("available"), self._states), self._available.values())),
-        ]
-        for count, entity in enumerate(changed, 1):
-            if entity in self._states:
+        async for batch in in_batches(list(states)):
+            for entity in [e for e in batch if e.state is not states.get(e) or e.available is (e in unavailable)]:
                 self._examine(entity)
-            if not count % _BATCH:
-                await asyncio.sleep(0)
-        self._found["stale"] = stale(self._measuring, registry.clock())
+        while self._described:
+            self._take_descriptions(self._described)
+            await pause()
+        silent: dict[Entity, dict[str, Any]] = {}
+        async for batch in in_batches(list(self._measuring), 2 * BATCH):
+            silent |= stale(batch, registry.clock())
+        self._found["stale"] = silent
 
     def tally_for(self, caller: Caller) -> Tally:
         """Count what a caller sees. A count may be zero."""
@@ -100,54 +97,56 @@ class Overview:
                 total.areas.update(tally.areas)
         return total
 
-    def found_for(self, caller: Caller) -> dict[str, Mapping[Entity, dict[str, Any]]]:
+    async def found_for(self, caller: Caller) -> dict[str, Mapping[Entity, dict[str, Any]]]:
         """Return what is `ON`, and what needs a look by the kind of problem, each with its details."""
         offline = {name for name, status in self._registry.controllers.items() if not status.online}
         shown: dict[str, Mapping[Entity, dict[str, Any]]] = {}
-        for problem, found in self._found.items():
-            if offline and problem not in SECURITY:
-                found = {each: details for each, details in found.items() if each.controller not in offline}
-            if caller.limited:
-                found = {each: details for each, details in found.items() if caller.sees(each)}
-            if found:
-                shown[problem] = found
+        for problem, found in list(self._found.items()):
+            passed_over = () if problem in SECURITY else offline
+            kept = found.copy()
+            async for batch in in_batches(list(kept) if passed_over or caller.limited else ()):
+                for entity in batch:
+                    if entity.controller in passed_over or not caller.sees(entity):
+                        del kept[entity]
+            if kept:
+                shown[problem] = kept
         return shown
 
     def _take_descriptions(self, described: dict[Entity, None]) -> None:
-        for entity in list(islice(described, _BATCH)):
+        for entity in list(islice(described, _DESCRIPTIONS_PER_STEP)):
             del described[entity]
-            self._count(entity, self._identities.pop(entity, None), -1)
-            listed = self._registry.entities.get(entity.id) is entity
-            if listed and not entity.secondary:
+            if identity := self._identities.pop(entity, None):
+                self._count(entity, identity, -1)
+            if self._examine(entity) and not entity.secondary:
                 identity = self._identities[entity] = _Identity.of(entity)
                 self._count(entity, identity, 1)
-            if listed:
-                self._examine(entity)
-            else:
-                self._forget(entity)
-                self._states.pop(entity, None)
-                self._available.pop(entity, None)
 
-    def _count(self, entity: Entity, identity: _Identity | None, step: int) -> None:
-        if not identity:
-            return
+    def _count(self, entity: Entity, identity: _Identity, step: int) -> None:
         tally = self._tallies[entity.controller, identity.whole_house_only]
         tally.controllers[entity.controller] += step
         tally.kinds[identity.kind] += step
         tally.areas[identity.area] += step if identity.area else 0
-        alike = self._alike.setdefault(identity, [])
+        alike = self.namesakes.pop(identity, None) or ([self._one_of[identity]] if identity in self._one_of else [])
         (alike.append if step > 0 else alike.remove)(entity)
         if len(alike) > 1:
             self.namesakes[identity] = alike
+        if alike:
+            self._one_of[identity] = alike[0]
         else:
-            self.namesakes.pop(identity, None)
-        if not alike:
-            del self._alike[identity]
+            del self._one_of[identity]
 
-    def _examine(self, entity: Entity) -> None:
-        self._forget(entity)
+    def _examine(self, entity: Entity) -> bool:
+        """Work out its findings again, and return whether it is still listed."""
+        self._unavailable.discard(entity)
+        self._states.pop(entity, None)
+        self._measuring.pop(entity, None)
+        for table in self._found.values():
+            table.pop(entity, None)
+        if self._registry.entities.get(entity.id) is not entity:
+            return False
         state = self._states[entity] = entity.state
-        self._available[entity] = entity.available
+        if not entity.available:
+            self._unavailable.add(entity)
         for problem, details in findings(entity):
             self._found[problem][entity] = details
         if can_go_stale(entity):
@@ -155,11 +154,4 @@ class Overview:
         is_on = state.get("on") or state.get("playing") or state.get("running")
         if is_on and entity.available and entity.kind in _CAN_BE_ON and not entity.secondary:
             self._found[ON][entity] = {}
-
-    def _forget(self, entity: Entity) -> None:
-        self._measuring.pop(entity, None)
-        for entities in self._found.values():
-            entities.pop(entity, None)
-
-
-Survey = Overview
+        return True

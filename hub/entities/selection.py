@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
-from operator import attrgetter, not_
 from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -15,6 +14,7 @@ from hub.entities.naming import THIS_SITE
 from hub.entities.registry import Registry
 from hub.entities.sites import check_one_home, home_of, split_off_site
 from hub.entities.sweeps import can_do, is_spared_by_label, is_worth_telling, reason_to_spare
+from hub.entities.time_slices import BATCH, filtered, in_batches
 from hub.errors import Refused, look_up, suggest
 from hub.model import Entity, Intent, Kind
 from hub.search import MAX_QUERY_LENGTH, Accept, Resolution, Search
@@ -77,7 +77,7 @@ class Selection:
     def narrow(self, caller: Caller, selector: Selector) -> tuple[Iterable[Entity], Accept]:
         """Return the fewest entities worth looking at, and the test for the selector's parts other than `targets`."""
         pool, accept, at_home = self._scope(caller, selector)
-        if selector.area and any(map(at_home, pool)):
+        if selector.area and at_home is not accept and any(map(at_home, pool)):
             accept = at_home
         if not (selector.exclude or selector.where):
             return pool, accept
@@ -147,14 +147,16 @@ class Selection:
 
     def for_read(self, caller: Caller, target: str) -> list[Entity]:
         """Return what a target names for certain, or else every match."""
-        if (entity := self._registry.entities.get(target)) and caller.sees(entity):
-            return [entity]
         try:
-            return self._resolve(target, self._scope(caller, Selector())).entities
+            return self.named(caller, target)
         except Refused:
             if found := self._search.find(target, caller.sees):
                 return found
             raise
+
+    def named(self, caller: Caller, target: str) -> list[Entity]:
+        """Return what a target names, as strictly as for a write."""
+        return self._resolve(target, self._scope(caller, Selector())).entities
 
     def area_names(self, caller: Caller) -> list[str]:
         areas = self._registry.areas
@@ -183,8 +185,10 @@ class Selection:
             if not any(map(caller.sees, pool)):
                 name = selector.area or ""
                 raise Refused(f"There is no area '{name[:100]}'. {suggest(name, self.area_names(caller))}")
+        if (kind or tag) and not selector.targets:  # Far quicker than to call `accept` for each.
+            pool = [each for each in pool if each.kind is kind] if kind else [each for each in pool if each.tags]
 
-        def accept(entity: Entity) -> bool:
+        def matches(entity: Entity) -> bool:
             return (
                 (not kind or entity.kind is kind)
                 and (areas is None or entity.area_key in areas)
@@ -194,6 +198,7 @@ class Selection:
                 and caller.sees(entity)
             )
 
+        accept = matches if kind or tag or controllers or selector.area else caller.sees
         if controllers or site or not self._registry.naming.sites:
             return _Scope(pool, accept, accept)
         return _Scope(pool, accept, partial(_at_site, home_of(caller, self._registry.naming), accept))
@@ -298,34 +303,31 @@ class Selection:
                 named += every.entities if every.breadth == "kind" else ()
         found.update(among.intersection(named), *(among.intersection(self._within(caller, each)) for each in named))
         if not found:
-            near = self._search.find(text, among.__contains__) or self._search.near(text, among.__contains__)
             raise Refused(
                 f"`exclude` has '{text[:100]}', which matches nothing in that selection, so nothing was done. "
                 "Give an id, a name or an area.",
-                [each.brief() for each in near[:10]],
+                [each.brief() for each in self._search.candidates(text, among.__contains__)],
             )
         return found
 
 
-def passing(where: str, entities: Sequence[Entity]) -> list[Entity]:
+async def passing(where: str, entities: Sequence[Entity]) -> list[Entity]:
     """Return the entities for which a condition holds. It is worked out once for each distinct set of readings."""
     condition = parse_condition(where)
     fields = {reference.field for reference in condition.references}
     if not fields or SILENT in fields:
-        return list(filter(condition.holds, entities))
-    if "available" not in fields:
-        # All that have none of the fields give one answer.
-        lacking = list(map(fields.isdisjoint, map(attrgetter("state"), entities)))
-        if True in lacking and not condition.holds(entities[lacking.index(True)]):
-            entities = list(compress(entities, map(not_, lacking)))
-    columns = [
-        [each.available for each in entities] if name == "available" else [each.state.get(name) for each in entities]
-        for name in fields
-    ]
-    readings = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-    examples = dict(zip(readings, entities, strict=True))
-    passed = {reading for reading, example in examples.items() if condition.holds(example)}
-    return list(compress(entities, map(passed.__contains__, readings)))
+        return await filtered(condition.holds, entities)
+    verdicts, passed = dict[object, bool | None](), list[Entity]()
+    async for batch in in_batches(entities, 2 * BATCH):
+        columns = [
+            [each.available for each in batch] if name == "available" else [each.state.get(name) for each in batch]
+            for name in fields
+        ]
+        readings = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+        examples = dict(zip(readings, batch, strict=True))
+        verdicts |= {reading: condition.holds(each) for reading, each in examples.items() if reading not in verdicts}
+        passed += compress(batch, map(verdicts.__getitem__, readings))
+    return passed
 
 
 def _at_site(site: str | None, accept: Accept, entity: Entity) -> bool:

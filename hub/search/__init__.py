@@ -1,17 +1,22 @@
 """From what people say to the entities that they mean."""
 
+import asyncio
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib import import_module
 
 from hub.entities.registry import Registry
+from hub.entities.time_slices import without_pausing
 from hub.errors import Refused
 from hub.model import Entity
-from hub.search.finder import Accept, Answer, Finder
-from hub.search.index import Index
+from hub.search.finder import Answer, Finder
+from hub.search.index import Accept, Index
+from hub.search.lexicon import lexicon
 from hub.search.phrases import read
 from hub.search.places import Places
 from hub.search.resolver import Resolution, Resolver
-from hub.store import Store
+from hub.store import DelayedWriter, Store
 
 __all__ = ["MAX_QUERY_LENGTH", "Accept", "Answer", "Resolution", "Search"]
 
@@ -27,22 +32,45 @@ class Search:
         self._places = Places(registry)
         self._finder = Finder(self.index)
         self._resolver = Resolver(registry, self.index, self._places, self._finder)
+        lexicon()  # Reading the word lists would hold up the first request, and every event with it.
 
     async def run(self) -> None:
-        """Keep the stored index current. Answers do not wait for it."""
-        await self.index.run()
+        """Store each change soon after it, until cancelled. Answers do not wait for that."""
+        writer = DelayedWriter(self.save, 0)
+        writer.note()
+        signals = self._registry.described, self._registry.removed
+        subscriptions = [signal.subscribe(lambda _: writer.note()) for signal in signals]
+        try:
+            await asyncio.Future()
+        finally:
+            for unsubscribe in subscriptions:
+                unsubscribe()
+            self.index.stopping = True
+            await writer.close()
+
+    async def save(self) -> None:
+        await self._places.catch_up()
+        await self.index.save()
+
+    async def answer(self, query: str, accept: Accept) -> Answer:
+        """Return every accepted match, and what the query's state words did. The house may change meanwhile."""
+        if "rapidfuzz" not in sys.modules:  # It is slow to import, and too large for a hub that nobody searches.
+            await asyncio.to_thread(import_module, "rapidfuzz")
+        await self.index.catch_up()
+        return await self._finder.answer(_checked(query), accept)
+
+    async def near(self, query: str, accept: Accept) -> list[Entity]:
+        """Return a few accepted entities that resemble a query which found nothing."""
+        return await self._finder.near(_checked(query), accept)
 
     def find(self, query: str, accept: Accept) -> list[Entity]:
-        """Return every accepted match, best first."""
-        return self._finder.find(_checked(query), accept)
+        """Return every accepted match, best first, without pausing."""
+        found = without_pausing(self._finder.answer(_checked(query), accept)).found
+        return without_pausing(found.first(len(found), accept))
 
-    def answer(self, query: str, accept: Accept) -> Answer:
-        """As `find`, and say what the query's state words did."""
-        return self._finder.answer(_checked(query), accept)
-
-    def near(self, query: str, accept: Accept) -> list[Entity]:
-        """Return a few accepted entities that resemble a query which found nothing."""
-        return self._finder.near(_checked(query), accept)
+    def candidates(self, phrase: str, accept: Accept) -> list[Entity]:
+        """Return a few accepted entities that a refused phrase may have meant."""
+        return self._resolver.candidates(_checked(phrase), accept)
 
     def resolve(self, phrase: str, accept: Accept) -> Resolution:
         """Return exactly what a write may act on, or raise `Refused` with the candidates."""

@@ -1,21 +1,21 @@
 """Reads: every match, best first."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from itertools import chain, filterfalse, islice, pairwise
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from heapq import nsmallest
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from hub.entities.health import ALARMS, is_insecure
+from hub.entities.time_slices import BATCH, in_batches, one_by_one, pause
 from hub.model import Entity, Kind
+from hub.search.bitmaps import Bitmap, Matches, by_score, in_all, in_any, union
 from hub.search.entity_meanings import BROADER, HANGINGS, OPENINGS
 from hub.search.entity_tokens import address_token
-from hub.search.index import Index
+from hub.search.index import Accept, Index, listing_order
 from hub.search.query_parser import GENERAL, Asks, Question, understand
-from hub.search.scoring import Matches, by_score, in_all, in_any
 from hub.search.terms import Term, pair_tokens, parse
 from hub.search.tokenizer import wording
-
-Accept = Callable[[Entity], bool]
 
 # What a match is worth by where it is, times what it is worth by how close it is. Bonuses are added.
 _WEIGHTS = {"kind": 1.3, "name": 1.15, "place": 1.1, "tags": 0.8, "detail": 0.4}
@@ -31,7 +31,7 @@ _NOT_DEVICES = {Kind.AUTOMATION, Kind.SCENE, Kind.SEQUENCE, Kind.VARIABLE}
 
 
 class _Mention(NamedTuple):
-    entities: Set[Entity]
+    entities: Bitmap
     name: list[Term]
     rest: list[Term]
     """What else the query says."""
@@ -42,16 +42,46 @@ class _Mention(NamedTuple):
         return any(not term.groups & GENERAL for term in self.name)
 
 
-class Answer(NamedTuple):
-    """What a query found, best first, and what its state words did to that."""
+class Ranking:
+    """Entities in groups of equals, the best first. Each counts once, and only as many as are asked for are sorted."""
 
-    entities: list[Entity]
+    def __init__(self, index: Index, groups: Iterable[Bitmap]) -> None:
+        self._index, self._groups, self._all = index, list[Bitmap](), 0
+        for group in groups:
+            self._groups.append(group & ~self._all)
+            self._all |= group
+
+    def __len__(self) -> int:
+        return self._all.bit_count()
+
+    async def where(self, test: Callable[[Entity], object]) -> "Ranking":
+        passed = await self._index.where(self._all, test)
+        return Ranking(self._index, (group & passed for group in self._groups))
+
+    async def first(self, count: int, accept: Accept) -> list[Entity]:
+        """`accept` is asked again at the end, since an entity may have been hidden or moved during a pause."""
+        listed: list[Entity] = []
+        for group in filter(None, self._groups):
+            if (wanted := count - len(listed)) <= 0:
+                break
+            best: list[Entity] = []
+            async for batch in in_batches(self._index.members(group), max(wanted, BATCH)):
+                best = nsmallest(wanted, best + batch, key=listing_order)
+            listed += best
+            await pause()
+        return list(filter(accept, listed))
+
+
+class Answer(NamedTuple):
+    """What a query found, and what its state words did to that."""
+
+    found: Ranking
     state_words: str = ""
     counts: tuple[int, int, int] | None = None
     """For a question about all or any: how many are so, not so and unknown. Those that decide it come first."""
     left_out: int | None = None
     """For "which are so": how many of the matches are not, or not known to be."""
-    unknown: Sequence[Entity] = ()
+    unknown: Ranking | None = None
     """Those that were left out, and might be so."""
     ignored: Sequence[str] = ()
     """The words that a question about all or any was answered without."""
@@ -63,113 +93,154 @@ class Finder:
     def __init__(self, index: Index) -> None:
         self._index = index
 
-    def find(self, query: str, accept: Accept) -> list[Entity]:
-        return self.answer(query, accept).entities
-
-    def answer(self, query: str, accept: Accept) -> Answer:
-        named = (*self._index.named(query), *self._index.worded(wording(query)), *self._addressed(query))
-        exact = dict.fromkeys(filter(accept, named))
-        question, mentions = understand(query), list(self._mentions(query))
-        asked = question.needed
+    async def answer(self, query: str, accept: Accept) -> Answer:
+        where, question = self._index.where, understand(query)
+        exact = [found for each in self._exact(query) if (found := await where(each, accept))]
+        asked, mentions = question.needed, list(self._mentions(query))
         if question.asks in (Asks.ALL, Asks.ANY):
-            question = self._widened(question, accept)
-        hits, ratings = set[Entity](), list[Matches]()
+            question = await self._widened(question, accept)
+        hits, ratings = 0, list[Matches]()
         for terms in question.alternatives:
-            found, matches = self._described(question._replace(alternatives=[terms]), mentions, accept, bool(exact))
+            alternative = question._replace(alternatives=[terms])
+            found, matches = await self._described(alternative, mentions, accept, bool(exact))
             hits |= found
             ratings += matches
         if not hits and question.of_anything and not any(term.meanings for term in question.needed):
             question = question._replace(alternatives=[])
         if not question.alternatives and (question.states or (question.spare and not exact)):  # "What is on".
-            hits = set(filter(accept, _concerned(question, self._index.entities())))
+            hits = await where(await where(self._index.everyone(), _concerns(question)), accept)
         if any(term.plural for term in question.needed) and not question.states:
-            hits = {each for each in hits if not each.secondary} or hits
+            hits = await where(hits, lambda each: not each.secondary) or hits
+        await pause()
         ratings += [*self._bonuses(query, question), self._whole_names(mentions, hits)]
         if question.asks in (Asks.ALL, Asks.ANY):
             ignored = dict.fromkeys(term.text for term in asked if term not in question.needed)
-            answer = self._all_or_any(question, hits, ratings)._replace(ignored=[*ignored])
-        elif question.asks is Asks.WHICH:
-            answer = self._which(question, hits, ratings, mentions)
-        else:
-            ratings.append([(_IN_STATE, set(filter(question.holds, hits)) if question.states else set())])
-            for alarm in {meaning for term in question.needed for meaning in term.sure}.intersection(ALARMS):
-                ratings.append([(_ALARMED, {each for each in hits if each.state.get(alarm) is True})])  # "Any leaks".
-            answer = Answer([*self._ranked(hits, ratings), *self._named_within(mentions, hits, accept)])
-        return answer._replace(entities=[*(exact | dict.fromkeys(answer.entities))]) if exact else answer
+            return (await self._all_or_any(question, exact, hits, ratings))._replace(ignored=[*ignored])
+        if question.asks is Asks.WHICH:
+            return await self._which(question, exact, hits, ratings, mentions)
+        if question.states:
+            ratings.append([(_IN_STATE, await where(hits, question.holds))])
+        for alarm in {meaning for term in question.needed for meaning in term.sure}.intersection(ALARMS):
+            ratings.append([(_ALARMED, await where(hits, partial(_reports, alarm)))])  # "Any leaks".
+        within = await where(self._named_within(mentions, hits), accept)
+        return Answer(Ranking(self._index, [*exact, *_ranked(hits, ratings), within]))
 
-    def _widened(self, question: Question, accept: Accept) -> Question:
+    async def near(self, query: str, accept: Accept) -> list[Entity]:
+        """Return those that match most of the query, and its rarest words."""
+        rated: list[Matches] = []
+        for matches in await self._all_matches(understand(query).needed, far=True):
+            rarity = 1 + 1 / (1 + sum(entities.bit_count() for _, entities in matches))
+            rated.append([(weight + rarity, entities) for weight, entities in matches])
+        groups, count = list[Bitmap](), 0
+        for equals in _ranked(in_any(chain(*rated)), rated):
+            if count < _MAX_NEAR:
+                groups.append(await self._index.where(equals, accept))
+                count += groups[-1].bit_count()
+        return await Ranking(self._index, groups).first(_MAX_NEAR, accept)
+
+    async def _widened(self, question: Question, accept: Accept) -> Question:
         """Drop the words that would hide an exception: "exits" names nothing here, and outer doors are indoors."""
         about_doors = any(term.things & {"door", "lock"} for term in question.needed)
 
-        def narrows(term: Term) -> bool:
+        async def narrows(term: Term) -> bool:
             if term.meanings:
                 return not (about_doors and "outside" in term.meanings)
-            return term.counts or any(any(map(accept, entities)) for _, entities in self._matches(term, far=True))
+            return term.counts or bool(await self._index.where(in_any(self._matches(term, far=True)), accept))
 
-        alternatives = [list(filter(narrows, terms)) for terms in question.alternatives]
+        alternatives = [[term for term in terms if await narrows(term)] for terms in question.alternatives]
         if all(alternatives):
             return question._replace(alternatives=alternatives)
         # "Is the aquarium off" is not about the whole house where there is no aquarium.
         return question._replace(alternatives=[]) if _about_security(question) else question
 
-    def _described(
+    async def _described(
         self, question: Question, mentions: Sequence[_Mention], accept: Accept, strictly: bool
-    ) -> tuple[set[Entity], list[Matches]]:
-        matches = [self._matches(term, far=False) for term in question.needed]
-        if not (hits := set(filter(accept, in_all(matches)))) and not strictly:
-            matches = [self._matches(term, far=True) for term in question.needed]
-            hits = set(filter(accept, in_all(matches))) or _most(question, matches, mentions, accept)
-        return self._without_lookalikes(question, hits), matches
+    ) -> tuple[Bitmap, list[Matches]]:
+        matches = await self._all_matches(question.needed, far=False)
+        if not (hits := await self._index.where(in_all(matches), accept)) and not strictly:
+            matches = await self._all_matches(question.needed, far=True)
+            hits = await self._index.where(in_all(matches), accept)
+            hits = hits or await self._most(question, matches, mentions, accept)
+        return await self._without_lookalikes(question, hits), matches
 
-    def _all_or_any(self, question: Question, hits: set[Entity], ratings: Sequence[Matches]) -> Answer:
-        tested = question.testable(hits)
-        so, not_so, unknown = question.verdicts(tested).values()
-        deciding, others = (not_so, so) if question.asks is Asks.ALL else (so, not_so)
-        insecure = set(filter(is_insecure, hits)) if _about_security(question) else set()
-        rest = hits - tested - insecure if question.alternatives else set()
-        urgent = deciding & insecure
-        groups = (urgent, deciding - urgent, unknown, insecure - deciding - unknown, others - insecure, rest)
-        ranked = [entity for group in groups for entity in self._ranked(group, ratings)]
-        return Answer(ranked, question.state_words, counts=(len(so), len(not_so), len(unknown)))
+    async def _most(
+        self, question: Question, matches: Sequence[Matches], mentions: Sequence[_Mention], accept: Accept
+    ) -> Bitmap:
+        """Return what is named outright or else fits most of the words. "Garage light" finds no garage door."""
+        where = self._index.where
+        for mention in mentions:
+            enough = len(mention.name) >= len(mention.rest) or question.is_sentence
+            if mention.distinct and enough and (hits := await where(mention.entities, accept)):
+                return hits
+        counted: list[Matches] = []
+        for term, tiers in zip(question.needed, matches, strict=True):
+            essential = bool(term.sure and term.groups & GENERAL)
+            # A sentence has words that no list knows, and they are not held against it.
+            if essential or not question.is_sentence or await where(in_any(tiers), accept):
+                counted.append([(1 + essential / 100, entities) for _, entities in tiers])
+        for words, equals in by_score(in_any(chain(*counted)), counted):
+            if int(words) * 2 <= len(counted) and not (question.is_sentence and words >= 2):
+                break
+            if hits := await where(equals, accept):
+                return hits
+        return 0
 
-    def _which(
-        self, question: Question, hits: set[Entity], ratings: Sequence[Matches], mentions: Sequence[_Mention]
+    async def _verdicts(self, question: Question, hits: Bitmap) -> tuple[Bitmap, Bitmap, Bitmap]:
+        """Sort those that can be tested into so, not so and unknown."""
+        verdicts: dict[bool | None, Bitmap] = {True: 0, False: 0, None: 0}
+        applies, verdict = question.applies(), question.verdict()
+        async for batch in in_batches(self._index.members(hits)):
+            tested = [(each, verdict(each)) for each in batch if applies(each)]
+            for answer in verdicts:
+                verdicts[answer] |= self._index.bitmap(each for each, given in tested if given is answer)
+        return verdicts[True], verdicts[False], verdicts[None]
+
+    async def _all_or_any(
+        self, question: Question, exact: Sequence[Bitmap], hits: Bitmap, ratings: Sequence[Matches]
     ) -> Answer:
-        fitting, _, unknown = question.verdicts(question.testable(hits)).values()
+        so, not_so, unknown = await self._verdicts(question, hits)
+        deciding, others = (not_so, so) if question.asks is Asks.ALL else (so, not_so)
+        insecure = await self._index.where(hits, is_insecure) if _about_security(question) else 0
+        groups = (deciding & insecure, deciding, unknown, insecure, others, hits if question.alternatives else 0)
+        found = Ranking(self._index, chain(exact, *(_ranked(group, ratings) for group in groups)))
+        return Answer(found, question.state_words, counts=(so.bit_count(), not_so.bit_count(), unknown.bit_count()))
+
+    async def _which(
+        self,
+        question: Question,
+        exact: Sequence[Bitmap],
+        hits: Bitmap,
+        ratings: Sequence[Matches],
+        mentions: Sequence[_Mention],
+    ) -> Answer:
+        fitting, _, unknown = await self._verdicts(question, hits)
         # "Open Plan Lights" are found though they are not open, and so is whatever is asked about by name.
         words = (state.term for state in question.states if question.alternatives and not state.term.grammar)
-        spared = [self._index.holding("name", term.text) for term in words]
-        kept = fitting.union(*(hits & each for each in (*spared, *(m.entities for m in mentions if m.distinct))))
+        spared = union(self._index.holding("name", term.text) for term in words)
+        kept = fitting | hits & (spared | union(each.entities for each in mentions if each.distinct))
         return Answer(
-            list(self._ranked(kept, [*ratings, [(_IN_STATE, fitting)]])),
+            Ranking(self._index, [*exact, *_ranked(kept, [*ratings, [(_IN_STATE, fitting)]])]),
             question.state_words,
-            left_out=len(hits - kept),
-            unknown=self._index.ordered(unknown - kept),
+            left_out=(hits & ~kept).bit_count(),
+            unknown=Ranking(self._index, [unknown & ~kept]),
         )
 
-    def _named_within(self, mentions: Sequence[_Mention], hits: Set[Entity], accept: Accept) -> list[Entity]:
+    def _named_within(self, mentions: Sequence[_Mention], hits: Bitmap) -> Bitmap:
         """Return those whose whole name is in the query though it says more, unless that is some other place."""
-        found = set[Entity]()
+        found = 0
         for mention in mentions:
-            if (mention.distinct or len(mention.name) > 1 or not hits) and hits.isdisjoint(mention.entities):
+            if (mention.distinct or len(mention.name) > 1 or not hits) and not hits & mention.entities:
                 places = [self._matches(term, far=False) for term in mention.rest if "places" in term.groups]
-                found.update(filter(accept, in_all([[(1, mention.entities)], *places])))
-        return self._index.ordered(found)
+                found |= in_all([[(1, mention.entities)], *places])
+        return found
 
-    def near(self, query: str, accept: Accept) -> list[Entity]:
-        """Return those that match most of the query, and its rarest words."""
-        rated: list[Matches] = []
-        for term in understand(query).needed:
-            matches = self._matches(term, far=True)
-            rarity = 1 + 1 / (1 + sum(len(entities) for _, entities in matches))
-            rated.append([(weight + rarity, entities) for weight, entities in matches])
-        return list(islice(filter(accept, self._ranked(in_any(chain(*rated)), rated)), _MAX_NEAR))
-
-    def _addressed(self, query: str) -> Iterator[Entity]:
+    def _exact(self, query: str) -> list[Bitmap]:
+        """Return those with this name, then with this wording, an id in it, or an address in it."""
+        index = self._index
+        ids = ([entity] for entity in map(index.identified, query.split()) if entity)
         chunks = {query, *(chunk for chunk in query.split() if len(chunk) > 4 and not chunk.isalpha())}
-        yield from filter(None, map(self._index.identified, query.split()))
-        for token in sorted(set(map(address_token, chunks)) - {"#"}):
-            yield from self._index.ordered(self._index.holding("detail", token))
+        addressed = [index.holding("detail", token) for token in sorted(set(map(address_token, chunks)) - {"#"})]
+        return [*map(index.bitmap, (index.named(query), index.worded(wording(query)), *ids)), *addressed]
 
     def _mentions(self, query: str) -> Iterator[_Mention]:
         """Yield the whole names that stand in the query, the longest first."""
@@ -178,7 +249,10 @@ class Finder:
             for start in range(len(words) - length + 1):
                 if named := self._index.worded(name := " ".join(words[start : start + length])):
                     rest = parse(" ".join(words[:start] + words[start + length :]))
-                    yield _Mention(set(named), _telling(parse(name)), _telling(rest))
+                    yield _Mention(self._index.bitmap(named), _telling(parse(name)), _telling(rest))
+
+    async def _all_matches(self, terms: Iterable[Term], far: bool) -> list[Matches]:
+        return [self._matches(term, far) async for term in one_by_one(terms)]
 
     def _matches(self, term: Term, far: bool) -> Matches:
         vocabulary = self._index.vocabulary()
@@ -200,19 +274,21 @@ class Finder:
             matches.append((_LIKENESS, in_all([self._matches(part, far=False) for part in parts])))
         return sorted(matches, key=lambda match: -match[0])
 
-    def _without_lookalikes(self, question: Question, hits: set[Entity]) -> set[Entity]:
+    async def _without_lookalikes(self, question: Question, hits: Bitmap) -> Bitmap:
         """Where there are lights, "lights" are those and a relay named so, but no "Daylight" sensor or model `lamp`."""
         holding = self._index.holding
+
+        def is_device(entity: Entity) -> bool:
+            return can_move(entity) and not (question.states and entity.kind in _NOT_DEVICES)
+
         if _asks_for_openings(question):  # "Open windows" are no "Window Blind", even if there is no window.
-            hits = hits.difference(*(holding("kind", f"@{sort}") for sort in ("light", *HANGINGS)))
+            hits &= ~union(holding("kind", f"@{sort}") for sort in ("light", *HANGINGS))
         for term in question.needed:
-            real = set().union(*(hits & holding("kind", mark + thing) for thing in term.things for mark in "@~"))
-            if real and (others := hits - real):
+            real = hits & union(holding("kind", mark + thing) for thing in term.things for mark in "@~")
+            if real and (others := hits & ~real):
                 tokens = [*term.tokens, *(f"~{thing}" for thing in term.things)]
-                named = set().union(*(others & holding(column, each) for column in ("name", "tags") for each in tokens))
-                if term.plural:
-                    named = {e for e in named if can_move(e) and not (question.states and e.kind in _NOT_DEVICES)}
-                hits = real | named
+                named = others & union(holding(column, each) for column in ("name", "tags") for each in tokens)
+                hits = real | (await self._index.where(named, is_device) if term.plural else named)
         return hits
 
     def _bonuses(self, query: str, question: Question) -> list[Matches]:
@@ -226,7 +302,7 @@ class Finder:
                     bonuses.append([(worth, holding(column, each)) for each in tokens for column in ("name", "place")])
         return bonuses
 
-    def _whole_names(self, mentions: Sequence[_Mention], hits: Set[Entity]) -> Matches:
+    def _whole_names(self, mentions: Sequence[_Mention], hits: Bitmap) -> Matches:
         """Rate the hits whose whole name is in the query, far higher if it says nothing else, or only their area."""
         tiers = Matches()
         for entities, name, rest in mentions:
@@ -236,9 +312,13 @@ class Finder:
                 tiers.append((_NAME_WITH_AREA if rest else _NAME_ALONE, in_all([[named], *places])))
         return sorted(tiers, key=lambda tier: -tier[0])
 
-    def _ranked(self, hits: Set[Entity], ratings: Sequence[Matches]) -> Iterator[Entity]:
-        for _, equals in by_score(hits, ratings):
-            yield from self._index.ordered(equals)
+
+def _ranked(hits: Bitmap, ratings: Sequence[Matches]) -> list[Bitmap]:
+    return [equals for _, equals in by_score(hits, ratings)]
+
+
+def _reports(alarm: str, entity: Entity) -> bool:
+    return entity.state.get(alarm) is True
 
 
 def can_move(entity: Entity) -> bool:
@@ -250,32 +330,13 @@ def _about_security(question: Question) -> bool:
     return question.asks is not Asks.WHICH and any(state.meaning in _SECURITY_WORDS for state in question.states)
 
 
-def _concerned(question: Question, entities: Iterable[Entity]) -> Iterable[Entity]:
-    """Return what a query that describes nothing is about. A diagnostic counts only for batteries and faults."""
-    if not all(state.meaning in ("low_battery", "faulty", "wet") for state in question.states) or not question.states:
-        entities = filterfalse(attrgetter("secondary"), entities)
-    also = ("open", "locked") if _about_security(question) else ()
-    return question.testable(entities, also) if question.states else entities
-
-
-def _most(question: Question, matches: Sequence[Matches], mentions: Sequence[_Mention], accept: Accept) -> set[Entity]:
-    """Return what is named outright or else fits most of the words. "Garage light" finds no garage door."""
-    for mention in mentions:
-        enough = len(mention.name) >= len(mention.rest) or question.is_sentence
-        if mention.distinct and enough and (hits := set(filter(accept, mention.entities))):
-            return hits
-    counted: list[Matches] = []
-    for term, tiers in zip(question.needed, matches, strict=True):
-        essential = bool(term.sure and term.groups & GENERAL)
-        # A sentence has words that no list knows, and they are not held against it.
-        if essential or not question.is_sentence or any(any(map(accept, entities)) for _, entities in tiers):
-            counted.append([(1 + essential / 100, entities) for _, entities in tiers])
-    for words, equals in by_score(in_any(chain(*counted)), counted):
-        if int(words) * 2 <= len(counted) and not (question.is_sentence and words >= 2):
-            break
-        if hits := set(filter(accept, equals)):
-            return hits
-    return set()
+def _concerns(question: Question) -> Accept:
+    """Return the test for what a query that describes nothing is about. Diagnostics count for batteries and faults."""
+    meanings = {state.meaning for state in question.states}
+    if not meanings:
+        return lambda entity: not entity.secondary
+    applies = question.applies(("open", "locked") if _about_security(question) else ())
+    return applies if meanings <= {"low_battery", "faulty", "wet"} else lambda e: not e.secondary and applies(e)
 
 
 def _asks_for_openings(question: Question) -> bool:

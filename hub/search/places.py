@@ -1,13 +1,13 @@
 """Which areas some words name: an area, a floor, or an area with its floor."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from hub.entities.naming import AreaLabels
 from hub.entities.registry import Registry
+from hub.entities.time_slices import pause, without_pausing
 from hub.search.lexicon import stems
 from hub.search.phrases import Word, read, unexplained, unsaid
 from hub.text import fold
@@ -27,15 +27,26 @@ class Places:
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._revision = -1
-        self._of_area: dict[tuple[str, str, AreaLabels], list[_Place]] = {}
-        self._of_floors: list[_Place] = []
+        self._changed = set(registry.areas)
+        self._of_area: dict[str, tuple[str, AreaLabels, list[_Place]]] = {}
+        self._of_floor: dict[str, _Place] = {}
         self._uses = Counter[str]()
         self._by_handle: dict[str, dict[int, _Place]] = {}
+        registry.described.subscribe(lambda entity: self._changed.add(entity.area_key or ""))
+        self._revision = registry.revision
+
+    async def catch_up(self) -> None:
+        """Take in the registry's changes an area at a time. `areas` takes them all at once."""
+        while self._changed:
+            self._refile(self._changed.pop())
+            await pause()
 
     def areas(self, said: Sequence[Word]) -> set[str]:
         """Return the keys of the one place that is named in full: as it is spelled, inflected, or else by a synonym."""
-        self._refresh()
+        if self._revision != self._registry.revision:
+            self._revision = self._registry.revision
+            self._changed |= self._of_area.keys() - self._registry.areas.keys()
+        without_pausing(self.catch_up())
         filed = (self._by_handle.get(handle, {}) for word in said for handle in word.handles)
         possible = [place for places in filed for place in places.values()]
         meant = [place for place in possible if _is_said(place, said, literally=False)]
@@ -48,33 +59,38 @@ class Places:
         distinct = {place.floor or min(place.area_keys) for place in named}
         return {key for place in named for key in place.area_keys} if len(distinct) == 1 else set()
 
-    def _refresh(self) -> None:
-        registry = self._registry
-        if self._revision == registry.revision:
-            return
-        self._revision = registry.revision
-        areas = {(key, name, registry.naming.area_labels(key)) for key, name in registry.area_names().items()}
-        gone, new = self._of_area.keys() - areas, areas - self._of_area.keys()
-        if not (gone or new):
-            return
-        for place in chain(self._of_floors, *map(self._of_area.pop, gone)):
-            for word in place.words:
-                self._uses[word.term.text] -= 1
-                for handle in word.handles:
-                    self._by_handle.get(handle, {}).pop(id(place), None)
-        floors: defaultdict[str, set[str]] = defaultdict(set)
-        for key, _, labels in areas:
-            floors[labels.floor or ""].add(key)
-        self._of_floors = [_Place(read(floor).words, keys, fold(floor)) for floor, keys in floors.items()]
-        self._of_area |= {area: list(_ways_to_say(*area)) for area in new}
-        self._file([*self._of_floors, *(place for area in new for place in self._of_area[area])])
+    def _refile(self, key: str) -> None:
+        members, labels = self._registry.areas.get(key), self._registry.naming.area_labels(key)
+        name = next(iter(members.values())).area if members else None
+        if known := self._of_area.get(key):
+            if known[:2] == (name, labels):
+                return
+            _, (floor, _), places = self._of_area.pop(key)
+            if floor:
+                self._of_floor[floor].area_keys.remove(key)
+                places += [] if self._of_floor[floor].area_keys else [self._of_floor.pop(floor)]
+            self._unfile(places)
+        if name:
+            self._of_area[key] = name, labels, self._file(list(_ways_to_say(key, name, labels)))
+            if floor := labels.floor:
+                if floor not in self._of_floor:
+                    [self._of_floor[floor]] = self._file([_Place(read(floor).words, set(), fold(floor))])
+                self._of_floor[floor].area_keys.add(key)
 
-    def _file(self, places: Sequence[_Place]) -> None:
+    def _file(self, places: list[_Place]) -> list[_Place]:
         """A place must be named in full, so any one word finds it. Under its number, "Room 214" is among few."""
         self._uses.update(word.term.text for place in places for word in place.words)
         for place in filter(lambda place: place.words, places):
             for handle in min(place.words, key=lambda word: self._uses[word.term.text]).handles:
                 self._by_handle.setdefault(handle, {})[id(place)] = place
+        return places
+
+    def _unfile(self, places: Sequence[_Place]) -> None:
+        for place in places:
+            for word in place.words:
+                self._uses[word.term.text] -= 1
+                for handle in word.handles:
+                    self._by_handle.get(handle, {}).pop(id(place), None)
 
 
 def _ways_to_say(key: str, name: str, labels: AreaLabels) -> Iterator[_Place]:

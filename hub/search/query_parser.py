@@ -1,7 +1,7 @@
 """A query as a sentence: which words describe an entity, which ask for a state, and which only hold it together."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
@@ -64,22 +64,19 @@ class Question(NamedTuple):
         words = (f"{'' if each.wanted else 'not '}{each.meaning.replace('_', ' ')}" for each in self.states)
         return (" or " if self.either else " and ").join(dict.fromkeys(words))
 
-    def testable(self, entities: Iterable[Entity], also: Iterable[str] = ()) -> set[Entity]:
-        """Return those to which one of the state words applies, or that have one of these other fields."""
+    def applies(self, also: Iterable[str] = ()) -> Callable[[Entity], bool]:
+        """Return the test that one of the state words applies to an entity, or that it has one of these fields."""
         fields = [STATES[state.meaning].fields for state in self.states]
         if not all(fields):
-            return set(entities)
+            return lambda _: True
         lacks = frozenset(also).union(*fields).isdisjoint
-        return {each for each in entities if not (lacks(each.state) and lacks(each.device.fields))}
+        return lambda entity: not (lacks(entity.state) and lacks(entity.device.fields))
 
-    def verdicts(self, entities: Iterable[Entity]) -> dict[bool | None, set[Entity]]:
-        """Sort entities into so, not so and unknown. The last state of what cannot be reached answers nothing."""
+    def verdict(self) -> Callable[[Entity], bool | None]:
+        """Return the test for so, not so or unknown. The last state of what cannot be reached answers nothing."""
         needs_link = all(STATES[state.meaning].fields for state in self.states)
         holds = self.states[0].holds if len(self.states) == 1 else self.holds
-        verdicts: dict[bool | None, set[Entity]] = {True: set(), False: set(), None: set()}
-        for entity in entities:
-            verdicts[holds(entity) if entity.available or not needs_link else None].add(entity)
-        return verdicts
+        return lambda entity: holds(entity) if entity.available or not needs_link else None
 
     def holds(self, entity: Entity) -> bool | None:
         """Test an entity's last known state by those of the state words that apply to it."""

@@ -1,18 +1,21 @@
 """Writes: exactly what a phrase means, or a refusal. Every word must be explained, and no equal may be left over."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import IntEnum
+from heapq import nsmallest
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from hub.entities.registry import Registry
+from hub.entities.time_slices import without_pausing
 from hub.errors import Refused
 from hub.model import OWN, Entity, Kind
-from hub.search.finder import Accept, Finder, can_move
-from hub.search.index import Index
+from hub.search.bitmaps import Bitmap, Matches, in_all, union
+from hub.search.finder import Finder, can_move
+from hub.search.index import Accept, Index, listing_order
 from hub.search.phrases import Phrase, Word, read, unexplained, unsaid
 from hub.search.places import Places
 from hub.search.query_parser import understand
-from hub.search.scoring import Matches, in_all
 from hub.search.terms import parse
 from hub.search.tokenizer import wording
 
@@ -21,6 +24,7 @@ _MAX_CANDIDATES = 10
 _MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
 _GENERIC = {*Kind, "blind"}
 _SEVERAL = "fits several entities. Give an id, add the area, or use the plural or 'all' for all of them."
+_SEVERAL_AREAS = "fits entities in several areas. Add the area, or say 'all'."
 
 
 class Resolution(NamedTuple):
@@ -86,7 +90,7 @@ class Resolver:
                 f"A target holds no exception, and '{text}' does. Put what to leave out in `exclude`, as in "
                 '{"targets": ["all lights"], "exclude": ["hall"]}.'
             )
-        candidates = self._finder.find(text, accept) or self._finder.near(text, accept)
+        candidates = self.candidates(text, accept)
         if understand(text).states:
             advice = "To select by state, use `where`, as in 'on = true'."
         elif candidates and candidates[0].site:
@@ -97,17 +101,33 @@ class Resolver:
             advice = "Look for it with `find_entities`."
         return Refused(
             f"Nothing is called '{text}', and a write does not guess. {advice}",
-            [entity.brief() for entity in candidates[:_MAX_CANDIDATES]],
+            [entity.brief() for entity in candidates],
         )
 
+    def candidates(self, text: str, accept: Accept) -> list[Entity]:
+        """Return a few that a refused phrase may have meant. Planning cannot pause, so no state is tested."""
+
+        async def best() -> list[Entity]:
+            found = None if understand(text).states else (await self._finder.answer(text, accept)).found
+            return await (found.first(_MAX_CANDIDATES, accept) if found else self._finder.near(text, accept))
+
+        return without_pausing(best())
+
     def _described(self, text: str, phrase: Phrase, placed: Sequence[_Reading], accept: Accept) -> Resolution:
-        reading = placed[0] if len(placed) == 1 else _Reading((), phrase.words)
+        anywhere = _Reading((), phrase.words)
+        reading = placed[0] if len(placed) == 1 else anywhere
+        if not (placed or phrase.says_all):
+            crowd = self._holding(anywhere, ("name", "kind"), accept, most=_MAX_RIVALS + 1)
+            if len(crowd) > _MAX_RIVALS and _in_several_areas(crowd):
+                raise self.refusal(
+                    text, _SEVERAL_AREAS if any(w.term.plural for w in phrase.words) else _SEVERAL, crowd
+                )
         members = self._members(text, reading, phrase.says_all, accept)
         # "Kitchen lights" are all of them even if one is named "Lights", but "kitchen spots" may be a name.
         generic = all(word.things & _GENERIC for word in reading.rest)
         fits = {}
         if not phrase.says_all and not (members and generic):
-            readings = [each for each in (*placed, _Reading((), phrase.words)) if each.rest]
+            readings = [each for each in (*placed, anywhere) if each.rest]
             holders = [(each, self._holding(each, ("name", "kind"), accept)) for each in readings]
             if not members and len(crowd := set().union(*(each for _, each in holders))) > _MAX_RIVALS:
                 raise self.refusal(text, _SEVERAL, crowd)
@@ -116,9 +136,9 @@ class Resolver:
                 # "Bedroom lamp" is uncertain while a lamp in "Bedroom 2" could be meant.
                 fits = dict.fromkeys(self._holding(reading, ("name", "kind", "place"), accept), _Fit.PART) | fits
         if members and _Fit.LITERAL not in fits.values():
-            if not (reading.areas or phrase.says_all) and len({each.area_key for each in members}) > 1:
-                raise self.refusal(text, "fits entities in several areas. Add the area, or say 'all'.", members)
-            return Resolution(self._index.ordered(members), "kind")
+            if not (reading.areas or phrase.says_all) and _in_several_areas(members):
+                raise self.refusal(text, _SEVERAL_AREAS, members)
+            return Resolution(sorted(members, key=listing_order), "kind")
         if len(equals := _best(fits)) > 1:
             raise self.refusal(text, _SEVERAL, equals)
         return Resolution(equals, "named")
@@ -153,12 +173,14 @@ class Resolver:
                 for each in members
                 if any(not unexplained(further, label) for label in _labels(each, with_tags=True))
             }
+        found = self._index.bitmap(members)
         for head in heads:
-            sorts = [members & self._of_sort(thing) for thing in head.things]
-            members = set().union(*sorts)
-            if any(sort != members for sort in sorts):  # "Lamps", where not every light is named so.
-                raise self.refusal(text, "could mean all of these or only some. Give their kind or ids.", members)
-        return members
+            sorts = [found & self._of_sort(thing) for thing in head.things]
+            found = union(sorts)
+            if any(sort != found for sort in sorts):  # "Lamps", where not every light is named so.
+                reason = "could mean all of these or only some. Give their kind or ids."
+                raise self.refusal(text, reason, self._index.members(found))
+        return set(self._index.members(found))
 
     def _fits(
         self, said: Sequence[Word], placed: Sequence[_Reading], holders: Iterable[tuple[_Reading, set[Entity]]]
@@ -169,7 +191,8 @@ class Resolver:
         only_a_place = any(not each.rest for each in placed) or all("places" in word.term.groups for word in said)
         for reading, entities in holders:
             for entity in entities:
-                sorts = {thing for thing, those in of_sort.items() if entity in those}
+                bit = self._index.bitmap([entity])
+                sorts = {thing for thing, those in of_sort.items() if those & bit}
                 if not reading.areas and all(word.describes(sorts) for word in reading.rest):
                     fit = _Fit.ENOUGH  # No name singles out "the door lock".
                 else:
@@ -178,32 +201,38 @@ class Resolver:
                     fits[entity] = max(fit, fits.get(entity, fit))
         return fits
 
-    def _holding(self, reading: _Reading, columns: Sequence[str], accept: Accept) -> set[Entity]:
+    def _holding(
+        self, reading: _Reading, columns: Sequence[str], accept: Accept, most: int | None = None
+    ) -> set[Entity]:
         """Return those in the reading's areas that have each of its other words in one of the columns."""
         matches: list[Matches] = [
             [(1.0, self._index.holding(column, handle)) for column in columns for handle in word.handles]
             + [(1.0, self._of_sort(thing)) for thing in word.things]
             for word in reading.rest
         ]
-        if reading.areas:
-            matches.append([(1, set(self._within(reading.areas, accept)))])
-        return set(filter(accept, in_all(matches))) if matches else set()
+        if matches and reading.areas:
+            matches.append([(1, self._index.bitmap(self._within(reading.areas, accept)))])
+        return set(islice(filter(accept, self._index.members(in_all(matches))), most)) if matches else set()
 
-    def _of_sort(self, thing: str) -> Set[Entity]:
+    def _of_sort(self, thing: str) -> Bitmap:
         """A thermostat that can also cool is "the heating" only while it is set to heat."""
         sure = self._index.holding("kind", f"@{thing}")
         if thing != "heater":
             return sure
-        thermostats = self._index.holding("kind", "@climate")
-        return sure | {each for each in thermostats if each.state.get("mode") in ("heat", "program_heat")}
+        thermostats = self._index.members(self._index.holding("kind", "@climate"))
+        return sure | self._index.bitmap(e for e in thermostats if e.state.get("mode") in ("heat", "program_heat"))
 
     def _within(self, areas: Collection[str], accept: Accept) -> list[Entity]:
         pools = [self._registry.areas[key] for key in sorted(areas)] or [self._registry.entities]
         return [entity for pool in pools for entity in pool.values() if accept(entity)]
 
     def refusal(self, text: str, reason: str, candidates: Iterable[Entity]) -> Refused:
-        listed = self._index.ordered(candidates)[:_MAX_CANDIDATES]
+        listed = nsmallest(_MAX_CANDIDATES, candidates, key=listing_order)
         return Refused(f"'{text}' {reason}", [entity.brief() for entity in listed])
+
+
+def _in_several_areas(entities: Iterable[Entity]) -> bool:
+    return len({entity.area_key for entity in entities}) > 1
 
 
 def _best(fits: Mapping[Entity, _Fit]) -> list[Entity]:

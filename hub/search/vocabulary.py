@@ -1,8 +1,11 @@
 """The words that a house uses, and which of them resemble a word of a query."""
 
 import re
+from bisect import insort
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from sys import intern
+
+from anyascii import anyascii
 
 from hub.search.lexicon import lexicon, starting_with, stems
 
@@ -16,17 +19,20 @@ Likeness = tuple[float, str]
 class Vocabulary:
     """The tokens in the index. It may hold a few that no row has any longer."""
 
-    def __init__(self, tokens: Iterable[tuple[str, str]]) -> None:
+    def __init__(self) -> None:
         self.columns: dict[str, tuple[str, ...]] = {}
         """Where each token occurs."""
-        self.add(tokens)
+        self._words: list[str] = []
+        self._in_latin: dict[str, str] = {}
 
     def add(self, tokens: Iterable[tuple[str, str]]) -> None:
         for column, token in tokens:
-            if column not in (columns := self.columns.get(token, ())):
-                self.columns[token] = (*columns, column)
-                for derived in ("_words", "_in_latin"):
-                    self.__dict__.pop(derived, None)
+            if not (columns := self.columns.get(token, ())) and token.isalpha():
+                insort(self._words, token)
+                if not token.isascii():
+                    self._in_latin[anyascii(token).lower().replace("'", "")] = token
+            if column not in columns:
+                self.columns[token] = (*columns, intern(column))
 
     def close_to(self, word: str, known: bool) -> Iterator[Likeness]:
         """Yield its inflections, and what it begins, abbreviates or is abbreviated by."""
@@ -60,16 +66,6 @@ class Vocabulary:
             )
         for other, slips in _mistyped(word, starting_with(lexicon().content_words, word[0])):
             yield from ((0.5 - slips / 10, f"@{sense.meaning}") for sense in lexicon().senses[other])
-
-    @cached_property
-    def _words(self) -> list[str]:
-        return sorted(filter(str.isalpha, self.columns))
-
-    @cached_property
-    def _in_latin(self) -> dict[str, str]:
-        from anyascii import anyascii
-
-        return {anyascii(word).lower().replace("'", ""): word for word in self._words if not word.isascii()}
 
 
 def _abbreviates(short: str, long: str) -> bool:

@@ -44,10 +44,11 @@ def test_kept_figures_equal_fresh_ones_after_any_changes(steps):
 
     entities, overview, now = asyncio.run(play())
 
-    found = {problem: {each.id for each in those} for problem, those in overview.found_for(OWNER).items()}
+    shown = asyncio.run(overview.found_for(OWNER))
+    found = {problem: {each.id for each in those} for problem, those in shown.items()}
     lit = {e.id for e in entities if e.kind is Kind.LIGHT and e.available and e.state.get("on") and not e.secondary}
     assert found.pop(ON, set()) == lit
     assert found == {name: {row["id"] for row in rows} for name, rows in check_health(entities, {"home"}, now).items()}
     assert overview.tally_for(OWNER) == Tally.of(entities)
     for where in ("on", "battery > 20 or not available", "open = null and leak != true"):
-        assert passing(where, entities) == list(filter(parse_condition(where).holds, entities))
+        assert asyncio.run(passing(where, entities)) == list(filter(parse_condition(where).holds, entities))

@@ -40,7 +40,7 @@ def test_any_query_gives_only_accepted_entities_or_none(query):
     found = HOUSE.find(query, accept)
 
     assert len(found) == len(set(found))
-    assert all(map(accept, [*found, *HOUSE.near(query, accept), *moved(HOUSE, query, accept)]))
+    assert all(map(accept, [*found, *asyncio.run(HOUSE.near(query, accept)), *moved(HOUSE, query, accept)]))
 
 
 @given(TEXTS.map(str.strip).filter(bool), TEXTS, TEXTS)

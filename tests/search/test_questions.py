@@ -1,5 +1,6 @@
 """Questions about state: no wording may hide an entity that would change the answer."""
 
+import asyncio
 from contextlib import closing
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from adapters.indigo.simulator import objects as make
 from benchmarks.search.homes import furnish
+from hub.entities.time_slices import without_pausing
 from hub.model import Device, Field, Kind, Report
 from hub.search import Search
 from hub.store import Store
@@ -60,6 +62,10 @@ def wordings(table):
     return [(sorts, each.strip()) for sorts, text in table.items() for each in text.split(";")]
 
 
+def ids(ranking):
+    return [each.id for each in without_pausing(ranking.first(len(ranking), anything))] if ranking else []
+
+
 def anything(entity):
     return True
 
@@ -80,14 +86,14 @@ def test_no_wording_hides_what_would_change_the_answer(devices):
             f"home.{n}" for n, (sort, *_, value, up) in enumerate(devices) if sort in sorts and test(sort, value, up)
         }
 
-    with closing(Store(None)) as store:
+    with closing(Store(None)) as store, asyncio.Runner() as runner:
         search = Search(registry, store)
         for sorts, question in wordings(YES_OR_NO) + wordings(WHICH):
             calm = having(sorts, lambda sort, value, available: available and value is AT_REST[sort])
             telling = having(sorts, lambda *_: True) - calm
-            answer = search.answer(question, anything)
-            found = [each.id for each in answer.entities]
-            assert telling <= {*found, *(each.id for each in answer.unknown)}, question
+            answer = runner.run(search.answer(question, anything))
+            found = ids(answer.found)
+            assert telling <= {*found, *ids(answer.unknown)}, question
             if (sorts, question) in wordings(WHICH):
                 assert calm.isdisjoint(found) and answer.left_out >= len(calm), question
             else:
