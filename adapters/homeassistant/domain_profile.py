@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from hub import fields
 from hub.model import Action, Field, Kind, Role, State, Value
@@ -17,10 +18,10 @@ ON_OFF = {"on": True, "off": False}
 
 
 class HassState(Struct):
-    """An entity's state object, under the short keys of `subscribe_entities`."""
+    """An entity's state object."""
 
-    state: str = field(name="s")
-    attributes: dict[str, Any] = field(name="a", default_factory=dict)
+    state: str
+    attributes: dict[str, Any]
 
     def get(self, attribute: str) -> Any:
         return self.attributes.get(attribute)
@@ -56,7 +57,7 @@ class Command(NamedTuple):
     opaque: bool = False
 
 
-class Profile(NamedTuple):
+class Profile(Struct, frozen=True, dict=True):
     """What one entity is to the hub. It holds until an attribute in `DESCRIBING` changes."""
 
     kind: Kind
@@ -67,6 +68,14 @@ class Profile(NamedTuple):
     timeout: float = 5
     adjust: Callable[[State, State], State] | None = None
     """Given the fields that must change and the present state, return the fields to write."""
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        return {name: channel.field for name, channel in self.channels.items()}
+
+    @cached_property
+    def actions(self) -> dict[str, Action]:
+        return {name: command.action for name, command in self.commands.items()}
 
 
 DESCRIBING = frozenset({

@@ -1,6 +1,7 @@
 """One entity of Home Assistant, and what it is to the hub."""
 
 import asyncio
+import sys
 from dataclasses import dataclass, field
 
 from adapters.homeassistant.change_causes import Context
@@ -35,7 +36,7 @@ class Record:
     domain: str = field(init=False)
 
     def __post_init__(self) -> None:
-        self.domain = self.entity_id.partition(".")[0]
+        self.domain = sys.intern(self.entity_id.partition(".")[0])
 
     @property
     def key(self) -> str:
@@ -74,7 +75,7 @@ class Record:
 
     @property
     def is_secret(self) -> bool:
-        return any(channel.field.secret for channel in self.profile.channels.values())
+        return any(each.secret for each in self.profile.fields.values())
 
     def read(self) -> State:
         state = {name: channel.read(self.now) for name, channel in self.profile.channels.items()}
@@ -85,7 +86,9 @@ class Record:
     def describe(self, layout: Layout, kind: Kind) -> Device:
         entry, profile = self.entry, self.profile
         place = layout.place(entry) if entry else Place()
-        channels = (each for record in (self, *self.batteries) for each in record.profile.channels.items())
+        fields = profile.fields
+        for battery in self.batteries:
+            fields = fields | battery.profile.fields
         return Device(
             key=self.key,
             name=text(self.now.get("friendly_name")) or self.entity_id.partition(".")[2].replace("_", " "),
@@ -95,8 +98,8 @@ class Record:
             floor=text(place.floor),
             area_aliases=tuple(filter(None, map(text, place.aliases))),
             aliases=tuple(filter(None, map(text, entry.aliases))) if entry else (),
-            fields={name: channel.field for name, channel in channels},
-            actions={name: command.action for name, command in profile.commands.items()},
+            fields=fields,
+            actions=profile.actions,
             events=profile.events,
             model=(text(layout.model(entry)) or "") if entry else "",
             address=self.entity_id,

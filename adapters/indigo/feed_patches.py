@@ -1,12 +1,13 @@
 """Indigo's patches: `dictdiffer` output with no sequence numbers. The old values in them reveal a missed one."""
 
+from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
 import dictdiffer
 
 from adapters.indigo.devices.profile import unit_in
-from adapters.indigo.json_parsing import UNUSED
+from adapters.indigo.json_parsing import SHARED, UNUSED
 from adapters.indigo.object_types import Raw
 from adapters.indigo.secret_stripping import is_secret
 
@@ -31,8 +32,11 @@ def apply_patch(raw: Raw, patch: Any) -> bool:
     try:
         reshaped = False
         for operation, path, values in patch:
-            if path and (path.partition(".") if isinstance(path, str) else path)[0] in UNUSED:
+            attribute = path and (path.partition(".") if isinstance(path, str) else path)[0]
+            if attribute and attribute in UNUSED:
                 continue
+            if attribute in SHARED:
+                raw[attribute] = deepcopy(raw[attribute])
             if operation == "change":
                 reshaped |= _change(raw, path if isinstance(path, str) else tuple(path), *values)
             else:

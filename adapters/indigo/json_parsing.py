@@ -18,6 +18,8 @@ UNUSED = frozenset({
     "temperatureSensorCount",
 })  # fmt: skip
 """Attributes that Lintel never reads. Long lists are kept without them, and patches to them are passed over."""
+SHARED = ("globalProps", "ownerProps")
+"""Plugin settings. Objects of a long list share equal ones, so they are copied before a patch changes them."""
 _LONG = 64 * 1024
 
 
@@ -32,16 +34,17 @@ async def parse(text: bytes | bytearray, wanted: Callable[[Raw], bool] | None = 
         return None
 
 
-def _compact(texts: dict[str, str], wanted: Callable[[Raw], bool] | None, table: Raw) -> Raw | None:
-    """Most of a device's texts are the same as every other's, so they are shared."""
-    is_object = "class" in table and "folderId" in table
-    if is_object and wanted and not wanted(table):
-        return None
-    return {
-        name: texts.setdefault(value, value) if type(value) is str else value
-        for name, value in table.items()
-        if not (is_object and name in UNUSED)
-    }
+def _compact(seen: dict[Any, Any], wanted: Callable[[Raw], bool] | None, table: Raw) -> Raw | None:
+    """Most of a device's texts and settings are the same as another's, so they are shared."""
+    if "class" in table and "folderId" in table:
+        if wanted and not wanted(table):
+            return None
+        table = {name: value for name, value in table.items() if name not in UNUSED}
+        table |= {name: seen.setdefault((repr(table[name]),), table[name]) for name in SHARED if name in table}
+    for name, value in table.items():
+        if type(value) is str:
+            table[name] = seen.setdefault(value, value)
+    return table
 
 
 def release_memory() -> None:

@@ -44,6 +44,18 @@ def test_any_attributes_give_readings_that_fit_their_fields(state, attributes):
                     assert channel.write(value).service
 
 
+@given(ATTRIBUTES, ANY)
+def test_a_shared_profile_is_the_one_that_the_entity_would_get_alone(attributes, other):
+    first = HassState("on", {"supported_features": 2**20 - 1} | attributes)
+    second = HassState("off", first.attributes | dict.fromkeys(attributes.keys() - DESCRIBING, other))
+    for domain, describe in DOMAINS.items():
+        shared, own = profile_of(domain, first, CELSIUS), describe(second, CELSIUS)
+        assert (shared.fields, shared.actions, shared.role) == (own.fields, own.actions, own.role)
+        assert [each.read(second) for each in shared.channels.values()] == [
+            each.read(second) for each in own.channels.values()
+        ]
+
+
 def test_every_whole_brightness_and_speed_reads_back_as_expected():
     brightness = profile_of("light", HassState("on", {"supported_color_modes": ["xy"]}), CELSIUS).channels["brightness"]
     for percent in range(1, 101):

@@ -233,6 +233,15 @@ async def test_a_long_list_keeps_hidden_objects_and_takes_patches_to_what_it_lef
         assert not house.hub.metrics.counters["indigo_refreshes_total"]
 
 
+async def test_a_patch_to_one_devices_settings_leaves_those_of_its_likes_alone(tmp_path):
+    async with indigo_house(tmp_path, [make.relay(at, f"Relay {at}") for at in range(1, 101)]) as (sim, house):
+        entities = house.hub.registry.entities
+        sim.push(1, ownerProps=sim.objects[1]["ownerProps"] | {"IsLockSubType": True})
+        sim.push(2, name="Renamed")
+        await eventually(lambda: entities["mac.2"].name == "Renamed")
+        assert (entities["mac.1"].kind, entities["mac.2"].kind) == ("lock", "switch")
+
+
 async def test_setup_is_told_what_to_ask_and_where_the_answer_goes(tmp_path):
     objects = [make.thermostat(1, "Bare", unit=""), make.thermostat(2, "Clear"), make.action_group(3, "Bedtime")]
     async with indigo_house(tmp_path, objects) as (sim, house):

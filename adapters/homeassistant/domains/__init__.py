@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from adapters.homeassistant.domain_profile import STATE_TEXT, HassState, Profile
+from adapters.homeassistant.domain_profile import DESCRIBING, STATE_TEXT, HassState, Profile
 from adapters.homeassistant.domains import (
     climate_and_fans,
     covers_and_valves,
@@ -45,8 +45,18 @@ DOMAINS: Mapping[str, Callable[[HassState, Temperatures], Profile]] = {
     "input_text": input_helpers.free_text,
     "input_datetime": input_helpers.date_or_time,
 }
+MAX_SHARED = 1000
+_shared: dict[str, Profile] = {}
 _OTHER = Profile(Kind.OTHER, {"value": STATE_TEXT})
 
 
 def profile_of(domain: str, now: HassState, temperatures: Temperatures) -> Profile:
-    return DOMAINS[domain](now, temperatures) if domain in DOMAINS else _OTHER
+    """A house has many entities but few shapes of them, so those that are described alike share one profile."""
+    if domain not in DOMAINS:
+        return _OTHER
+    shape = {name: name in DESCRIBING and value for name, value in now.attributes.items() if name != "friendly_name"}
+    if (key := repr((domain, temperatures, shape))) not in _shared:
+        if len(_shared) >= MAX_SHARED:
+            _shared.clear()
+        _shared[key] = DOMAINS[domain](now, temperatures)
+    return _shared[key]

@@ -7,7 +7,8 @@ import hashlib
 import re
 from typing import Any
 
-from .host import Host, call, plain, without_code
+from . import without_code
+from .host import Host, call, plain
 
 Record = dict[str, Any]
 

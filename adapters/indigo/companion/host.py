@@ -75,14 +75,6 @@ def plain(value: Any, depth: int = 0) -> Any:
     return str(value)[:10_000]
 
 
-def without_code(data: Any) -> Any:
-    """Leave out embedded scripts, and the props of plugin actions, which may hold passwords under any name."""
-    if isinstance(data, dict):
-        kept = (name for name in data if not name.lower().startswith(("script", "metaprops")))
-        return {name: without_code(data[name]) for name in kept}
-    return [without_code(part) for part in data] if isinstance(data, list) else data
-
-
 _SCALARS: dict[str, Callable[[str], Any]] = {"integer": int, "real": float, "bool": lambda text: text == "true"}
 
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
 
-from . import VERSION
+from . import VERSION, without_code
 from .automations import ids_in
-from .host import KINDS, Host, call, plain, without_code
+from .host import KINDS, Host, call, plain
 from .jobs import Refusal
 from .plugins import every_plugin, status
 from .scripts import script_texts

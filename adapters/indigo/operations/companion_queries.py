@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from adapters.indigo.automations import key_of, parts_of
-from adapters.indigo.companion.host import without_code
+from adapters.indigo.companion import without_code
 from adapters.indigo.object_types import AUTOMATIONS, DEVICE, FAMILIES, PAGE, VARIABLE, Raw
 from adapters.indigo.operations.table import OPERATIONS, Plugin, Target, passed_on
 from adapters.indigo.server_state import ServerState
