@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import itertools
 import json
 import time
 from contextlib import asynccontextmanager, suppress
@@ -15,13 +14,15 @@ import uvloop
 from adapters.larnitech.simulator import LarnitechSimulator, generate_home
 from adapters.mqtt_shared.connecting import connected
 from adapters.mqtt_shared.settings import BrokerSettings
+from benchmarks.compare.measuring import settle
+from benchmarks.compare.workload import Stopwatch, controller
 from tests.support.house import spawned_house
 from tests.support.mqtt import Mosquitto
 from tests.support.programs import free_port
 
 now = time.perf_counter
 STATE = '{"temperature":21.5,"available":true}'
-UNDER_WAY = 100
+STATES = b"lintel/+/+/state"
 
 
 def report(case, **figures):
@@ -105,32 +106,30 @@ async def republish(folder, sim, size, discovery):
         )
 
 
-async def stream(house, url, sim, probes, count):
+class OtherSite(Stopwatch):
+    """Publishes as the other site's hub does, which in real life has a machine of its own."""
+
+    def emit(self, addr, value):
+        topic = f"barn/villa/{addr.replace(':', '-')}/state".encode()
+        body = bytes([0, len(topic)]) + topic + b'{"temperature":%b,"available":true}' % value
+        self.transport.write(bytes([0x31, len(body)]) + body)
+
+
+async def stream(house, port, watch, count):
     """Measure changes on their way to a subscriber. One that is lost or collapsed ends the run."""
-    turns, values = itertools.cycle(probes), itertools.cycle(n / 10 for n in range(300, 997))
-    async with listening(url, "lintel/+/+/state") as (_, heard):
-
-        async def change():
-            async with asyncio.timeout(30):
-                while (await heard.get()).retain:
-                    pass
-
-        await asyncio.sleep(3)
-        started, used = now(), cpu_seconds(house)
-        for sent in range(count + UNDER_WAY):
-            if sent < count:
-                sim.push(next(turns), {"state": next(values)})
-            if sent >= UNDER_WAY:
-                await change()
-        return {
-            "events_per_s": count / (now() - started),
-            "cpu_us_per_event": (cpu_seconds(house) - used) / count * 1e6,
-            "rss_mb": psutil.Process(house.process.pid).memory_info().rss / 2**20,
-        }
+    link, _ = await asyncio.get_running_loop().create_connection(lambda: watch, "127.0.0.1", port)
+    await asyncio.sleep(3)
+    used = cpu_seconds(house)
+    figures = {
+        "events_per_s": await watch.flat_out(count),
+        "cpu_us_per_event": (cpu_seconds(house) - used) / count * 1e6,
+    }
+    link.close()
+    return figures | {"rss_mb": psutil.Process(house.process.pid).memory_info().rss / 2**20}
 
 
-async def embedded(folder, sim, probes, size, count):
-    listen, started = f"127.0.0.1:{free_port()}", now()
+async def embedded(folder, sim, size, count):
+    listen, started = f"127.0.0.1:{(port := free_port())}", now()
     async with hub(folder, {"larnitech": {"villa": sim.table()}, "mqtt": {"listen": listen}}) as house:
         await until_online(listen, "lintel/villa/status")
         figures = {"launch_to_online_s": now() - started}
@@ -140,41 +139,41 @@ async def embedded(folder, sim, probes, size, count):
             for _ in range(size):
                 await heard.get()
         figures["newcomer_s"] = now() - started
-        figures |= await stream(house, listen, sim, probes, count)
+        figures |= await stream(house, port, Stopwatch(sim, STATES), count)
         report("embedded", entities=size, **figures)
 
 
-async def mounted(folder, sim, probes, size, count):
+async def mounted(folder, sim, size, count):
     async with Mosquitto(folder) as broker:
         site = {"larnitech": {"villa": sim.table()}, "mqtt": broker.table(prefix="barn")}
-        async with hub(folder / "site", site):
+        async with hub(folder / "site", site) as other:
             await until_online(broker.url, "barn/villa/status")
+            report("local", entities=size, **await stream(other, broker.port, Stopwatch(sim, b"barn/+/+/state"), count))
             started, mount = now(), {"barn": broker.table(prefix="barn")}
             async with hub(folder / "main", {"mount": mount, "mqtt": broker.table()}) as house:
                 await until_online(broker.url, "lintel/barn/status")
-                synced = now() - started
-                await asyncio.sleep(3)
-                figures = await stream(house, broker.url, sim, probes, count)
-                report("mount", entities=size, launch_to_mounted_s=synced, **figures)
+                report("mounting", entities=size, seconds=now() - started)
+                for case, watch in (("mount", OtherSite), ("mount, with both hubs on this machine", Stopwatch)):
+                    await settle(psutil.Process(house.process.pid))
+                    report(case, entities=size, **await stream(house, broker.port, watch(sim, STATES), count))
 
 
 async def main(options, folder):
     async with Mosquitto(folder) as broker:
         await publish_cost(broker, options.events)
     for size in options.entities:
-        records, place = generate_home(size), folder / str(size)
-        probes = [record["addr"] for record in records if record["type"] == "temperature-sensor"]
-        place.mkdir()
-        async with LarnitechSimulator(records) as sim:
+        (place := folder / str(size)).mkdir()
+        async with LarnitechSimulator(generate_home(size)) as sim:
             for discovery in (False, True):
                 await republish(place / f"republish-{discovery}", sim, size, discovery)
-            await embedded(place / "embedded", sim, probes, size, options.events)
-            await mounted(place / "mounted", sim, probes, size, options.events)
+        async with controller(size) as sim:
+            await embedded(place / "embedded", sim, size, options.events)
+            await mounted(place / "mounted", sim, size, options.events)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entities", nargs="+", type=int, default=[2000, 20000])
-    parser.add_argument("--events", type=int, default=20000)
+    parser.add_argument("--events", type=int, default=40000)
     with TemporaryDirectory() as scratch:
         uvloop.run(main(parser.parse_args(), Path(scratch)))

@@ -11,7 +11,6 @@ from adapters.larnitech.simulator.sample_homes import record
 ROOM, LAMPS_PER_ROOM = 20, 8
 _EVENT = b'{"event":"statuses","devices":[{"addr":"%b","type":"temperature-sensor","status":{"state":%b}}]}'
 _CONNECT = bytes([0x10, 17, 0, 4, *b"MQTT", 4, 2, 0, 0, 0, 5, *b"timer"])
-_SUBSCRIBE_TO_ALL = bytes([0x82, 6, 0, 1, 0, 1, *b"#", 0])
 # A state topic, then a bare number or Lintel's object. A packet's next byte is its header, which can be a digit.
 _READING = re.compile(rb'/state(?:\{[^{}]*?"temperature":)?(\d+\.\d)')
 
@@ -33,8 +32,9 @@ def controller(size):
 class Stopwatch(asyncio.Protocol):
     """Sends temperatures and subscribes to the broker. No value is in flight twice, so a value names its event."""
 
-    def __init__(self, simulator):
+    def __init__(self, simulator, topics=b"#"):
         self._simulator = simulator
+        self._subscribe = bytes([0x82, len(topics) + 5, 0, 1, 0, len(topics), *topics, 0])
         self.probes = [addr for addr, device in simulator.records.items() if device["type"] != "lamp"]
         self._turns = itertools.cycle(self.probes)
         # A prime number of them, so that no probe is given the value that it has.
@@ -44,7 +44,8 @@ class Stopwatch(asyncio.Protocol):
         self.in_flight, self.delays = {}, []
 
     def connection_made(self, transport):
-        transport.write(_CONNECT + _SUBSCRIBE_TO_ALL)
+        self.transport = transport
+        transport.write(_CONNECT + self._subscribe)
 
     def data_received(self, data):
         now, data, end = time.perf_counter(), self._unread + data, 0
@@ -57,8 +58,11 @@ class Stopwatch(asyncio.Protocol):
 
     def send(self, addr=None):
         addr, value = addr or next(self._turns), next(self._values)
-        self._simulator.status(addr)["state"] = float(value)
         self.in_flight[value] = time.perf_counter()
+        self.emit(addr, value)
+
+    def emit(self, addr, value):
+        self._simulator.status(addr)["state"] = float(value)
         self._simulator.send_raw(_EVENT % (addr.encode(), value))
 
     def reset(self):
