@@ -39,7 +39,7 @@ async def connected(settings: BrokerSettings, will: str | None = None) -> AsyncI
 
 async def _connect(settings: BrokerSettings, will: str | None) -> Connection:
     endpoint = Endpoint.parse(settings.url or "")
-    for version in [settings.protocol] if settings.protocol else _VERSIONS:
+    for version in [settings.protocol] if settings.protocol else settings.protocols_to_try:
         client = await asyncio.to_thread(_dial, settings, endpoint, version, will)
         if not client.socket():
             continue

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -70,13 +70,15 @@ Protocol = Annotated[Literal["5", "3.1.1"], BeforeValidator(lambda given: str(gi
 class BrokerSettings(Settings):
     """How to reach a broker, for the bridge and for a mount."""
 
+    protocols_to_try: ClassVar[tuple[str, ...]] = ("5", "3.1.1")
+
     url: BrokerUrl | None = Field(None, description="The broker: `mqtt://`, `mqtts://`, `ws://` or `wss://`.")
     username: str | None = Field(None, description="The user name on the broker.")
     password: Secret | None = Field(None, description="That user's password.")
     ca_file: PemFile | None = Field(None, description="The authority to trust for TLS. Default: the system's.")
     cert_file: PemFile | None = Field(None, description="A client certificate, in PEM.")
     key_file: PemFile | None = Field(None, description="Its unencrypted key, if that is not in `cert_file`.")
-    protocol: Protocol | None = Field(None, description="Default: 5, or 3.1.1 where the broker refuses that.")
+    protocol: Protocol | None = Field(None, description="`5` or `3.1.1`. Default: one that the broker takes.")
     qos: Literal[0, 1, 2] = Field(0, description="The quality of service of commands, and of all else but events.")
     keepalive: Seconds = Field(20, ge=2, le=3600, description="How long a connection may be silent before a ping.")
 
