@@ -18,6 +18,8 @@ from hub.errors import KeyRefused, Offline, Unanswered
 MAX_MESSAGE_BYTES = 8 * 1024 * 1024
 MAX_QUEUED = 4096
 """With the library's 16, a burst of events would pause and resume the socket all the time."""
+PER_TURN = 200
+"""Messages after which others are served. The library does not wait while it has some queued."""
 Handler = Callable[[Message], object]
 
 
@@ -47,8 +49,10 @@ class Connection:
         try:
             with suppress(ConnectionClosed):
                 while True:
-                    # As bytes, or a text that a script cut in mid-character would close the socket.
-                    self._route(await self._socket.recv(decode=False))
+                    for _ in range(PER_TURN):
+                        # As bytes, or a text that a script cut in mid-character would close the socket.
+                        self._route(await self._socket.recv(decode=False))
+                    await asyncio.sleep(0)
         finally:
             self._end("it closed the connection")
         raise Offline(self._ended)
