@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from adapters.larnitech.client import Controller
+from adapters.larnitech.client import Client
 from adapters.larnitech.connection import connected
 from adapters.larnitech.frames import DETAILED, complaint, entries
 from adapters.larnitech.operations import OPERATIONS
@@ -23,7 +23,7 @@ SNAPSHOT_GAP = 1.0
 PROJECT_RETRY = 3600.0
 
 
-class LarnitechAdapter(Controller):
+class LarnitechAdapter(Client):
     """One Larnitech controller, through API2."""
 
     settings_model = LarnitechSettings
