@@ -105,7 +105,7 @@ class Hub:
         self.guards = Guards(self.registry)
         self.search = Search(self.registry, self.store)
         self.selection = Selection(self.registry, self.search, self._members)
-        self.overview = self.survey = Overview(self.registry)
+        self.overview = Overview(self.registry)
         self.history = History(self.registry, self.store, self.metrics, lambda: self.home, lambda: self.energy)
         self.recorder = self.history.recorder
         self.commands = CommandService(

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Coroutine, Iterable
+from itertools import islice
 from typing import Any, TypeVar
 
 from hub.errors import LintelError
@@ -12,6 +13,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 MAX_TURN = 0.002
 """Seconds for which a long job may hold the loop."""
+BATCH = 250
+_resumed = 0.0
 
 
 class Tasks:
@@ -57,21 +60,45 @@ async def end(*tasks: asyncio.Task[Any]) -> None:
     await asyncio.wait(tasks)
 
 
+async def pause() -> None:
+    """Let other tasks run, unless that was under `MAX_TURN` ago. One clock serves all, so short jobs add up too."""
+    global _resumed
+    if time.perf_counter() - _resumed > MAX_TURN:
+        await asyncio.sleep(0)
+        _resumed = time.perf_counter()
+
+
 async def paced(items: Iterable[T]) -> AsyncIterator[T]:
-    """Yield the items, and let other tasks run every `MAX_TURN`. Pass a copy of what those might change."""
-    deadline = time.perf_counter() + MAX_TURN
+    """Yield the items, with a `pause` after each. Pass a copy of what other tasks might change."""
     for item in items:
         yield item
-        if time.perf_counter() > deadline:
-            await asyncio.sleep(0)
-            deadline = time.perf_counter() + MAX_TURN
+        await pause()
+
+
+async def in_batches(items: Iterable[T], size: int = BATCH) -> AsyncIterator[list[T]]:
+    """As `paced`, where an item is too little work to look at the clock for."""
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
+        if len(batch) == size:
+            await pause()
+
+
+def without_pausing(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that awaits nothing but `pause` to its end, with no other task in between."""
+    try:
+        while True:
+            work.send(None)
+    except StopIteration as end:
+        result: T = end.value
+        return result
 
 
 async def take_turns(steps: Iterable[object]) -> float:
-    """Work through the steps of a long job, letting others run every few milliseconds. Return the seconds of work."""
+    """Work through the steps of a long job, with a `pause` after each. Return the seconds of work."""
     worked, started = 0.0, time.perf_counter()
     for _ in steps:
-        if (turn := time.perf_counter() - started) > MAX_TURN:
-            await asyncio.sleep(0)
-            worked, started = worked + turn, time.perf_counter()
+        worked += time.perf_counter() - started
+        await pause()
+        started = time.perf_counter()
     return worked + time.perf_counter() - started

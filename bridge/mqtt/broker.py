@@ -36,7 +36,7 @@ from paho.mqtt.matcher import MQTTMatcher
 from adapters.mqtt_shared.connection import Shortcut
 from adapters.mqtt_shared.topics import Topics
 from bridge.mqtt.settings import MqttSettings
-from hub.tasks import Tasks
+from hub.tasks import Tasks, pause
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +53,6 @@ FAR_BEHIND, STALLED_AFTER = 2**20, 5.0
 _LOGIN_TIMEOUT, _READ_TIMEOUT = 10.0, 30.0
 _RECEIVE_BUFFER = 32 * 1024
 _RETAINED_OVERHEAD, _LEVEL_OVERHEAD = 150, 300
-_TURN = 0.002
-"""Seconds of work for one client before the others get their turn."""
 _NOT_IN_TOPICS = re.compile(r"^\$|[+#\x00-\x1f\x7f-\x9f]")  # Subscribers may hang up on a control character.
 _REFUSED = 0x80
 _FILTER = re.compile(r"(?:(?:\+|[^/+#]*+)/)*+(?:\+|#|[^/+#]*+)")
@@ -72,7 +70,7 @@ class _Client:
         self.unreleased: set[int] = set()
         """Packet ids at QoS 2 that were passed on, so that a repeat is not."""
         self._unread = 0
-        self._last_read = self._turn_ends = 0.0
+        self._last_read = 0.0
         self._behind = behind
 
     async def read(self, timeout: float | None, max_message: int) -> tuple[MQTTFixedHeader, bytes]:
@@ -99,11 +97,6 @@ class _Client:
             self.writer.transport.abort()
         else:
             self.writer.write(data)
-
-    async def give_way(self) -> None:
-        if time.monotonic() > self._turn_ends:
-            await asyncio.sleep(0)
-            self._turn_ends = time.monotonic() + _TURN
 
     def close(self) -> None:
         """An orderly close would keep what is unsent for as long as the client chooses not to read it."""
@@ -149,7 +142,7 @@ class Broker:
                     greeting.will_flag = False
                     return
                 await self._handle(client, packet)
-                await client.give_way()
+                await pause()
         except Exception as error:  # amqtt raises all sorts for a packet that it cannot parse.
             log.debug("An MQTT client is gone: %r", error)
         finally:
@@ -223,7 +216,7 @@ class Broker:
         for topic_filter in dict.fromkeys(wanted):
             if self._add_filter(client, topic_filter):
                 granted[topic_filter] = 0
-            await client.give_way()
+            await pause()
         codes = [granted.get(each, _REFUSED) for each in wanted]
         client.write(SubackPacket.build(packet.variable_header.packet_id, codes).to_bytes())
         for topic_filter in granted:
@@ -253,7 +246,7 @@ class Broker:
                 client.write(_message(topic, data, True))
                 async with asyncio.timeout(_READ_TIMEOUT):
                     await client.writer.drain()
-            await client.give_way()
+            await pause()
 
     async def _unsubscribe(self, client: _Client, filters: list[str]) -> None:
         for topic_filter in client.filters.intersection(filters):
@@ -263,7 +256,7 @@ class Broker:
             if not self._subscribers[topic_filter]:
                 del self._subscribers[topic_filter], self._filters[topic_filter]
                 self._wildcards -= "+" in topic_filter
-            await client.give_way()
+            await pause()
 
 
 @asynccontextmanager

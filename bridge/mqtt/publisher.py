@@ -17,12 +17,12 @@ COLLAPSE_FROM = MAX_WAITING // 2
 class Publisher:
     """Sends each change at once, or only the latest state while the broker is behind."""
 
-    def __init__(self, hub: Hub, topics: Topics, connection: Connection, outbox: Outbox) -> None:
+    def __init__(self, hub: Hub, topics: Topics, connection: Connection, queue: Outbox) -> None:
         self._hub = hub
         self._registry = hub.registry
         self._topics = topics
         self._connection = connection
-        self._outbox = outbox
+        self._queue = queue
         self._sent: dict[str, int] = {}
         self._listed: set[str] | None = None
 
@@ -32,52 +32,52 @@ class Publisher:
         yield self._registry.described.subscribe(self._described)
         yield self._registry.removed.subscribe(self._described)
         yield self._registry.connections.subscribe(self._connected)
-        yield self._hub.bulletins.posted.subscribe(lambda subject: self._outbox.add(self._bulletin, subject))
+        yield self._hub.bulletins.posted.subscribe(lambda subject: self._queue.add(self._bulletin, subject))
 
     def publish_all(self) -> None:
         self._sent.clear()
         self._listed = None
-        self._outbox.add_all(self._state, self._registry.entities)
+        self._queue.add_all(self._state, self._registry.entities)
         for subject in self._hub.bulletins.latest:
-            self._outbox.add(self._bulletin, subject)
+            self._queue.add(self._bulletin, subject)
         self.describe_all()
 
     def describe_all(self) -> None:
-        self._outbox.add_all(self._info, self._registry.entities)
-        self._outbox.add(self._site, "", last=True)
+        self._queue.add_all(self._info, self._registry.entities)
+        self._queue.add(self._site, "", last=True)
         for name in self._registry.controllers:
-            self._outbox.add(self._controller, name, last=True)
+            self._queue.add(self._controller, name, last=True)
 
     def describe(self, entity: Entity) -> None:
-        self._outbox.add(self._info, entity.id)
+        self._queue.add(self._info, entity.id)
 
     def bring_forward(self, entity_id: str) -> None:
         """Send its state now if that is due, so that a result never overtakes it."""
-        self._outbox.hurry(self._state, entity_id)
+        self._queue.hurry(self._state, entity_id)
 
     def _changed(self, change: Change) -> None:
         if not change.resync and len(self._connection.waiting) < COLLAPSE_FROM:
             self._state(change.entity.id)
-        elif self._outbox.add(self._state, change.entity.id) and not change.resync:
+        elif self._queue.add(self._state, change.entity.id) and not change.resync:
             self._hub.metrics.counters["mqtt_states_dropped_total"] += 1
 
     def _described(self, entity: Entity) -> None:
         self.describe(entity)
-        self._outbox.add(self._state, entity.id)
+        self._queue.add(self._state, entity.id)
         if self._listed is None or (entity.id in self._listed) != (entity.id in self._registry.entities):
-            self._outbox.add(self._site, "", last=True)
+            self._queue.add(self._site, "", last=True)
 
     def _connected(self, status: Status) -> None:
         # Bad news goes ahead of the queue; `online` follows the states that it vouches for.
         if not status.online:
             self._controller(status.controller)
-        self._outbox.add(self._controller, status.controller, last=True)
+        self._queue.add(self._controller, status.controller, last=True)
 
     def _state(self, entity_id: str) -> None:
         entity = self._registry.entities.get(entity_id)
         payload = to_json({**entity.state, "available": entity.available}) if entity else ""
         if not self._connection.publish(self._topics.entity(entity_id, "state"), payload, True):
-            self._outbox.add(self._state, entity_id)
+            self._queue.add(self._state, entity_id)
 
     def _info(self, entity_id: str) -> None:
         entity = self._registry.entities.get(entity_id)

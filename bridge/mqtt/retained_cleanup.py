@@ -34,14 +34,14 @@ class RetainedCleanup:
     """Never clears a topic that an offline controller may yet turn out to have."""
 
     def __init__(
-        self, hub: Hub, settings: MqttSettings, connection: Connection, outbox: Outbox, announcer: Announcer
+        self, hub: Hub, settings: MqttSettings, connection: Connection, queue: Outbox, announcer: Announcer
     ) -> None:
         self._hub = hub
         self._registry = hub.registry
         self._settings = settings
         self._topics = Topics(settings.prefix)
         self._connection = connection
-        self._outbox = outbox
+        self._queue = queue
         self._announcer = announcer
         self._published = hub.store.documents("mqtt_topics", set[str])
         self._list_is_behind = asyncio.Event()
@@ -63,7 +63,7 @@ class RetainedCleanup:
         """Clear what is stale, and then keep the list. All that is current must have been published."""
         recorded = self._published.get(self._settings.prefix, set())
         self._clear_stale(recorded)
-        self._outbox.add_all(self._clear_state, recorded)
+        self._queue.add_all(self._clear_state, recorded)
         await self._save_list()
         await self._announcer.listen()
         with suppress(Offline):
@@ -75,7 +75,7 @@ class RetainedCleanup:
 
     async def _save_list(self) -> None:
         self._list_is_behind.clear()
-        await self._outbox.reached()
+        await self._queue.reached()
         infos = (self._topics.entity(each, "info") for each in list(self._registry.entities))
         current = {topic async for topic in paced(chain(infos, list(self._announcer.topics())))}
         current.update(*self._undecided.values())
@@ -110,7 +110,7 @@ class RetainedCleanup:
 
     def _clear_stale(self, topics: Iterable[str]) -> None:
         # A job of its own each time, so that it replaces no earlier run.
-        self._outbox.add_all(partial(self._clear), topics)
+        self._queue.add_all(partial(self._clear), topics)
 
     def _clear(self, topic: str) -> None:
         if not self._is_stale(topic):

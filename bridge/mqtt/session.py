@@ -36,10 +36,10 @@ class Session:
         self._settings = settings
         self._connection = connection
         self._topics = topics = Topics(settings.prefix)
-        self._outbox = outbox = Outbox(connection)
-        self._publisher = Publisher(hub, topics, connection, outbox)
-        self._announcer = Announcer(hub, settings, connection, outbox)
-        self._cleanup = RetainedCleanup(hub, settings, connection, outbox, self._announcer)
+        self._queue = queue = Outbox(connection)
+        self._publisher = Publisher(hub, topics, connection, queue)
+        self._announcer = Announcer(hub, settings, connection, queue)
+        self._cleanup = RetainedCleanup(hub, settings, connection, queue, self._announcer)
 
     async def run(self, prefix_lock: PrefixLock, on_command: Handler, on_ready: Callable[[], object]) -> NoReturn:
         every_set, tasks = self._topics.every("set"), Tasks()
@@ -48,10 +48,8 @@ class Session:
                 for undo in (*self._publisher.follow(), *self._announcer.follow(), *self._cleanup.follow()):
                     following.callback(undo)
                 for signal in (self._registry.described, self._registry.removed, self._registry.connections):
-                    following.callback(
-                        signal.subscribe(lambda _: self._outbox.add(self._recheck_guards, "", last=True))
-                    )
-                tasks.spawn(self._outbox.run())
+                    following.callback(signal.subscribe(lambda _: self._queue.add(self._recheck_guards, "", last=True)))
+                tasks.spawn(self._queue.run())
                 on_ready()
                 if not await self._connection.subscribe([every_set], on_command, self._settings.qos, mark=True):
                     raise Offline(f"the broker refuses a subscription. Let this user read {every_set}")
@@ -68,7 +66,7 @@ class Session:
 
     @property
     def backlog(self) -> int:
-        return len(self._outbox) + len(self._connection.waiting)
+        return len(self._queue) + len(self._connection.waiting)
 
     def refresh(self) -> None:
         """Publish again what may depend on the config."""
@@ -93,14 +91,14 @@ class Session:
 
     async def _publish_everything(self, prefix_lock: PrefixLock) -> None:
         self._publisher.publish_all()
-        await self._outbox.reached()
+        await self._queue.reached()
         prefix_lock.say_online()
         self._announcer.announce_all(again=True)
-        await self._outbox.reached()
+        await self._queue.reached()
 
     def _recheck_guards(self, _: str) -> None:
         """Whether a scene or the like is guarded goes by what it reaches, and by which controllers are online."""
-        self._outbox.add_all(self._recheck_guard, self._registry.entities)
+        self._queue.add_all(self._recheck_guard, self._registry.entities)
 
     def _recheck_guard(self, entity_id: str) -> None:
         entity = self._registry.entities.get(entity_id)

@@ -3,10 +3,9 @@
 from typing import Any
 
 import msgspec
-from pydantic import ValidationError
 
 from adapters.mqtt_shared.payloads import MAX_COMMAND_SIZE, Command, RequestId
-from hub.arguments import check_size, describe_invalid
+from hub.arguments import check_size, validated
 from hub.commands.orders import Order
 from hub.errors import Refused
 from hub.model import Entity
@@ -59,10 +58,7 @@ def read_command(entity: Entity, body: dict[str, Any]) -> Command:
 
 def to_order(entity: Entity, command: Command) -> Order:
     parts = {name: value for name, value in msgspec.structs.asdict(command).items() if name in Order.model_fields}
-    try:
-        return Order(targets=(entity.id,), **parts)
-    except ValidationError as error:
-        raise Refused(describe_invalid(error)) from None
+    return validated(Order, {"targets": (entity.id,), **parts})
 
 
 def _is_field(entity: Entity, body: dict[str, Any], name: str) -> bool:
