@@ -1,7 +1,6 @@
 """The longest that each tool, a rename, a reload and a republish hold the loop, in ms of its thread's CPU time."""
 
 import asyncio
-import gc
 import json
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 from adapters.larnitech.simulator import LarnitechSimulator, generate_home
 from benchmarks.tools import calls
 from bridge.app import running
-from bridge.cli.running.garbage_collection import SETTLE, Freezer
+from bridge.cli.running.memory import managed_memory
 from bridge.config.loading import load_config
 from hub.access import Caller, Scope, Source
 from tests.support.house import write_config
@@ -77,19 +76,13 @@ async def longest_turn(figures, name, settle=0.05):
     watching.cancel()
 
 
-async def collect_as_when_serving(hub):
-    gc.freeze()
-    freezer = Freezer()
-    while True:
-        freezer.note(len(hub.registry.entities))
-        await asyncio.sleep(0.5)
-
-
 async def measure(size, sim, broker, folder):
     lamps = [each for each in sim.records.values() if each["type"] == "lamp" and "sub-type" not in each]
     tables, figures = {"larnitech": {"home": sim.table()}, "mqtt": broker.table()}, {"entities": size}
-    async with running(load_config(write_config(folder, tables))) as app:
-        collecting = asyncio.create_task(collect_as_when_serving(app.wiring.hub))
+    async with (
+        running(load_config(write_config(folder, tables))) as app,
+        managed_memory(app.wiring.hub.registry.entities),
+    ):
 
         async def call(name, caller, tool, arguments):
             async with longest_turn(figures, name):
@@ -97,7 +90,7 @@ async def measure(size, sim, broker, folder):
             assert bool(answer.error) == name.startswith("refuse"), answer.text
 
         await eventually(lambda: app.wiring.hub.registry.controllers["home"].online, 60)
-        await asyncio.sleep(SETTLE + 1 + size / 2000)
+        await asyncio.sleep(6 + size / 2000)
         group = {"name": "Many", "members": [each["name"] for each in lamps[:200]]}
         await call("save_group", OWNER, "save_group", group)
         for turn in range(3):
@@ -111,7 +104,6 @@ async def measure(size, sim, broker, folder):
         await broker.kill()
         async with longest_turn(figures, "republish", 5 + size / 2500):
             await broker.start()
-        collecting.cancel()
     return figures
 
 

@@ -11,7 +11,7 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
-from bridge.cli.running.garbage_collection import Freezer
+from bridge.cli.running.memory import managed_memory
 from bridge.logs import start_logging
 from bridge.single_instance import is_asked_to_stop, is_paused, open_private, shut_out_clients
 
@@ -42,19 +42,14 @@ async def _serve(path: Path, while_used: bool) -> None:
     from bridge.app import running
 
     while True:
-        async with running(config) as app:
+        async with running(config) as app, managed_memory(app.wiring.hub.registry.entities):
             log.info("Serving the page at %s and MCP at %s/mcp", app.url, app.url)
-            gc.freeze()
-            gc.enable()
-            freezer = Freezer()
             with noted(path, config.data_dir):
                 while not is_paused(config.data_dir):
                     if is_asked_to_stop(config.data_dir) or (while_used and shut_out_clients(config.data_dir)):
                         return
-                    freezer.note(len(app.wiring.hub.registry.entities))
                     await asyncio.sleep(LOCK_CHECK)
         log.info("Stopped for a restore")
-        gc.unfreeze()
         while is_paused(config.data_dir):
             await asyncio.sleep(LOCK_CHECK)
         config = load_config(path)
