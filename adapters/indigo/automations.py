@@ -50,29 +50,33 @@ def parts_of(automation: Raw) -> Iterator[tuple[str, Raw]]:
 
 
 class Automations:
-    """The steps and conditions of automations. Whatever is unknown counts as opaque."""
+    """The steps and conditions of automations. Whatever is unknown or may be out of date counts as opaque."""
 
     def __init__(self, link: Link, mirror: Mirror, companion: CompanionClient) -> None:
         self._link = link
         self._mirror = mirror
         self._companion = companion
         self._version: str | None = None
+        """None while the contents may be out of date. They are kept even then, so that no guard is lost."""
         self.contents: dict[str, Raw] = {}
         self._users: dict[str, list[tuple[str, str]]] = {}
         self._asked_at = -math.inf
-        self._reloading = asyncio.Lock()
+        self._loading = asyncio.Lock()
 
-    async def load(self) -> None:
-        self._asked_at = time.monotonic()
-        try:
-            found = await self._companion.call("read_automations", {"known": self._version})
-        except ControllerError:
-            self._take(None, [])
-            raise
-        if "automations" in found:
-            self._take(found["version"], found["automations"])
+    async def load(self, max_age: float = 0) -> None:
+        async with self._loading:
+            if time.monotonic() - self._asked_at < max_age:
+                return
+            self._asked_at = time.monotonic()
+            try:
+                found = await self._companion.call("read_automations", {"known": self._version})
+            except ControllerError:
+                self._version = None
+                raise
+            if "automations" in found:
+                self._take(found["version"], found["automations"])
 
-    def _take(self, version: str | None, automations: list[Raw]) -> None:
+    def _take(self, version: str, automations: list[Raw]) -> None:
         self._version, self.contents = version, {str(key_of(each)): each for each in automations}
         users = self._users = defaultdict[str, list[tuple[str, str]]](list)
         for key, automation in self.contents.items():
@@ -95,7 +99,7 @@ class Automations:
 
     def reach(self, obj: IndigoObject) -> Reach:
         """Return all that using an object can move: through groups, virtual devices and the triggers set off."""
-        return self._follow(run_by(obj), certain=obj.family is ACTION_GROUP)
+        return self._follow(run_by(obj), certain=obj.family is ACTION_GROUP and self._version is not None)
 
     def guarded_by_triggers(self, obj: IndigoObject, intent: Intent) -> tuple[Move, ...]:
         """Return the guarded moves that known triggers may make when an object is written to."""
@@ -111,17 +115,16 @@ class Automations:
 
     async def gained_guarded_trigger(self, obj: IndigoObject, max_age: float) -> bool:
         """Reload contents that are too old, and say whether a trigger on this has gained a guarded move."""
-        if time.monotonic() - self._asked_at < max_age and not self._reloading.locked():
+        if time.monotonic() - self._asked_at < max_age and not self._loading.locked():
             return False
         before = self.guarded_by_triggers(obj, Intent())
-        async with self._reloading:
-            if time.monotonic() - self._asked_at >= max_age and any(each.protection for each in self._link.entities()):
-                with suppress(ControllerError, TimeoutError):
-                    await asyncio.wait_for(self.load(), RELOAD_TIMEOUT)
+        if any(each.protection for each in self._link.entities()):
+            with suppress(ControllerError, TimeoutError):
+                await asyncio.wait_for(self.load(max_age), RELOAD_TIMEOUT)
         return any(move not in before for move in self.guarded_by_triggers(obj, Intent()))
 
     def _follow(self, keys: list[str], certain: bool) -> Reach:
-        moves, opaque, queue = [], bool(keys) and not self._triggers_known(), list(keys)
+        moves, opaque, queue = [], bool(keys) and not (self._version and self._triggers_known()), list(keys)
         for each in queue:
             automation = self.contents.get(each)
             if automation is None:

@@ -1,15 +1,19 @@
+import asyncio
 import json
 import sqlite3
 import time
 from contextlib import closing
 
 from adapters.indigo import settings
+from adapters.indigo.companion import PLUGIN_ID
 from adapters.indigo.companion.history import LOGGER
 from adapters.indigo.devices.catalogue import VIRTUAL_DEVICES
-from adapters.indigo.simulator import family_house
+from adapters.indigo.simulator import IndigoSimulator, family_house
 from adapters.indigo.simulator import objects as make
+from adapters.indigo.simulator.mac import Mac
 from adapters.indigo.simulator.objects import step
 from tests.indigo.homes import act, companion_house, indigo_house, shows
+from tests.support.house import running_house
 from tests.support.programs import eventually
 
 
@@ -191,6 +195,32 @@ async def test_a_write_that_sets_off_an_unlocking_trigger_is_guarded(tmp_path):
         assert sim.commands == []
         await house.confirmed("set_state", targets=["Porch Light"], state={"on": True})
         assert (await house.set("Porch Light", on=False))["outcome"] == "confirmed"
+
+
+async def test_a_known_trigger_stays_guarded_when_the_companion_fails(tmp_path):
+    objects = [*family_house(), make.trigger(40, "Buzz in", 506, step(501, "unlock"))]
+    async with companion_house(tmp_path, objects) as (sim, mac, house):
+        mac.plugins[PLUGIN_ID].enabled = False
+        assert (await act(house, "Movie Time", "activate"))["outcome"] == "failed"
+        assert "confirm_token" in await house.call("set_state", targets=["Porch Light"], state={"on": True})
+        assert sim.commands == []
+
+
+async def test_a_write_just_after_connecting_waits_for_the_triggers(tmp_path, monkeypatch):
+    monkeypatch.setattr("adapters.indigo.automations.RELOAD_TIMEOUT", 60)
+    async with IndigoSimulator([*family_house(), make.trigger(40, "Buzz in", 506, step(501, "unlock"))]) as sim:
+        Mac(sim, tmp_path / "mac")
+        answer, released = sim.plugins[PLUGIN_ID], asyncio.Event()
+
+        async def answer_late(*request):
+            await released.wait()
+            return await answer(*request)
+
+        sim.plugins[PLUGIN_ID] = answer_late
+        async with running_house(tmp_path, {"indigo": {"mac": sim.table(writes="on")}}) as house:
+            asyncio.get_running_loop().call_later(0.5, released.set)
+            await house.call("set_state", targets=["Porch Light"], state={"on": True})
+            assert sim.commands == []
 
 
 async def test_a_write_does_not_go_by_old_contents_of_triggers(tmp_path, monkeypatch):
