@@ -43,9 +43,9 @@ _OTHERS = "SELECT json_group_array(id) FROM series WHERE field = :field AND id N
 def add_up(
     connection: sqlite3.Connection,
     recorder: Recorder,
+    tariff: Tariff,
     series: Sequence[Series],
     bounds: Sequence[float],
-    tariff: Tariff,
     by_series: bool,
 ) -> dict[int, Figures]:
     """Return the figures of series of one field, by their number or else by the index of each bucket."""

@@ -126,7 +126,8 @@ class Rollups:
 
     async def _first_hour(self, now: float) -> int | None:
         """Changes from before the retention's limit only say what held since, or come from a clock that was not set."""
-        first = await self._store.scan(lambda connection: first_change(connection, [s.number for s in self._series()]))
+        series = await self._series()
+        first = await self._store.scan(lambda connection: first_change(connection, [each.number for each in series]))
         if first > now:
             return None
         home = self._home()
@@ -141,13 +142,13 @@ class Rollups:
                 first = self._periods("level = 0 ORDER BY until LIMIT 1") or hours
                 periods = [*periods, Period(level, self._done_until(level) or first[0].since, end)]
         await self._store.write(partial(_delete, periods))
-        series = await asyncio.to_thread(self._series)
-        hourly = [each for each in series if each.field in HOURLY_FIELDS]
+        series = await self._series()
+        hourly = await self._series(lambda each: each.field in HOURLY_FIELDS)
         await self._summarise(hourly, hours)
         for period in periods[len(hours) :]:
             await self._roll_up(period, hourly if period.level == DAY else series, tariff, periods)
             if period.level == DAY:
-                await self._summarise([each for each in series if each.field not in HOURLY_FIELDS], [period])
+                await self._summarise(await self._series(lambda each: each.field not in HOURLY_FIELDS), [period])
         await self._add_up_fields(periods, TOTALLED_FIELDS)
         await self._store.write(partial(_mark_done, periods, tariff))
 
@@ -179,7 +180,7 @@ class Rollups:
     async def _roll_up_again(self, periods: list[Period], tariff: Tariff) -> None:
         if not periods:
             return
-        series = [each for each in await asyncio.to_thread(self._series) if each.field in ENERGY_FIELDS]
+        series = await self._series(lambda each: each.field in ENERGY_FIELDS)
         for period in sorted(periods):
             await self._roll_up(period, series, tariff)
             await self._add_up_fields([period], ENERGY_FIELDS)
@@ -193,8 +194,8 @@ class Rollups:
         closed = [(name, a, b) for name in online for a, b in spans_without(found[online[name]]) if checked < b <= now]
         for name, start, end in closed:
             if hours := self._periods("level = 0 AND until > ? AND since < ? ORDER BY until", start, end):
-                series = await asyncio.to_thread(self._series)
-                meters = [each for each in series if each.field == METER and each.entity_id.startswith(f"{name}.")]
+                series = await self._series(lambda each: each.field == METER)
+                meters = [each for each in series if each.entity_id.startswith(f"{name}.")]
                 for some in chunks(hours, 24):
                     await self._summarise(meters, some)
                     await self._add_up_fields(some, [METER])
@@ -210,11 +211,11 @@ class Rollups:
         for some in chunks(future, 24):
             await self._store.write(partial(_delete, some))
 
-    def _series(self) -> list[Series]:
-        series = (
-            each for name in list(self._recorder.series) if "." in name for each in series_of(self._recorder, name)
-        )
-        return sorted((each for each in series if each.field != ALERT), key=lambda each: each.number)
+    async def _series(self, wanted: Callable[[Series], bool] = lambda _: True) -> list[Series]:
+        """Return those of entities, in the store's order. Controllers' own series and alerts have no figures."""
+        ids = (name for name in list(self._recorder.series) if "." in name)
+        series = (each for name in ids for each in series_of(self._recorder, name) if each.field != ALERT)
+        return await asyncio.to_thread(sorted, filter(wanted, series), key=lambda each: each.number)
 
     def _done_until(self, level: int) -> int | None:
         until: int | None = self._store.read("SELECT max(until) FROM periods WHERE level = ?", (level,))[0][0]

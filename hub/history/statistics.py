@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
@@ -47,7 +48,7 @@ class Statistics:
     """Sums only the entities that it is given, each once, and says what share of the time is known."""
 
     def __init__(self, connection: sqlite3.Connection, recorder: Recorder, tariff: Tariff, question: Question) -> None:
-        self._connection = connection
+        self._add_up_field = partial(add_up, connection, recorder, tariff)
         self._recorder = recorder
         self._question = question
         self._tariff = tariff
@@ -55,9 +56,8 @@ class Statistics:
         # A group's state is its members', so it would count them twice.
         self._entities = [e for e in question.entities if e.device.kind is not Kind.GROUP] or question.entities
         self._field = question.field or next((name for name in USUAL_FIELDS if any(self._recorded(name))), METER)
-        self._meters = meters = (
-            Meters(recorder, tariff.settings, self._entities, question.visible) if self._field == METER else None
-        )
+        meters = Meters(recorder, tariff.settings, self._entities, question.visible) if self._field == METER else None
+        self._meters = meters
         self._series = meters.series if meters else dict(self._recorded(self._field))
         self._total = meters.total if meters else list(self._series)
         self._price = tariff.settings.price if meters and meters.priced else None
@@ -108,7 +108,7 @@ class Statistics:
                 raise Refused(f"That makes more than {MAX_SPANS:,} rows. Choose a longer `by` or a shorter time.")
             bounds.append(min(end, end_of(question.by, bounds[-1], zone)))
         shown = bounds[question.page.start : question.page.stop + 1]
-        found = self._add_up(self._total, shown, by_series=False) if shown[1:] else defaultdict(Figures)
+        found = self._add_up(self._total, shown, by_series=False) if shown[1:] else {}
         # Whole days and months are added up far sooner than their hours.
         whole = found if shown == bounds else self._add_up(self._total, question.span, by_series=False)
         rows = [
@@ -152,17 +152,13 @@ class Statistics:
             rows.append({"name": UNMETERED, "unmetered": True} | self._show(rest, len(mains) * self._seconds))
         return total(self._total), sorted(rows, key=_size, reverse=True)[self._question.page], len(rows)
 
-    def _add_up(
-        self, entities: Iterable[Entity], bounds: Sequence[float], by_series: bool
-    ) -> defaultdict[int, Figures]:
+    def _add_up(self, entities: Iterable[Entity], bounds: Sequence[float], by_series: bool) -> dict[int, Figures]:
         sums: defaultdict[int, Figures] = defaultdict(Figures)
         wanted = [self._series[entity] for entity in entities]
         for field in {each.field for each in wanted}:
             series = [each for each in wanted if each.field == field]
             scale = 1 if field == self._field else 1 / WATT_SECONDS_PER_KWH
-            for key, figures in add_up(
-                self._connection, self._recorder, series, bounds, self._tariff, by_series
-            ).items():
+            for key, figures in self._add_up_field(series, bounds, by_series).items():
                 sums[key].add(figures, scale)
         return sums
 
