@@ -226,7 +226,7 @@ async def _of_one(
         return reply | await _changes(hub, caller, entity, rows, span[0], limit)
     if field == "available":
         away = spans_of(gap for gap in gaps if gap.subject != entity.id)
-    return reply | {"buckets": await asyncio.to_thread(_buckets, hub, rows, field, began, away, bounds)}
+    return reply | {"buckets": await asyncio.to_thread(_buckets, hub, entity, rows, field, began, away, bounds)}
 
 
 async def _logged_earlier(
@@ -250,12 +250,12 @@ async def _logged_earlier(
 
 
 def _buckets(
-    hub: Hub, rows: list[Row], field: str | None, began: float, gaps: list[Span], bounds: list[float]
+    hub: Hub, entity: Entity, rows: list[Row], field: str | None, began: float, gaps: list[Span], bounds: list[float]
 ) -> list[Reply]:
     shown: list[Reply] = [{"from": stamp(start, hub.home.timezone)} for start in bounds[:-1]]
     for name in [field] if field else sorted({row.field for row in rows} - {"available", "event", ALERT}):
         readings = [(row.at, row.value) for row in rows if row.field == name]
-        for each, summary in zip(shown, buckets(name, readings, gaps, bounds), strict=True):
+        for each, summary in zip(shown, buckets(entity, name, readings, gaps, bounds), strict=True):
             each |= summary if field else {name: summary}
     shares = coverage(began, gaps, bounds)
     return [each if share == 1 else each | {"covered": share} for each, share in zip(shown, shares, strict=True)]

@@ -8,6 +8,8 @@ from typing import Any
 
 from hub.errors import Refused
 from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Reading, Span, held, overlaps, share, summarise
+from hub.history.meters import gives_kwh
+from hub.model import Entity
 from hub.units import tidy
 
 MAX_BUCKETS = 400
@@ -31,15 +33,16 @@ def edges(since: datetime, until: datetime, seconds: float) -> list[float]:
 
 
 def buckets(
-    field: str, readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]
+    entity: Entity, field: str, readings: Sequence[Reading], gaps: Sequence[Span], bounds: Sequence[float]
 ) -> list[dict[str, Any]]:
     """Return a summary of one field for each bucket. One of which nothing is known is empty."""
     if any(isinstance(value, bool | str) for _, value in readings):
         return _of_states(readings, gaps, bounds)
     summaries: list[dict[str, Any]] = [{} for _ in bounds[1:]]
-    for index, figures in summarise(field, [(readings, gaps)], bounds).items():
+    energy = gives_kwh(entity, field)
+    for index, figures in summarise(field if energy else "", [(readings, gaps)], bounds).items():
         summaries[index] = figures.as_number()
-        if field in (METER, "power"):
+        if energy:
             summaries[index]["kwh"] = tidy(figures.total / (1 if field == METER else WATT_SECONDS_PER_KWH), 3)
     return summaries
 

@@ -7,7 +7,7 @@ from hub.history.aggregates import METER
 from hub.history.recorder import Recorder
 from hub.history.series_queries import Series
 from hub.history.tariff import EnergySettings
-from hub.model import Entity, Field, Kind, Role
+from hub.model import Entity, Kind, Role
 from hub.text import fold
 
 _UNITS = {METER: "kWh", "power": "W"}
@@ -102,14 +102,16 @@ class Meters:
 def meters_of(recorder: Recorder, entities: Iterable[Entity]) -> Iterator[tuple[Entity, Series]]:
     """Yield each entity's meter, or else its power: never both. A meter that has no reading gives way."""
     for entity in entities:
-        recorded, fields = recorder.series_of(entity.id), entity.device.fields
-        if usable := [name for name in _UNITS if name in recorded and _fits(name, fields.get(name))]:
+        recorded = recorder.series_of(entity.id)
+        if usable := [name for name in _UNITS if name in recorded and gives_kwh(entity, name)]:
             name = next((name for name in usable if entity.state.get(name) is not None), usable[0])
             yield entity, Series(recorded[name], entity.id, name)
 
 
-def _fits(name: str, declared: Field | None) -> bool:
-    return declared is None or (declared.type == "number" and declared.unit in (None, _UNITS[name]))
+def gives_kwh(entity: Entity, name: str) -> bool:
+    """Whether a field is a meter in kWh or power in W."""
+    declared = entity.device.fields.get(name)
+    return name in _UNITS and (not declared or (declared.type == "number" and declared.unit in (None, _UNITS[name])))
 
 
 def _device_keys(entity: Entity) -> Iterator[str]:

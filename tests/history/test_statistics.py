@@ -345,6 +345,8 @@ async def test_a_meter_that_is_not_in_kwh_is_left_out_and_noted(home, declared):
     reply = await home.call("get_statistics", field="energy", **MAY_1)
 
     assert (reply["rows"], "1 meter(s) left out" in reply["note"]) == ([], True)
+    [day] = (await home.call("get_history", target=SOCKET, field="energy", bucket="1d", **MAY_1))["buckets"]
+    assert (day["max"], "kwh" in day) == (12, False)
 
 
 async def test_sub_meters_in_a_circle_are_refused(villa, tmp_path):
