@@ -126,7 +126,8 @@ async def main(entities):
                 Path(folder), {"larnitech": {"home": sim.table()}, "energy": ENERGY, "areas": areas}
             ) as house,
         ):
-            gc.freeze()  # As `lintel serve` does.
+            gc.freeze()  # As `lintel serve` does, and the next line too.
+            sys.setswitchinterval(0.001)
             client = await asyncio.to_thread(PlainClient, int(house.url.rpartition(":")[2]), "/mcp", house.token)
             for tool, questions in (("get_statistics", STATISTICS), ("get_history", TIMELINES)):
                 for name, arguments in questions.items():

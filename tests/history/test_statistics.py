@@ -1,10 +1,13 @@
 """Sums that were worked out by hand. Most are asked twice: of the history, and of the long-term figures alone."""
 
 import random
+import re
 import sqlite3
 import time
+import tomllib
 from contextlib import closing
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -347,6 +350,20 @@ async def test_a_meter_that_is_not_in_kwh_is_left_out_and_noted(home, declared):
     assert (reply["rows"], "1 meter(s) left out" in reply["note"]) == ([], True)
     [day] = (await home.call("get_history", target=SOCKET, field="energy", bucket="1d", **MAY_1))["buckets"]
     assert (day["max"], "kwh" in day) == (12, False)
+
+
+async def test_the_manuals_energy_config_works(villa, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/history.md").read_text()
+    config = "".join(re.findall(r"(?s)```toml\n(.*?)```", manual))
+    for example, real in {"101-40": MAIN, "101-41": BED_CEILING, "101-42": SOCKET, "12-1": PUMP}.items():
+        config = config.replace(f"villa.{example}", real)
+    async with running_house(tmp_path, tables(villa, **tomllib.loads(config))) as home:
+        for entity_id, kwh in {MAIN: 10, SOCKET: 3, PUMP: 2, BED_CEILING: 1}.items():
+            meter(home, entity_id, 100, 100 + kwh)
+
+        reply = await home.call("get_statistics", by="area", **MAY_1)
+
+    assert (column(reply, "kwh"), reply["total"]["cost"]) == ({"Unmetered": 7, "Kitchen": 3}, 0.9)
 
 
 async def test_sub_meters_in_a_circle_are_refused(villa, tmp_path):
