@@ -1,6 +1,5 @@
 """The tools that make, show, try and delete rules."""
 
-import asyncio
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, create_model
@@ -77,10 +76,8 @@ async def get_rules(
     """List rules and the channels to notify."""
     repository = hub.rules.repository
     entries = [repository.find(caller, name)] if name else list(repository.visible(caller).values())
-    described = {}
-    for entry in entries[offset : offset + limit]:
-        described[entry.rule.name] = editing.describe(hub.rules, entry, bool(name))
-        await asyncio.sleep(0)  # Each may look at the whole house.
+    shown = entries[offset : offset + limit]
+    described = {entry.rule.name: await editing.describe(hub.rules, entry, bool(name)) for entry in shown}
     listed = page("rules", entries, offset, limit, lambda entry: described[entry.rule.name])
     return listed | {"channels": list(hub.notifier.channels)}
 

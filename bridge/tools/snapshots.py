@@ -38,14 +38,15 @@ async def list_snapshots(hub: Hub, caller: Caller) -> Reply:
 @OPERATIONS.add(Scope.READ)
 async def read_snapshot(hub: Hub, caller: Caller, name: str, area: str | None = None, offset: Offset = 0) -> Reply:
     """The states in a snapshot, 200 entities at a time."""
-    saved = list(hub.snapshots.states(caller, name, Selector(area=area)))
+    saved = [each async for each in hub.snapshots.states(caller, name, Selector(area=area))]
     return page("entities", saved, offset, PAGE, lambda pair: pair[0].brief() | {"state": pair[1]})
 
 
 @OPERATIONS.add(Scope.READ)
 async def compare_snapshot(hub: Hub, caller: Caller, name: str, area: str | None = None, offset: Offset = 0) -> Reply:
     """What differs between a snapshot and now."""
-    return page("differences", list(hub.snapshots.differences(caller, name, Selector(area=area))), offset, PAGE)
+    found = [each async for each in hub.snapshots.differences(caller, name, Selector(area=area))]
+    return page("differences", found, offset, PAGE)
 
 
 @OPERATIONS.add(Scope.WRITE, self_recording=True)

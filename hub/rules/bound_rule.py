@@ -96,26 +96,28 @@ class BoundRule:
         self.steps = {key: list(filter(None, map(self._with_ids, getattr(rule, key)))) for key in STEP_KEYS}
         self.names.finish()
 
-    def subjects(self) -> list[str]:
-        if not self.rule.own_fields:
-            return [HOUSE]
-        return [*self.controllers, *(entity.id for entity in self.members.values() if self.suits(entity))]
+    def candidates(self) -> list[str]:
+        """Return all that may be subjects. This is quick, while to sift the whole house with `has_subject` is not."""
+        return [*self.controllers, *self.members] if self.rule.own_fields else [HOUSE]
+
+    def subjects(self) -> Iterator[str]:
+        return filter(self.has_subject, self.candidates())
 
     def to_sweep(self) -> list[str]:
-        """Return the subjects for which it keeps something in mind between events."""
-        lasting = not self.rule.momentary or self.rule.arming
-        return list(dict.fromkeys((*self.matches, *self.keeping, *self.subjects()))) if lasting else []
+        """Return all of which it keeps something in mind between events, or may have to."""
+        if self.rule.momentary and not self.rule.arming:
+            return []
+        return list(dict.fromkeys((*self.matches, *self.keeping, *self.candidates(), *self.idle, *self.gaps)))
 
     def has_subject(self, subject: str) -> bool:
         entity = self.members.get(subject)
         return self.suits(entity) if entity else subject == HOUSE or subject in self.controllers
 
-    def forget_absent(self) -> None:
+    def forget(self, subject: str) -> None:
         """A device that leaves the selection and comes back has not been watched meanwhile."""
-        for subject in [each for each in (*self.idle, *self.gaps) if not self.has_subject(each)]:
-            self.idle.discard(subject)
-            self.blocked.discard(subject)
-            self.gaps.pop(subject, None)
+        self.idle.discard(subject)
+        self.blocked.discard(subject)
+        self.gaps.pop(subject, None)
 
     def suits(self, entity: Entity) -> bool:
         """Say whether an entity has any of the fields that are tested."""

@@ -19,6 +19,7 @@ from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, Rule
 from hub.rules.steps import check_steps
 from hub.rules.warnings import find_warnings
 from hub.settings import HubSettings
+from hub.tasks import paced
 
 MAX_LISTED = 20
 MAX_REPLAYED = 200
@@ -33,12 +34,12 @@ class _Step(NamedTuple):
     value: Value = None
 
 
-def current_matches(context: RuleContext, bound: BoundRule) -> dict[str, Any]:
+async def current_matches(context: RuleContext, bound: BoundRule) -> dict[str, Any]:
     """Say how many things a rule tests, which of them meet its condition, and what may be wrong with it."""
-    rule, subjects = bound.rule, bound.subjects()
+    rule, subjects = bound.rule, await _subjects(bound)
     online = {name for name, status in context.registry.controllers.items() if status.online}
     tested = [each for each in subjects if each not in online] if rule.when else []
-    meeting = [each for each in tested if judge(rule, None, bound.reader(Trigger(each)))]
+    meeting = [each async for each in paced(tested) if judge(rule, None, bound.reader(Trigger(each)))]
     warnings = find_warnings(context, bound)
     try:
         check_steps(context, bound)
@@ -54,7 +55,8 @@ def current_matches(context: RuleContext, bound: BoundRule) -> dict[str, Any]:
     now = context.now()
     if rule.window:
         found["in_window"] = rule.window.holds(now, context.home)
-    if at := next(_runs(rule, now, now + 366 * 86400, context.home), None):
+    runs = _runs(rule, now, now + 366 * 86400, context.home)
+    if rule.schedule and (at := await asyncio.to_thread(next, runs, 0.0)):  # Its window may let few through.
         found["next_run"] = context.stamp(at)
     return found
 
@@ -72,7 +74,7 @@ async def replay(context: RuleContext, bound: BoundRule, since: float) -> dict[s
 
     marks = await asyncio.to_thread(_marks, rule, since, now, context.home)
     shared = [step for entity in set(bound.named.values()) for step in await steps_of(entity)]
-    subjects = [each for each in bound.subjects() if each not in bound.controllers]
+    subjects = [each for each in await _subjects(bound) if each not in bound.controllers]
     fired: list[tuple[float, str, float | None]] = []
     for subject in subjects[:MAX_REPLAYED]:
         own = bound.members.get(subject)
@@ -85,6 +87,10 @@ async def replay(context: RuleContext, bound: BoundRule, since: float) -> dict[s
     if len(subjects) > MAX_REPLAYED:
         reply["note"] = f"Only {MAX_REPLAYED} of {len(subjects)} entities were replayed. Narrow the rule for the rest."
     return reply
+
+
+async def _subjects(bound: BoundRule) -> list[str]:
+    return [each async for each in paced(bound.candidates()) if bound.has_subject(each)]
 
 
 def _runs(rule: Rule, at: float, until: float, home: HubSettings) -> Iterator[float]:

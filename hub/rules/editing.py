@@ -35,7 +35,7 @@ async def save(
             await repository.switch(entry, validated(Rule, entry.rule.written() | dict(changes)).enabled, caller)
             _end_timers(engine, entry.rule)
             engine.refresh(name)
-            return {"saved": "changed"} | describe(engine, repository.entries[name])
+            return {"saved": "changed"} | await describe(engine, repository.entries[name])
         old = _existing(engine, caller, name)
         if old and old.made_by == CONFIG:
             raise _in_config(name)
@@ -46,8 +46,7 @@ async def save(
         if "enabled" in (*changes, *unset):
             _end_timers(engine, entry.rule)
         engine.refresh(name, anew=True)
-        await asyncio.sleep(0)  # For a rule on the whole house, each of the two looks at every entity.
-        return {"saved": "changed" if old else "created"} | describe(engine, entry)
+        return {"saved": "changed" if old else "created"} | await describe(engine, entry)
 
 
 async def switch(engine: RuleEngine, caller: Caller, name: str, enabled: bool) -> None:
@@ -93,10 +92,11 @@ async def try_rule(
     return await _dry_run(engine, engine.bind(engine.repository.find(caller, name)), since)
 
 
-def describe(engine: RuleEngine, entry: Entry, with_decisions: bool = False) -> Reply:
+async def describe(engine: RuleEngine, entry: Entry, with_decisions: bool = False) -> Reply:
     """Return a rule as it was written and as a sentence, with what it matches now and what may be wrong with it."""
+    await asyncio.sleep(0)  # It may look at the whole house, as may what came before.
     rule, context, bound = entry.rule, engine.context, engine.bind(entry)
-    off, found = engine.repository.why_off(entry), current_matches(context, bound)
+    off, found = engine.repository.why_off(entry), await current_matches(context, bound)
     found["warnings"] += filter(None, [engine.runner.problem(rule.name)])
     found["warnings"] += [
         f"There is no channel '{each}'." for each in rule.channels if each not in context.notifier.channels
@@ -190,7 +190,7 @@ async def _dry_run(engine: RuleEngine, bound: BoundRule, since: str = DRY_RUN_OV
     except ValueError as error:
         raise Refused(f"{error}.") from None
     earliest = now - context.home.history_days * 86400
-    shown = {"name": bound.rule.name, "sentence": describe_rule(context, bound)} | current_matches(context, bound)
+    shown = {"name": bound.rule.name, "sentence": describe_rule(context, bound)} | await current_matches(context, bound)
     return shown | await replay(context, bound, max(start.timestamp(), earliest))
 
 

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -21,6 +20,7 @@ from hub.rules.scheduling import RuleScheduler
 from hub.rules.warnings import find_warnings
 from hub.signals import Signal
 from hub.supervisor import CONNECTING
+from hub.tasks import take_turns
 
 log = logging.getLogger(__name__)
 
@@ -173,18 +173,18 @@ class RuleEngine:
     async def _follow_house(self) -> None:
         while await self._outdated.wait():
             self._outdated.clear()
-            spent = 0.0
-            for name in list(self.in_force):
-                if bound := self.in_force.get(name):
-                    started = time.thread_time()
-                    bound.bind()
-                    self._attach(bound)
-                    spent += time.thread_time() - started
-                    await asyncio.sleep(0)
-                    spent += await self._evaluator.sweep_gradually(bound, bound.to_sweep())
+            spent = await take_turns(self._bind_again())
             self.alerts.publish()
             # However often devices are described anew, this takes a small share of the time.
             await asyncio.sleep(min(spent * 4, 1))
+
+    def _bind_again(self) -> Iterator[None]:
+        for name in list(self.in_force):
+            if bound := self.in_force.get(name):
+                bound.bind()
+                self._attach(bound)
+                yield
+                yield from self._evaluator.sweep_in_steps(bound, bound.to_sweep())
 
     def _attach(self, bound: BoundRule) -> None:
         """Take up what a rule's names and selection mean now."""
@@ -192,7 +192,6 @@ class RuleEngine:
         self._index.place(bound)
         for subject in [each for each in bound.matches if self._is_void(bound, each)]:
             self._evaluator.withdraw(bound, subject)
-        bound.forget_absent()
         self._warn(bound)
 
     def _warn(self, bound: BoundRule) -> None:

@@ -1,8 +1,7 @@
 """Tests one rule for one subject, and starts what follows: its alert, its message and its steps."""
 
 import asyncio
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from hub.conditions import Read
@@ -19,8 +18,9 @@ from hub.rules.rule import Rule
 from hub.rules.saved_state import SavedState
 from hub.rules.state_text import length
 from hub.rules.steps import aim_of
+from hub.tasks import take_turns
 
-_TESTS_AT_ONCE = 250
+_TESTS_AT_ONCE, _TESTS_IN_A_STEP = 250, 50
 
 
 class Evaluator:
@@ -71,18 +71,13 @@ class Evaluator:
         subjects = bound.to_sweep()
         self._test_all(bound, subjects[:_TESTS_AT_ONCE], live)
         if rest := subjects[_TESTS_AT_ONCE:]:
-            self._context.tasks.spawn(self.sweep_gradually(bound, rest, live))
+            self._context.tasks.spawn(take_turns(self.sweep_in_steps(bound, rest, live)))
 
-    async def sweep_gradually(self, bound: BoundRule, subjects: Sequence[str], live: bool = False) -> float:
-        """Return the seconds of work."""
-        spent = 0.0
-        for first in range(0, len(subjects), _TESTS_AT_ONCE):
-            await asyncio.sleep(0)
-            started = time.thread_time()
+    def sweep_in_steps(self, bound: BoundRule, subjects: Sequence[str], live: bool = False) -> Iterator[None]:
+        for first in range(0, len(subjects), _TESTS_IN_A_STEP):
+            yield
             if self._in_force(bound.rule.name) is bound:
-                self._test_all(bound, subjects[first : first + _TESTS_AT_ONCE], live)
-            spent += time.thread_time() - started
-        return spent
+                self._test_all(bound, subjects[first : first + _TESTS_IN_A_STEP], live)
 
     def test(self, bound: BoundRule, trigger: Trigger, live: bool = False) -> None:
         """Test a condition that lasts. `live` says that the hub sees the cause of this test as it happens."""
@@ -138,7 +133,10 @@ class Evaluator:
         # Between a jump of the wall clock and its discovery, every device would seem to have fallen silent.
         if not bound.rule.silences or abs(self._context.now() - self.now()) < LATE_AFTER:
             for subject in subjects:
-                self.test(bound, Trigger(subject), live)
+                if subject in bound.matches or subject in bound.keeping or bound.has_subject(subject):
+                    self.test(bound, Trigger(subject), live)
+                else:
+                    bound.forget(subject)
 
     def _arm(self, bound: BoundRule, subject: str, read: Read) -> bool:
         if (arming := bound.rule.arming) and subject not in bound.armed and arming.test(read):

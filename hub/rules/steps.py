@@ -1,6 +1,7 @@
 """A rule's steps as orders: aimed at the entity that fired, and with its readings for values."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 from hub.access import Caller
@@ -8,7 +9,7 @@ from hub.commands.orders import Order
 from hub.conditions import Read, Reference
 from hub.errors import Refused
 from hub.model import Entity, Intent, Kind, Move, Value
-from hub.rules.bound_rule import BoundRule, Trigger
+from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
 from hub.rules.context import RuleContext
 from hub.rules.owed_closings import moves_of
 from hub.rules.rule import THIS_AREA, THIS_ENTITY, is_aimed
@@ -54,9 +55,8 @@ def check_steps(context: RuleContext, bound: BoundRule) -> None:
     if not bound.rule.steps:
         return
     # One that has an area, if any has.
-    subjects = bound.subjects()
-    placed = (each for each in subjects if (entity := bound.entity_of(Trigger(each))) and entity.area)
-    trigger = Trigger(next(placed, subjects[0] if subjects else ""))
+    placed = (each for each in bound.subjects() if (entity := bound.entity_of(Trigger(each))) and entity.area)
+    trigger = Trigger(next(chain(placed, bound.subjects()), HOUSE))
     for key in bound.steps:
         orders, refusal = steps_for(bound, key, trigger)
         if refusal:

@@ -1,7 +1,7 @@
 """Named snapshots of state, to compare with and to go back to."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 
 import msgspec
 
@@ -15,9 +15,11 @@ from hub.intents import capture
 from hub.model import OWN, Entity, Kind, State
 from hub.operations import Reply
 from hub.store import Store
+from hub.tasks import paced
 from hub.values import shows
 
 MAX_SNAPSHOTS = 200
+_decode_state = msgspec.json.Decoder(State).decode
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -53,24 +55,27 @@ class Snapshots:
         await self._stored.put(key, Snapshot(time.time(), caller.label, msgspec.Raw(msgspec.json.encode(states))))
         return len(states)
 
-    def states(self, caller: Caller, name: str, selector: Selector) -> Iterator[tuple[Entity, State]]:
+    async def states(self, caller: Caller, name: str, selector: Selector) -> AsyncIterator[tuple[Entity, State]]:
         _, selected = self._selection.narrow(caller, selector)
-        saved = msgspec.json.decode(look_up(self.visible(caller), name, "snapshot").states, type=dict[str, State])
-        for entity_id, state in saved.items():
+        saved = msgspec.json.decode(look_up(self.visible(caller), name, "snapshot").states, type=dict[str, msgspec.Raw])
+        async for entity_id, state in paced(saved.items()):
             if (entity := self._registry.entities.get(entity_id)) and selected(entity):
-                yield entity, state
+                yield entity, _decode_state(state)
 
-    def differences(self, caller: Caller, name: str, selector: Selector) -> Iterator[Reply]:
-        for entity, then in self.states(caller, name, selector):
+    async def differences(self, caller: Caller, name: str, selector: Selector) -> AsyncIterator[Reply]:
+        async for entity, then in self.states(caller, name, selector):
             now = entity.state if entity.available else {}
             for field in {**then, **now}:
                 if (old := then.get(field)) != (new := now.get(field)):
                     yield {"id": entity.id, "name": entity.name, "field": field, "then": old, "now": new}
 
     async def restore(self, caller: Caller, name: str, selector: Selector, preview: bool) -> Reply:
-        saved = (pair for pair in self.states(caller, name, selector) if selector.kind or not _is_spared(pair[0]))
-        wanted = ((entity, capture(entity, state)) for entity, state in saved)
-        orders = [Order.of(each.id, intent) for each, intent in wanted if intent and not shows(each, intent.state)]
+        orders = [
+            Order.of(entity.id, intent)
+            async for entity, state in self.states(caller, name, selector)
+            if selector.kind or not _is_spared(entity)
+            if (intent := capture(entity, state)) and not shows(entity, intent.state)
+        ]
         return await self._commands.command(caller, orders, "restore_snapshot", together=True, preview=preview)
 
     async def delete(self, caller: Caller, name: str) -> None:
