@@ -14,8 +14,6 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
-from dataclasses import replace
-from functools import partial
 from itertools import chain, cycle, islice, pairwise, product
 from pathlib import Path
 
@@ -24,6 +22,7 @@ import uvloop
 
 from adapters.larnitech.simulator import LarnitechSimulator, generate_home
 from benchmarks.larnitech import event_cost, until
+from benchmarks.stalls import OWNER, longest_turn
 from bridge.app import running
 from bridge.config.loading import load_config
 from bridge.notify.channel_protocol import Channel
@@ -43,7 +42,7 @@ class Stopwatch(Channel):
     def __init__(self):
         self.handed = asyncio.Queue()
 
-    async def send(self, parcel):
+    async def send(self, delivery):
         self.handed.put_nowait(time.perf_counter())
 
 
@@ -77,14 +76,18 @@ async def at_rest():
         quiet = quiet + 1 if time.thread_time() - started < 0.01 else 0
 
 
-async def longest_turn(reload):
-    """Return the most CPU time that one turn of the loop takes during a reload."""
-    asyncio.get_running_loop().call_soon(reload)
-    marks = [time.thread_time()]
-    for _ in range(2 * RULES):
-        await asyncio.sleep(0)
-        marks.append(time.thread_time())
-    return max(end - start for start, end in pairwise(marks))
+async def edits(app, turns):
+    """Save and try what looks at much of the house, noting the longest turn of the loop for each."""
+    lights = [each.id for each in app.wiring.hub.registry.entities.values() if each.kind == "light"][:50]
+    warm = {"name": "Warm", "when": "temperature > 50", "then": [{"targets": lights[:1], "state": {"on": True}}]}
+    for name, tool, arguments in (
+        ("dry_run", "save_rule", warm | {"dry_run": True}),
+        ("save_rule", "save_rule", warm),
+        ("save_scene", "save_scene", {"name": "As it is", "capture_targets": lights}),
+        ("save_variable", "save_variable", {"name": "Indoors", "formula": "mean(temperature)"}),
+    ):
+        async with longest_turn(turns, name, settle=1):
+            assert not (answer := await app.wiring.toolbox.answer(OWNER, tool, arguments)).error, answer.text
 
 
 async def hand_over(service, sim, far_loop, rules):
@@ -112,14 +115,17 @@ async def measure(size, events, far_loop, folder, mqtt):
         hub, service = app.wiring.hub, next(part for part in app.parts if isinstance(part, NotificationService))
         await until(lambda: hub.registry.controllers["villa"].online)
         await asyncio.sleep(2 + size / 4000)
-        rules, costs, loads = household_rules(hub), defaultdict(list), []
+        rules, costs, turns = household_rules(hub), defaultdict(list), {}
         formulas = household_formulas(hub)
         gc.freeze()  # As `lintel serve` does.
         for count, with_formulas in ((0, False), (RULES, False), (RULES, True)) * ROUNDS:
-            loads.append(await longest_turn(partial(service.configure, replace(service.settings, rules=rules[:count]))))
-            hub.variables.configure(formulas if with_formulas else {})
+            async with longest_turn(turns, "reload", settle=0.7):
+                hub.rules.configure(rules[:count], settle=0)
+                await asyncio.sleep(0)
+                hub.variables.configure(formulas if with_formulas else {})
             await at_rest()
             costs[count, with_formulas].append(await event_cost(hub, sim, far_loop, events))
+        await edits(app, turns)
         waits = await hand_over(service, sim, far_loop, rules)
     await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(sim.stop(), far_loop))
     without, with_rules, with_both = map(statistics.median, costs.values())
@@ -133,7 +139,7 @@ async def measure(size, events, far_loop, folder, mqtt):
         "event_with_both_us": with_both,
         "lost_to_rules_percent": round((1 - without / with_rules) * 100, 1),
         "throughput_lost_percent": round((1 - without / with_both) * 100, 1),
-        "reload_longest_turn_ms": round(max(loads) * 1e3, 1),
+        "longest_turn_ms": turns,
         "hand_over_median_ms": round(statistics.median(waits), 2),
         "hand_over_worst_ms": round(max(waits), 2),
     }

@@ -73,7 +73,7 @@ class BoundRule:
 
         self._context = context
         self._listening = listening
-        on_state_alone = self.fields.isdisjoint(OUTAGE_FIELDS) and all(each.entity is None for each in rule.references)
+        on_state_alone = self.fields.isdisjoint(OUTAGE_FIELDS) and not rule.names_entities
         self._plain = rule.condition if on_state_alone and not (rule.momentary or rule.arming) else None
         self.bind()
 

@@ -213,6 +213,8 @@ class RuleEngine:
     def _is_void(self, bound: BoundRule, subject: str) -> bool:
         """Say whether what a match is about has gone from its rule, as against not having answered yet."""
         registry = self.context.registry
+        if subject in bound.members and not bound.rule.names_entities:
+            return False
         if subject == HOUSE and bound.rule.own_fields:
             return True
         present = {HOUSE, *bound.controllers, *(entity.id for entity in bound.involved(subject))}

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Iterable
 
 from hub.conditions.binding import AVAILABLE
@@ -16,8 +17,8 @@ class RuleIndex:
     """The rules in force, by the field and the entity that they wait for."""
 
     def __init__(self) -> None:
-        self._by_field: dict[str, dict[str, list[BoundRule]]] = {}
-        self._placed: dict[BoundRule, set[tuple[str, str]]] = {}
+        self._by_field: dict[str, dict[str, tuple[BoundRule, ...]]] = {}
+        self._placed: dict[BoundRule, dict[str, set[str]]] = {}
         self._calm: dict[str, tuple[str, float, float]] = {}
         """By entity: a field, and the bounds between which every rule on it stays false."""
 
@@ -46,30 +47,35 @@ class RuleIndex:
         return found
 
     def place(self, bound: BoundRule) -> None:
-        rule = bound.rule
-        members = bound.members if rule.narrowed or bound.author.limited else [_ANY]
-        references = rule.references
-        if rule.momentary:
-            arming = rule.arming.references if rule.arming else ()
-            references = (*rule.changes, *arming, *(each for each in references if each.field == EVENT))
-        keys = {(each.field, entity_id) for each in references if each.entity is None for entity_id in members}
-        keys |= {(each.field, bound.named[each.entity].id) for each in references if each.entity in bound.named}
-        if not rule.momentary:
-            keys |= {(AVAILABLE, entity_id) for _, entity_id in keys}
-        if keys == self._placed.get(bound):
+        if (awaited := _awaited(bound)) == self._placed.get(bound):
             return
         self.remove(bound)
         self._calm.clear()
-        self._placed[bound] = keys
-        for field, entity_id in keys:
-            self._by_field.setdefault(field, {}).setdefault(entity_id, []).append(bound)
+        self._placed[bound], alone = awaited, (bound,)
+        for field, entity_ids in awaited.items():
+            by_entity = self._by_field.setdefault(field, {})
+            by_entity |= {each: by_entity.get(each, ()) + alone for each in entity_ids}
 
     def remove(self, bound: BoundRule) -> None:
-        for field, entity_id in self._placed.pop(bound, ()):
+        for field, entity_ids in self._placed.pop(bound, {}).items():
             by_entity = self._by_field[field]
-            by_entity[entity_id].remove(bound)
-            if not by_entity[entity_id]:
-                del by_entity[entity_id]
+            for entity_id in entity_ids:
+                if len(rules := by_entity.pop(entity_id)) > 1:
+                    by_entity[entity_id] = tuple(each for each in rules if each is not bound)
+
+
+def _awaited(bound: BoundRule) -> dict[str, set[str]]:
+    """Return the ids of the entities whose changes concern a rule, by field."""
+    rule, references, awaited = bound.rule, bound.rule.references, defaultdict[str, set[str]](set)
+    members = bound.members if rule.narrowed or bound.author.limited else [_ANY]
+    if rule.momentary:
+        arming = rule.arming.references if rule.arming else ()
+        references = (*rule.changes, *arming, *(each for each in references if each.field == EVENT))
+    for name, field, _ in references:
+        entity_ids = members if name is None else [bound.named[name].id] if name in bound.named else []
+        for each in (field,) if rule.momentary else (field, AVAILABLE):
+            awaited[each].update(entity_ids)
+    return awaited
 
 
 def _bounds(rules: Iterable[BoundRule], field: str) -> tuple[float, float] | None:

@@ -226,6 +226,10 @@ class Rule(Settings):
         return frozenset(reference.field for reference in self.references if reference.entity is None)
 
     @cached_property
+    def names_entities(self) -> bool:
+        return any(reference.entity is not None for reference in self.references)
+
+    @cached_property
     def silences(self) -> list[float]:
         return [length for each in self.conditions for length in each.silences]
 
