@@ -1,9 +1,10 @@
 """Run as `python -m benchmarks.search [speed] [tuning] [held_out]`. Only the tuning half lists its misses."""
 
-import asyncio
 import json
 import sys
 from collections.abc import Iterator, Sequence
+
+import uvloop
 
 from benchmarks.search.homes import HALVES, homes
 from benchmarks.search.quality import Read, Write, judge
@@ -44,6 +45,6 @@ def _share(name: str, reads: Sequence[Read]) -> dict[str, object]:
 
 # Speed comes first, while no word has been seen yet.
 for part in sys.argv[1:] or ("speed", *HALVES):
-    lines = (asyncio.run(measure(size)) for size in (2000, 20_000)) if part == "speed" else quality(part)
+    lines = (uvloop.run(measure(size)) for size in (2000, 20_000)) if part == "speed" else quality(part)
     for line in lines:
         print(json.dumps({"part": part} | line, ensure_ascii=False), flush=True)

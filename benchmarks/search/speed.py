@@ -1,15 +1,18 @@
 """Time inside the process, on a stored index, with the requests of every language."""
 
 import asyncio
+import gc
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from benchmarks.search.homes import estate, furnish, homes
 from benchmarks.search.quality import PlainIndex, anything
+from hub.entities.time_slices import without_pausing
 from hub.errors import Refused
 from hub.search import Search
 from hub.store import Store
@@ -21,38 +24,52 @@ async def measure(size: int) -> dict[str, object]:
     writes = [phrase for home in tuning for phrase in home.requests["writes"]]
     registry = furnish(estate(size))
     with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
-        indexing, stall = await _saving(Search(registry, store))
+        first = Search(registry, store)
+        gc.freeze()  # As `lintel serve` does once it has started.
+        indexing, indexing_stall = await _held(first.save())
         search = Search(registry, store)
-        restart, _ = await _saving(search)
+        restart, restart_stall = await _held(search.save())
+        gc.freeze()
+
+        async def first_page(query: str) -> None:
+            await (await search.answer(query, anything)).found.first(25, anything)
+
+        first_time = [await _held(first_page(query)) for query in reads]
         return {
             "entities": len(registry.entities),
-            "index_s": indexing,
-            "longest_stall_ms": stall,
-            "restart_s": restart,
-            "find_first_time_ms": _timed(lambda query: search.find(query, anything), reads),
-            "find_again_ms": _timed(lambda query: search.find(query, anything), reads * 3),
+            "index_s": round(indexing / 1000, 2),
+            "restart_s": round(restart / 1000, 2),
+            "indexing_stall_ms": round(max(indexing_stall, restart_stall), 1),
+            "find_stall_ms": round(max(stall for _, stall in first_time), 1),
+            "find_first_time_ms": _spread([taken for taken, _ in first_time]),
+            "find_again_ms": _timed(lambda query: without_pausing(first_page(query)), reads * 3),
             "resolve_ms": _timed(lambda phrase: search.resolve(phrase, anything), writes),
             "plain_fts5_ms": _timed(PlainIndex(registry).find, reads),
         }
 
 
-async def _saving(search: Search) -> tuple[float, float]:
-    """Return how long it takes to bring the index up to date, and the longest that the loop is held meanwhile."""
+async def _held(work: Coroutine[Any, Any, None]) -> tuple[float, float]:
+    """Return the ms that it takes, and the most ms of CPU time for which it holds the loop."""
     started, longest = time.perf_counter(), 0.0
-    saving = asyncio.create_task(search.save())
-    while not saving.done():
+    task = asyncio.create_task(work)
+    while not task.done():
         before = time.thread_time()
         await asyncio.sleep(0)
         longest = max(longest, time.thread_time() - before)
-    await saving
-    return round(time.perf_counter() - started, 3), round(longest * 1000, 1)
+    await task
+    return (time.perf_counter() - started) * 1000, longest * 1000
 
 
 def _timed(ask: Callable[[str], object], queries: Sequence[str]) -> dict[str, float]:
     times = []
     for query in queries:
-        started = time.perf_counter()
+        started = time.thread_time()
         with suppress(Refused):
             ask(query)
-        times.append((time.perf_counter() - started) * 1000)
-    return {"median": round(median(times), 3), "p99": round(quantiles(times, n=100, method="inclusive")[98], 3)}
+        times.append((time.thread_time() - started) * 1000)
+    return _spread(times)
+
+
+def _spread(times: Sequence[float]) -> dict[str, float]:
+    figures = {"median": median(times), "p99": quantiles(times, n=100, method="inclusive")[98], "max": max(times)}
+    return {name: round(figure, 2) for name, figure in figures.items()}

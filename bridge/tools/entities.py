@@ -12,7 +12,6 @@ from hub.core import Hub
 from hub.entities.guarded_moves import how_to_lift
 from hub.entities.selection import AnyKind, Selector, passing
 from hub.entities.time_slices import filtered, in_batches, one_by_one
-from hub.errors import Refused
 from hub.model import OWN, Entity, Kind
 from hub.operations import Operations, Reply
 from hub.search import Answer
@@ -65,18 +64,10 @@ async def find_entities(
 @TOOLS.add(Scope.READ)
 async def get_entity(hub: Hub, caller: Caller, target: Annotated[str, about("An id or a name.")]) -> Reply:
     """One entity in full: state, ranges, actions, relations and the platform's own data."""
-    try:
-        entities = hub.selection.named(caller, target)
-        total = len(entities)
-    except Refused:
-        found = (await hub.search.answer(target, caller.sees)).found
-        if not (entities := await found.first(MAX_LISTED, caller.sees)):
-            raise
-        total = len(found)
-    if total > 1:
+    entity, *others = entities = await hub.selection.matching(caller, target)
+    if others:
         listed = list(map(summary, entities[:MAX_LISTED]))
-        return {"total": total, "entities": listed, "note": "Several match. Give an id for the details."}
-    [entity] = entities
+        return {"total": len(entities), "entities": listed, "note": "Several match. Give an id for the details."}
     device, adapter = entity.device, hub.controllers[entity.controller].adapter
     related = {name: _visible(hub, caller, ids) for name, ids in adapter.relations(device.key).items()}
     guard = _guard(hub, entity)

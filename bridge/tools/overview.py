@@ -1,7 +1,7 @@
 """The house at a glance."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from itertools import islice, starmap
 from typing import Annotated, Any
 
@@ -14,6 +14,7 @@ from hub.arguments import about
 from hub.core import Hub
 from hub.entities.health import row
 from hub.entities.overview import ON
+from hub.entities.time_slices import one_by_one
 from hub.model import OWN, Entity
 from hub.operations import Operations, Reply
 from hub.times import stamp
@@ -34,6 +35,7 @@ async def get_overview(
     if controller:
         caller = replace(caller, controllers=frozenset(hub.selection.controllers(caller, controller)))
     await hub.overview.refresh()
+    duplicates = await _duplicate_names(hub, caller, limit)
     found = await hub.overview.found_for(caller)
     tally = hub.overview.tally_for(caller)
     on = found.pop(ON, {})
@@ -48,7 +50,7 @@ async def get_overview(
         "kinds": +tally.kinds,
         "areas": dict(areas.most_common(max(limit, MAX_AREAS))),
         "on": _first(map(Entity.brief, on), len(on), limit),
-        "problems": problems | _duplicate_names(hub, caller, limit) | _own_problems(hub, caller),
+        "problems": problems | duplicates | _own_problems(hub, caller),
     }
     if len(areas) > len(reply["areas"]):
         reply["more_areas"] = len(areas) - len(reply["areas"])
@@ -70,10 +72,10 @@ def _ignored(hub: Hub, caller: Caller) -> dict[Entity, dict[str, Any]]:
     }
 
 
-def _duplicate_names(hub: Hub, caller: Caller, limit: int) -> dict[str, list[dict[str, Any]]]:
-    sets: Collection[list[Entity]] = hub.overview.namesakes.values()
+async def _duplicate_names(hub: Hub, caller: Caller, limit: int) -> dict[str, list[dict[str, Any]]]:
+    sets = list(hub.overview.namesakes.values())
     if caller.limited:
-        sets = [seen for each in sets if len(seen := list(filter(caller.sees, each))) > 1]
+        sets = [seen async for each in one_by_one(sets) if len(seen := list(filter(caller.sees, each))) > 1]
     rows = ({"name": s[0].name, "area": s[0].area, "ids": [each.id for each in s[:10]]} for s in sets)
     return {"duplicate_names": _first(rows, len(sets), limit)} if sets else {}
 

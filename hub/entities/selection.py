@@ -148,15 +148,21 @@ class Selection:
     def for_read(self, caller: Caller, target: str) -> list[Entity]:
         """Return what a target names for certain, or else every match."""
         try:
-            return self.named(caller, target)
+            return self._resolve(target, self._scope(caller, Selector())).entities
         except Refused:
             if found := self._search.find(target, caller.sees):
                 return found
             raise
 
-    def named(self, caller: Caller, target: str) -> list[Entity]:
-        """Return what a target names, as strictly as for a write."""
-        return self._resolve(target, self._scope(caller, Selector())).entities
+    async def matching(self, caller: Caller, target: str) -> list[Entity]:
+        """Return what a target of a read names for certain, or else every match."""
+        try:
+            return self._resolve(target, self._scope(caller, Selector())).entities
+        except Refused:
+            found = (await self._search.answer(target, caller.sees)).found
+            if entities := await found.first(len(found), caller.sees):
+                return entities
+            raise
 
     def area_names(self, caller: Caller) -> list[str]:
         areas = self._registry.areas
@@ -235,11 +241,17 @@ class Selection:
         with suppress(Refused):
             namesakes = self._search.named(target, scope.at_home)
             accept = scope.at_home if namesakes else scope.accept
-            if (found := self._resolve(target, _Scope((), able(accept), able(scope.at_home)))).breadth == "named":
+            found = self._match(target, _Scope((), able(accept), able(scope.at_home)))
+            if found and found.breadth == "named":
                 return found
         return None
 
     def _resolve(self, target: str, scope: _Scope) -> Resolution:
+        if found := self._match(target, scope):
+            return found
+        raise self._search.no_match(target.strip(), scope.accept)
+
+    def _match(self, target: str, scope: _Scope) -> Resolution | None:
         if not (target := target.strip()):
             raise Refused("A target is empty. Give an id, a name or a phrase such as 'kitchen lights'.")
         if (entity := self._registry.entities.get(target)) and scope.accept(entity):
@@ -254,9 +266,8 @@ class Selection:
             there = partial(_at_site, named[0], scope.accept)
             if found := self._search.match(target, there) or self._search.match(named[1], there):
                 return found
-        if len(elsewhere := self._search.named(target, scope.accept)) == 1:
-            return Resolution(elsewhere, "named")
-        raise self._search.no_match(target, scope.accept)
+        elsewhere = self._search.named(target, scope.accept)
+        return Resolution(elsewhere, "named") if len(elsewhere) == 1 else None
 
     def _opened(self, caller: Caller, resolution: Resolution, excluding: bool) -> Resolution:
         """Put a named group's members in its place, so that they can be left out one by one."""

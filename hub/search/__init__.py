@@ -21,6 +21,7 @@ from hub.store import DelayedWriter, Store
 __all__ = ["MAX_QUERY_LENGTH", "Accept", "Answer", "Resolution", "Search"]
 
 MAX_QUERY_LENGTH = 300
+_LARGE_HOUSE = 5000
 
 
 class Search:
@@ -51,11 +52,12 @@ class Search:
     async def save(self) -> None:
         await self._places.catch_up()
         await self.index.save()
+        if len(self._registry.entities) > _LARGE_HOUSE:
+            await _import_rapidfuzz()
 
     async def answer(self, query: str, accept: Accept) -> Answer:
         """Return every accepted match, and what the query's state words did. The house may change meanwhile."""
-        if "rapidfuzz" not in sys.modules:  # It is slow to import, and too large for a hub that nobody searches.
-            await asyncio.to_thread(import_module, "rapidfuzz")
+        await _import_rapidfuzz()
         await self.index.catch_up()
         return await self._finder.answer(_checked(query), accept)
 
@@ -70,7 +72,7 @@ class Search:
 
     def candidates(self, phrase: str, accept: Accept) -> list[Entity]:
         """Return a few accepted entities that a refused phrase may have meant."""
-        return self._resolver.candidates(_checked(phrase), accept)
+        return without_pausing(self._finder.candidates(_checked(phrase), accept))
 
     def resolve(self, phrase: str, accept: Accept) -> Resolution:
         """Return exactly what a write may act on, or raise `Refused` with the candidates."""
@@ -102,7 +104,7 @@ class Search:
             meant = [other for other in meant if area_key in (None, other.area_key or "")]
         else:
             with suppress(Refused):
-                meant = self.resolve(name, accept).entities
+                meant = found.entities if (found := self.match(name, accept)) else []
         if others := [other for other in meant if other is not owner]:
             raise self._resolver.refusal(
                 name, "already means something else in a command. Choose another name.", others
@@ -112,6 +114,12 @@ class Search:
         """Return the members of the area, or of each area on the floor, of this name, by area key. No guessing."""
         areas, key = self._registry.areas, self._registry.naming.area_key(_checked(name))
         return {each: areas[each] for each in ([key] if key in areas else sorted(self._places.areas(read(name).words)))}
+
+
+async def _import_rapidfuzz() -> None:
+    """It takes 12 ms and 4 MB. A small hub waits for its first search, as it may never have one."""
+    if "rapidfuzz" not in sys.modules:
+        await asyncio.to_thread(import_module, "rapidfuzz")
 
 
 def _checked(text: str) -> str:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from heapq import nsmallest
-from itertools import chain, pairwise
+from heapq import merge, nsmallest
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from hub.entities.health import ALARMS, is_insecure
-from hub.entities.time_slices import BATCH, in_batches, one_by_one, pause
+from hub.entities.time_slices import in_batches, one_by_one, pause
 from hub.model import Entity, Kind
 from hub.search.bitmaps import Bitmap, Matches, by_score, in_all, in_any, union
 from hub.search.entity_meanings import BROADER, HANGINGS, OPENINGS
@@ -17,6 +17,7 @@ from hub.search.query_parser import GENERAL, Asks, Question, understand
 from hub.search.terms import Term, pair_tokens, parse
 from hub.search.tokenizer import wording
 
+MAX_CANDIDATES = 10
 # What a match is worth by where it is, times what it is worth by how close it is. Bonuses are added.
 _WEIGHTS = {"kind": 1.3, "name": 1.15, "place": 1.1, "tags": 0.8, "detail": 0.4}
 _PLACE_BY_CHANCE = 0.6  # The "floor" of "Ground floor".
@@ -25,7 +26,7 @@ _NAME_ALONE, _NAME_WITH_AREA = 20.0, 10.0
 _IN_STATE, _NUMBERED, _SAME_WORD, _WHOLE_NAME = 0.6, 0.5, 0.04, 0.02
 _ALARMED = 5.0
 _MAX_NAME_WORDS = 8
-_MAX_NEAR = 5
+_MAX_NEAR, _MAX_COMPARED = 5, 300
 _SECURITY_WORDS = {"open", "closed", "locked", "unlocked"}
 _NOT_DEVICES = {Kind.AUTOMATION, Kind.SCENE, Kind.SEQUENCE, Kind.VARIABLE}
 
@@ -64,10 +65,9 @@ class Ranking:
         for group in filter(None, self._groups):
             if (wanted := count - len(listed)) <= 0:
                 break
-            best: list[Entity] = []
-            async for batch in in_batches(self._index.members(group), max(wanted, BATCH)):
-                best = nsmallest(wanted, best + batch, key=listing_order)
-            listed += best
+            runs = [nsmallest(wanted, each, listing_order) async for each in in_batches(self._index.members(group))]
+            async for batch in in_batches(islice(merge(*runs, key=listing_order), wanted)):
+                listed += batch
             await pause()
         return list(filter(accept, listed))
 
@@ -131,12 +131,20 @@ class Finder:
         for matches in await self._all_matches(understand(query).needed, far=True):
             rarity = 1 + 1 / (1 + sum(entities.bit_count() for _, entities in matches))
             rated.append([(weight + rarity, entities) for weight, entities in matches])
-        groups, count = list[Bitmap](), 0
+        found: list[Entity] = []
         for equals in _ranked(in_any(chain(*rated)), rated):
-            if count < _MAX_NEAR:
-                groups.append(await self._index.where(equals, accept))
-                count += groups[-1].bit_count()
-        return await Ranking(self._index, groups).first(_MAX_NEAR, accept)
+            if len(found) < _MAX_NEAR:
+                found += sorted(islice(filter(accept, self._index.members(equals)), _MAX_COMPARED), key=listing_order)
+        return found[:_MAX_NEAR]
+
+    async def candidates(self, phrase: str, accept: Accept) -> list[Entity]:
+        """Return a few that a refused phrase may have meant, at a cost that does not grow with the house."""
+        question = understand(phrase)
+        if question.needed and not question.states:
+            is_narrow = in_all(await self._all_matches(question.needed, far=False)).bit_count() <= _MAX_COMPARED
+            if is_narrow and (found := (await self.answer(phrase, accept)).found):
+                return await found.first(MAX_CANDIDATES, accept)
+        return await self.near(phrase, accept)
 
     async def _widened(self, question: Question, accept: Accept) -> Question:
         """Drop the words that would hide an exception: "exits" names nothing here, and outer doors are indoors."""

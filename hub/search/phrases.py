@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from hub.search.lexicon import CONTENT
 from hub.search.query_parser import links
 from hub.search.terms import Term, parse
 
 
-class Word(NamedTuple):
+class Word(Struct, frozen=True, gc=False):
     """A term with its neighbours, which a number needs."""
 
     term: Term

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hub.entities.naming import AreaLabels
 from hub.entities.registry import Registry
@@ -15,7 +16,7 @@ from hub.text import fold
 _HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
 
 
-class _Place(NamedTuple):
+class _Place(Struct, frozen=True, gc=False):
     words: tuple[Word, ...]
     area_keys: set[str]
     floor: str | None = None

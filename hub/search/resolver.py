@@ -11,7 +11,7 @@ from hub.entities.time_slices import without_pausing
 from hub.errors import Refused
 from hub.model import OWN, Entity, Kind
 from hub.search.bitmaps import Bitmap, Matches, in_all, union
-from hub.search.finder import Finder, can_move
+from hub.search.finder import MAX_CANDIDATES, Finder, can_move
 from hub.search.index import Accept, Index, listing_order
 from hub.search.phrases import Phrase, Word, read, unexplained, unsaid
 from hub.search.places import Places
@@ -20,7 +20,6 @@ from hub.search.terms import parse
 from hub.search.tokenizer import wording
 
 _MAX_PLACE_WORDS = 6
-_MAX_CANDIDATES = 10
 _MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
 _GENERIC = {*Kind, "blind"}
 _SEVERAL = "fits several entities. Give an id, add the area, or use the plural or 'all' for all of them."
@@ -90,7 +89,7 @@ class Resolver:
                 f"A target holds no exception, and '{text}' does. Put what to leave out in `exclude`, as in "
                 '{"targets": ["all lights"], "exclude": ["hall"]}.'
             )
-        candidates = self.candidates(text, accept)
+        candidates = without_pausing(self._finder.candidates(text, accept))
         if understand(text).states:
             advice = "To select by state, use `where`, as in 'on = true'."
         elif candidates and candidates[0].site:
@@ -103,15 +102,6 @@ class Resolver:
             f"Nothing is called '{text}', and a write does not guess. {advice}",
             [entity.brief() for entity in candidates],
         )
-
-    def candidates(self, text: str, accept: Accept) -> list[Entity]:
-        """Return a few that a refused phrase may have meant. Planning cannot pause, so no state is tested."""
-
-        async def best() -> list[Entity]:
-            found = None if understand(text).states else (await self._finder.answer(text, accept)).found
-            return await (found.first(_MAX_CANDIDATES, accept) if found else self._finder.near(text, accept))
-
-        return without_pausing(best())
 
     def _described(self, text: str, phrase: Phrase, placed: Sequence[_Reading], accept: Accept) -> Resolution:
         anywhere = _Reading((), phrase.words)
@@ -227,7 +217,7 @@ class Resolver:
         return [entity for pool in pools for entity in pool.values() if accept(entity)]
 
     def refusal(self, text: str, reason: str, candidates: Iterable[Entity]) -> Refused:
-        listed = nsmallest(_MAX_CANDIDATES, candidates, key=listing_order)
+        listed = nsmallest(MAX_CANDIDATES, candidates, key=listing_order)
         return Refused(f"'{text}' {reason}", [entity.brief() for entity in listed])
 
 

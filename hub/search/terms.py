@@ -14,7 +14,7 @@ _MAX_COMPOUND_LENGTH = 40
 _JOINTS = ("", "s", "n", "en", "e", "es")  # Küche-n-licht, Bewegung-s-melder.
 
 
-class Term(Struct, frozen=True):
+class Term(Struct, frozen=True, gc=False):
     """A word or a phrase of a name or a query, with all that it may mean."""
 
     spellings: tuple[str, ...]
