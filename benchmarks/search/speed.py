@@ -12,10 +12,10 @@ from typing import Any
 
 from benchmarks.search.homes import estate, furnish, homes
 from benchmarks.search.quality import PlainIndex, anything
-from hub.entities.time_slices import without_pausing
 from hub.errors import Refused
 from hub.search import Search
 from hub.store import Store
+from hub.tasks import without_pausing
 
 
 async def measure(size: int) -> dict[str, object]:

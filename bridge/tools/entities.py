@@ -11,11 +11,11 @@ from hub.conditions import parse_condition
 from hub.core import Hub
 from hub.entities.guarded_moves import how_to_lift
 from hub.entities.selection import AnyKind, Selector, passing
-from hub.entities.time_slices import filtered, in_batches, one_by_one
 from hub.model import OWN, Entity, Kind
 from hub.operations import Operations, Reply
 from hub.search import Answer
 from hub.secrets import blank
+from hub.tasks import in_batches, paced
 from hub.times import stamp
 
 TOOLS = Operations[Hub]()
@@ -46,11 +46,10 @@ async def find_entities(
         reply = page("entities", range(len(found)), offset, limit) | {"entities": list(map(summary, shown))}
         reply |= await _state_report(caller, answer, where, len(found))
     else:
-        listed = await filtered(selected, pool) if caller.limited or area or kind or controller or tag else list(pool)
-        if where:
-            kept = await passing(where, listed)
-        else:
-            kept = listed if tag else await filtered(lambda entity: not entity.secondary, listed)
+        listed = list(pool)
+        if caller.limited or area or kind or controller or tag:
+            listed = [each async for batch in in_batches(listed) for each in filter(selected, batch)]
+        kept = await passing(where, listed) if where else [each for each in listed if tag or not each.secondary]
         reply = page("entities", kept, offset, limit, summary)
         reply |= {"filtered": {"by": where, "left_out": len(listed) - len(kept)}} if where else {}
     if not reply["total"]:
@@ -102,7 +101,7 @@ async def list_guarded(
     hub: Hub, caller: Caller, limit: Annotated[int, about("", ge=1, le=500)] = 100, offset: Offset = 0
 ) -> Reply:
     """What is guarded, why (`name`, `opaque` or `kind`), and how the owner can lift each guard."""
-    entities = one_by_one(list(hub.registry.entities.values()))
+    entities = paced(list(hub.registry.entities.values()))
     found = [each.brief() | guard async for each in entities if caller.sees(each) and (guard := _guard(hub, each))]
     return page("guarded", sorted(found, key=lambda each: each["why"] == "kind"), offset, limit)
 

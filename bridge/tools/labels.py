@@ -9,13 +9,13 @@ from pydantic import AfterValidator
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
-from hub.entities.time_slices import one_by_one
 from hub.errors import Refused, suggest
 from hub.model import Entity
 from hub.operations import Operations, Reply
 from hub.search import MAX_QUERY_LENGTH
 from hub.secrets import blank_text
 from hub.settings import AreaSettings, Labels
+from hub.tasks import paced
 from hub.text import fold
 
 TOOLS = Operations[Hub]()
@@ -118,7 +118,7 @@ async def edit_area(
 @OPERATIONS.add(Scope.READ)
 async def list_areas(hub: Hub, caller: Caller) -> Reply:
     """The areas, each with its floor, its other names and how many entities of each kind it has."""
-    areas = [_area(hub, caller, *each) async for each in one_by_one(sorted(hub.registry.area_names().items()))]
+    areas = [_area(hub, caller, *each) async for each in paced(sorted(hub.registry.area_names().items()))]
     return {"areas": [area for area in areas if "kinds" in area]}
 
 

@@ -14,9 +14,9 @@ from hub.arguments import about
 from hub.core import Hub
 from hub.entities.health import row
 from hub.entities.overview import ON
-from hub.entities.time_slices import one_by_one
 from hub.model import OWN, Entity
 from hub.operations import Operations, Reply
+from hub.tasks import paced
 from hub.times import stamp
 
 TOOLS = Operations[Toolbox]()
@@ -75,7 +75,7 @@ def _ignored(hub: Hub, caller: Caller) -> dict[Entity, dict[str, Any]]:
 async def _duplicate_names(hub: Hub, caller: Caller, limit: int) -> dict[str, list[dict[str, Any]]]:
     sets = list(hub.overview.namesakes.values())
     if caller.limited:
-        sets = [seen async for each in one_by_one(sets) if len(seen := list(filter(caller.sees, each))) > 1]
+        sets = [seen async for each in paced(sets) if len(seen := list(filter(caller.sees, each))) > 1]
     rows = ({"name": s[0].name, "area": s[0].area, "ids": [each.id for each in s[:10]]} for s in sets)
     return {"duplicate_names": _first(rows, len(sets), limit)} if sets else {}
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 from hub.access import Caller, Scope, Source
 from hub.entities.health import SECURITY, can_go_stale, findings, stale
 from hub.entities.registry import Registry
-from hub.entities.time_slices import BATCH, in_batches, pause
 from hub.model import Entity, Kind, State
+from hub.tasks import BATCH, in_batches, pause
 from hub.text import fold
 
 ON = "on"

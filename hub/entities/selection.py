@@ -14,11 +14,11 @@ from hub.entities.naming import THIS_SITE
 from hub.entities.registry import Registry
 from hub.entities.sites import check_one_home, home_of, split_off_site
 from hub.entities.sweeps import can_do, is_spared_by_label, is_worth_telling, reason_to_spare
-from hub.entities.time_slices import BATCH, filtered, in_batches
 from hub.errors import Refused, look_up, suggest
 from hub.model import Entity, Intent, Kind
 from hub.search import MAX_QUERY_LENGTH, Accept, Resolution, Search
 from hub.settings import Words
+from hub.tasks import BATCH, in_batches
 from hub.text import fold
 
 MAX_EXCLUSIONS = 100
@@ -327,7 +327,7 @@ async def passing(where: str, entities: Sequence[Entity]) -> list[Entity]:
     condition = parse_condition(where)
     fields = {reference.field for reference in condition.references}
     if not fields or SILENT in fields:
-        return await filtered(condition.holds, entities)
+        return [each async for batch in in_batches(entities) for each in filter(condition.holds, batch)]
     verdicts, passed = dict[object, bool | None](), list[Entity]()
     async for batch in in_batches(entities, 2 * BATCH):
         columns = [

@@ -7,7 +7,6 @@ from contextlib import suppress
 from importlib import import_module
 
 from hub.entities.registry import Registry
-from hub.entities.time_slices import without_pausing
 from hub.errors import Refused
 from hub.model import Entity
 from hub.search.finder import Answer, Finder
@@ -17,6 +16,7 @@ from hub.search.phrases import read
 from hub.search.places import Places
 from hub.search.resolver import Resolution, Resolver
 from hub.store import DelayedWriter, Store
+from hub.tasks import without_pausing
 
 __all__ = ["MAX_QUERY_LENGTH", "Accept", "Answer", "Resolution", "Search"]
 

@@ -7,7 +7,6 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from hub.entities.health import ALARMS, is_insecure
-from hub.entities.time_slices import in_batches, one_by_one, pause
 from hub.model import Entity, Kind
 from hub.search.bitmaps import Bitmap, Matches, by_score, in_all, in_any, union
 from hub.search.entity_meanings import BROADER, HANGINGS, OPENINGS
@@ -16,6 +15,7 @@ from hub.search.index import Accept, Index, listing_order
 from hub.search.query_parser import GENERAL, Asks, Question, understand
 from hub.search.terms import Term, pair_tokens, parse
 from hub.search.tokenizer import wording
+from hub.tasks import in_batches, paced, pause
 
 MAX_CANDIDATES = 10
 # What a match is worth by where it is, times what it is worth by how close it is. Bonuses are added.
@@ -260,7 +260,7 @@ class Finder:
                     yield _Mention(self._index.bitmap(named), _telling(parse(name)), _telling(rest))
 
     async def _all_matches(self, terms: Iterable[Term], far: bool) -> list[Matches]:
-        return [self._matches(term, far) async for term in one_by_one(terms)]
+        return [self._matches(term, far) async for term in paced(terms)]
 
     def _matches(self, term: Term, far: bool) -> Matches:
         vocabulary = self._index.vocabulary()

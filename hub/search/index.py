@@ -16,7 +16,6 @@ from itertools import islice
 import msgspec
 
 from hub.entities.registry import Registry
-from hub.entities.time_slices import BATCH, in_batches, pause
 from hub.errors import StoreError
 from hub.model import Entity
 from hub.search.bitmaps import Bitmap, bitmap, numbers_in
@@ -25,6 +24,7 @@ from hub.search.lexicon import LANGUAGES
 from hub.search.tokenizer import wording
 from hub.search.vocabulary import Vocabulary
 from hub.store import Store
+from hub.tasks import BATCH, in_batches, pause
 from hub.text import fold
 
 Accept = Callable[[Entity], bool]
@@ -70,14 +70,14 @@ class Index:
         self._bitmaps: dict[_Key, Bitmap] = {}
         self._common: set[_Key] = set()
         """Too slow to look up on the loop, so their bitmaps are read ahead and never dropped."""
-        self._rows_since_reading_ahead = _MIN_COMMON_ROWS
         self._vocabulary = Vocabulary()
         self.stopping = False
         """Cuts `save` short. The next start writes what is missing."""
         with suppress(StoreError):
             self._vocabulary.add(store.read(_TOKENS))
             self._unclaimed = set(_decoded(store.read(_ROWS)))
-        _edition()
+        self._rows_since_reading_ahead = len(self._unclaimed)
+        _edition()  # It reads files, which is no work for a request.
         registry.described.subscribe(self._note)
         registry.removed.subscribe(self._note)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import product
+from sys import intern
 from typing import Any, NamedTuple
 
 from hub.search.tokenizer import spellings, split
@@ -72,10 +73,13 @@ class Lexicon:
             self.compounding.add(language)
         if algorithm := groups.pop("stemmer", None):
             self._stemmers[algorithm] = snowballstemmer.stemmer(algorithm)
+            self._stemmers[algorithm].maxCacheSize = 0  # PyStemmer would keep every word of the list.
         for group, meanings in groups.items():
             for meaning, listed in meanings.items():
+                shared: dict[Sense, Senses] = {}
                 for forms, section, sure in _entries(listed):
-                    senses = (Sense(group, meaning, language, plural=section > 0, mass=section > 1, sure=sure),)
+                    sense = Sense(group, intern(meaning), language, plural=section > 0, mass=section > 1, sure=sure)
+                    senses = shared.setdefault(sense, (sense,))
                     for form in forms:
                         self._add(form, senses, algorithm)
 

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from hub.entities.naming import AreaLabels
 from hub.entities.registry import Registry
-from hub.entities.time_slices import pause, without_pausing
 from hub.search.lexicon import stems
 from hub.search.phrases import Word, read, unexplained, unsaid
+from hub.tasks import pause, without_pausing
 from hub.text import fold
 
 _HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")

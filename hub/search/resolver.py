@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from hub.entities.registry import Registry
-from hub.entities.time_slices import without_pausing
 from hub.errors import Refused
 from hub.model import OWN, Entity, Kind
 from hub.search.bitmaps import Bitmap, Matches, in_all, union
@@ -18,6 +17,7 @@ from hub.search.places import Places
 from hub.search.query_parser import understand
 from hub.search.terms import parse
 from hub.search.tokenizer import wording
+from hub.tasks import without_pausing
 
 _MAX_PLACE_WORDS = 6
 _MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.

@@ -1,15 +1,20 @@
 import asyncio
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from benchmarks.search.homes import furnish
+from hub.entities.naming import Naming
 from hub.errors import Refused, StoreError
 from hub.metrics import Metrics
 from hub.model import Device, Kind, Report
 from hub.search import Search
 from hub.secrets import remember_secret
+from hub.settings import AreaSettings
 from hub.store import Store
+from hub.tasks import end
 from tests.support.programs import eventually
 
 ROOMS = {"Kitchen": {"1": "light: Spots", "2": "light: Pendant"}, "Hall": {"3": "light: Lantern"}}
@@ -127,3 +132,92 @@ async def test_a_secret_is_not_indexed(store):
     assert keys(search.find("installer", anything)) == ["4"]
     assert search.find("tangerine", anything) == []
     assert not any(b"quokka" in path.read_bytes() for path in store.path.parent.iterdir())
+
+
+async def test_common_words_are_read_ahead_and_stay_current(store, monkeypatch):
+    registry = furnish({f"Room {n}": {str(n): "light: Bollard"} for n in range(150)})
+    await Search(registry, store).save()
+    search = Search(registry, store)
+    await search.save()
+    describe(registry, "0", "Lantern", "Room 0")
+    describe(registry, "new", "Bollard", "Room 0")
+    registry.remove("home.1")
+    asked = []
+    monkeypatch.setattr(store, "read", lambda _, key: asked.append(key[1]) or [("[]",)])
+
+    assert keys(search.find("bollard", anything)) == sorted([*map(str, range(2, 150)), "new"])
+    assert "bollard" not in asked
+
+
+async def test_a_long_search_pauses_and_does_not_return_what_was_hidden_meanwhile(store, monkeypatch):
+    registry = furnish({"Garden": {str(n): f"light: Bollard {n}" for n in range(600)}})
+    search = Search(registry, store)
+    found = (await search.answer("bollard", anything)).found
+    monkeypatch.setattr("hub.tasks.MAX_TURN", 0)
+    asyncio.get_running_loop().call_soon(lambda: describe(registry, "0", "Bollard 0", "Garden", hidden=True))
+
+    assert keys(await found.first(3, lambda entity: not entity.hidden)) == ["1", "10"]
+
+
+def test_a_plural_that_a_crowd_shares_is_refused_unless_it_is_in_one_area(store):
+    registry = furnish({"Garden": {str(n): f"light: Path Spot {n}" for n in range(120)}})
+    search = Search(registry, store)
+    assert len(search.resolve("spots", anything).entities) == 120
+
+    describe(registry, "last", "Wall Spot", "Hall")
+    with pytest.raises(Refused, match="several areas"):
+        search.resolve("spots", anything)
+
+
+AREAS = st.sampled_from(["Kitchen", "Hall", "Guest Room"])
+STEPS = st.one_of(
+    st.tuples(st.just("describe"), st.sampled_from("123"), st.sampled_from(["Spots", "Globe", "E-Bike"]), AREAS),
+    st.tuples(st.just("remove"), st.sampled_from("123")),
+    st.tuples(st.just("floor"), AREAS, st.sampled_from(["Upstairs", "Cellar"])),
+    st.tuples(st.sampled_from(["ask", "wait", "restart"])),
+)
+PHRASES = (
+    "spots",
+    "e-bike",
+    "kitchen lights",
+    "hall globe",
+    "lights upstairs",
+    "everything in the cellar",
+    "guest room",
+)
+
+
+def answers(search):
+    found = [search.find(phrase, anything) for phrase in PHRASES]
+    for phrase in PHRASES:
+        with suppress(Refused):
+            found.append((phrase, search.resolve(phrase, anything)))
+    return found
+
+
+@settings(max_examples=60)
+@given(st.lists(STEPS, max_size=15))
+def test_answers_after_any_changes_are_those_of_a_new_index(steps):
+    async def play(store, empty):
+        registry = furnish(ROOMS)
+        search = Search(registry, store)
+        running = asyncio.create_task(search.run())
+        for step, *details in (*steps, ("ask",)):
+            await asyncio.sleep(0.002 if step == "wait" else 0)
+            if step == "describe":
+                describe(registry, *details)
+            elif step == "remove":
+                registry.remove(f"home.{details[0]}")
+            elif step == "floor":
+                registry.rename(Naming(areas={details[0]: AreaSettings(floor=details[1])}))
+            elif step == "restart":
+                await end(running)
+                search = Search(registry, store)
+                running = asyncio.create_task(search.run())
+            elif step == "ask":
+                assert answers(search) == answers(Search(registry, empty))
+        await end(running)
+
+    with closing(Store(None)) as store, closing(Store(None)) as empty:
+        asyncio.run(play(store, empty))
+        assert not store.failing

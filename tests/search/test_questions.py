@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from adapters.indigo.simulator import objects as make
 from benchmarks.search.homes import furnish
-from hub.entities.time_slices import without_pausing
 from hub.model import Device, Field, Kind, Report
 from hub.search import Search
 from hub.store import Store
+from hub.tasks import without_pausing
 from tests.indigo.homes import indigo_house, sent
 from tests.support.programs import eventually
 from tests.support.villa import LOCK, WINDOW, addr
