@@ -84,6 +84,10 @@ class Session:
         if reloaded or lists != self._lists:
             await self.read_console()
         self.program = await self.pages.program()
+        if self.program.is_qml and self._settings.writes != "off":
+            # QLC+ 5 keeps the overrides of a universe that is gone, and crashes on them at the next write to any other.
+            gone = {at // UNIVERSE + 1 for at in self.memory.held if at // UNIVERSE >= self.program.universes}
+            await self._socket.exchange(f"{API}sdResetUniverse|{number}" for number in gone)
         self._patched = _ends(files.fixtures)
         self._watch()
         before = self.desk.types
