@@ -62,6 +62,3 @@ class Client(Adapter[LarnitechSettings]):
 
     async def _read(self, addr: str) -> None:
         await self._request({"request": "status-get", "addr": addr, **DETAILED}, self._inventory.on_status)
-
-
-Controller = Client
