@@ -22,6 +22,7 @@ from hub.errors import ControllerError, look_up
 from hub.model import OWN
 from hub.operations import Operations, Reply
 from hub.secrets import blank, blank_text
+from hub.tasks import in_batches
 from hub.times import stamp
 
 OPERATIONS = Operations[Hub]()
@@ -40,7 +41,8 @@ async def check_connection(hub: Hub, caller: Caller, controller: str) -> Reply:
         name: each for name, each in hub.controllers.items() if caller.knows_controller(name, hub.registry.areas)
     }
     adapter, status = look_up(visible, controller, "controller").adapter, hub.registry.controllers[controller]
-    entities = list(filter(caller.sees, hub.registry.of(controller)))
+    batches = in_batches(list(hub.registry.of(controller)))
+    entities = [entity async for batch in batches for entity in filter(caller.sees, batch)]
     reply: Reply = {"online": status.online, "since": stamp(status.since, hub.home.timezone), "entities": len(entities)}
     if not status.online:
         return reply | {"reason": status.reason}

@@ -27,6 +27,7 @@ from hub.history.series_queries import gap_series, series_of
 from hub.history.timeline import Command, Entry, may_read, read_commands, read_in_order, read_newest, readable_series
 from hub.model import OWN, Entity, Value
 from hub.operations import Operations, Reply
+from hub.tasks import in_batches
 from hub.times import Seconds, parse_moment, parse_period, stamp
 from hub.units import tidy
 
@@ -61,7 +62,7 @@ async def get_history(
     """Changes with causes and gaps. No selector: the house's events, alerts and commands."""
     named = (*([target] if target else ()), *(targets or ()))
     selector = Selector(targets=named, area=area, kind=kind, controller=controller, tag=tag)
-    entities = select(hub, caller, selector)
+    entities = await select_entities(hub, caller, selector)
     start, end = window(hub, since, until)
     span = start.timestamp(), end.timestamp()
     if len(entities) == 1 and (target or bucket):
@@ -84,7 +85,7 @@ async def export_history(
     after: Annotated[tuple[int, float] | None, about("From `next`.")] = None,
 ) -> Reply:
     """Every change, field by field, a page at a time. Ask again with the arguments in `next` added."""
-    entities = select(hub, caller, selector or Selector())
+    entities = await select_entities(hub, caller, selector or Selector())
     start, end = window(hub, since, until)
     span = start.timestamp(), end.timestamp()
     first, resume = after or (0, span[0])
@@ -106,6 +107,19 @@ async def export_history(
         return reply
 
     return await scan_history(hub.store, hub.recorder, read)
+
+
+async def select_entities(hub: Hub, caller: Caller, selector: Selector) -> list[Entity]:
+    """Return what a reading tool is asked about. No selector means all that the caller sees."""
+    if selector == Selector() and not caller.limited:
+        return list(hub.registry.entities.values())
+    pool, accept = hub.selection.narrow(caller, selector)
+    if selector.targets:
+        pool = {each: None for target in selector.targets for each in await hub.selection.matching(caller, target)}
+    entities = [entity async for batch in in_batches(list(pool)) for entity in filter(accept, batch)]
+    if not entities and selector != Selector():
+        raise Refused("Nothing matches that selection. `find_entities` shows what there is.")
+    return entities
 
 
 def select(hub: Hub, caller: Caller, selector: Selector) -> list[Entity]:

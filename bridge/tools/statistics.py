@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from bridge.tools.history import KindName, select, window
+from bridge.tools.history import KindName, select_entities, window
 from bridge.tools.paging import Offset
 from hub.access import Caller, Scope
 from hub.arguments import about
@@ -35,7 +35,7 @@ async def get_statistics(
 ) -> Reply:
     """kWh and cost, time on, counts or min/mean/max, with a total. Times as in get_history."""
     selector = Selector(targets=tuple(targets or ()), area=area, kind=kind, controller=controller, tag=tag)
-    entities = select(hub, caller, selector)
+    entities = await select_entities(hub, caller, selector)
     start, end = (moment.timestamp() for moment in window(hub, since, until))
     visible = None if caller.limited else list(hub.registry.entities.values())
     page = slice(offset, offset + (limit if by in ("entity", "area") else max(limit, MAX_BUCKETS)))

@@ -53,7 +53,7 @@ async def watch_changes(
     """What changed or was pressed since a cursor. Returns at once: begin, let the person act, then ask again."""
     hub = recent.hub
     _, selected = hub.selection.narrow(caller, Selector(area=area, kind=kind))
-    wanted = {entity.id for target in targets for entity in hub.selection.for_read(caller, target)}
+    wanted = {entity.id for target in targets for entity in await hub.selection.matching(caller, target)}
     recent.begin()
     run, _, number = (cursor or f"{recent.run}-{recent.count}").partition("-")
     oldest = recent.count - len(recent.items)
