@@ -19,6 +19,8 @@ from hub.writes import Step, Write
 
 _PRIVATE = ("entity_picture", "entity_picture_local", "media_content_id", "latitude", "longitude")
 """Addresses that hold a token, and where people are."""
+_CONTENTS = ("entity_id", "group_entities")
+"""`relations` has these, without the hidden ones."""
 
 
 class HomeAssistantAdapter(Client):
@@ -65,12 +67,9 @@ class HomeAssistantAdapter(Client):
     def details(self, key: str) -> Mapping[str, Any]:
         if not (record := self._record(key)):
             return {}
-        attributes = {name: value for name, value in record.now.attributes.items() if name not in _PRIVATE}
+        left_out = _PRIVATE + _CONTENTS if record.contents else _PRIVATE
+        attributes = {name: value for name, value in record.now.attributes.items() if name not in left_out}
         shown = {"entity_id": record.entity_id, "integration": record.entry and record.entry.platform}
-        if record.contents:  # `relations` has them, without the hidden ones.
-            attributes = {
-                name: value for name, value in attributes.items() if name not in ("entity_id", "group_entities")
-            }
         return shown if record.is_secret else shown | dict(blank({"state": record.now.state, "attributes": attributes}))
 
     def relations(self, key: str) -> Mapping[str, Sequence[str]]:

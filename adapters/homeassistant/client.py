@@ -5,8 +5,6 @@ from abc import ABC
 from contextlib import suppress
 from typing import Any
 
-from msgspec import Struct
-
 from adapters.homeassistant.change_causes import Causes
 from adapters.homeassistant.domains.locks_and_alarms import JAMMED, LOCK_ENDS
 from adapters.homeassistant.entity_record import Record
@@ -21,15 +19,6 @@ from hub.secrets import BLANK
 from hub.writes import Verdict
 
 LOCK_TIMEOUT = 20.0
-
-
-class _Context(Struct):
-    id: str
-
-
-class _Called(Struct):
-    context: _Context
-    response: Any = None
 
 
 class Client(Adapter[HomeAssistantSettings], ABC):
@@ -47,19 +36,18 @@ class Client(Adapter[HomeAssistantSettings], ABC):
         return self._mirror
 
     async def call(self, domain: str, service: str, data: dict[str, Any], response: bool = False) -> Any:
-        called = await self.mirror.connection.request(
-            "call_service", _Called, domain=domain, service=service, service_data=data, return_response=response
-        )
-        self._causes.began(called.context.id, None)
-        return called.response
+        body = {"domain": domain, "service": service, "service_data": data, "return_response": response}
+        called = await self.mirror.connection.request("call_service", dict[str, Any], **body)
+        self._causes.began(called["context"]["id"], None)
+        return called.get("response")
 
     async def send(self, frame: ServiceCall, caller: Caller) -> Verdict | None:
         record = self.mirror.by_key.get(frame.key)
         if not (record and record.available):
             raise Rejected("It is unavailable in Home Assistant, which would ignore the command. Nothing was sent.")
         data = frame.data | {"entity_id": record.entity_id}
-        if code := self.settings.codes.get(record.entity_id):
-            data |= {"code": code.get_secret_value()} if record.domain in ("lock", "alarm_control_panel") else {}
+        if record.domain in ("lock", "alarm_control_panel") and (code := self.settings.codes.get(record.entity_id)):
+            data["code"] = code.get_secret_value()
         if record.domain != "lock" or record.assumed:
             await self._call_on(record, frame.service, data)
             return None

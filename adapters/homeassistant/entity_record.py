@@ -2,14 +2,17 @@
 
 import asyncio
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from adapters.homeassistant.change_causes import Context
 from adapters.homeassistant.domain_profile import UNAVAILABLE, HassState, Profile, text, texts
+from adapters.homeassistant.domains import DOMAINS
 from adapters.homeassistant.registries import Entry, Layout, Place
 from hub.model import Device, Kind, State
 
 _GROUPED = {"light", "switch", "cover", "valve", "lock", "fan", "media_player"}
+_RANK = {domain: rank for rank, domain in enumerate(DOMAINS)}
 _UNDESCRIBED = Profile(Kind.OTHER)
 
 
@@ -108,3 +111,21 @@ class Record:
             hidden=self.powers is not None,
             secondary=self.secondary,
         )
+
+
+def join_batteries(parts: Collection[Record]) -> tuple[Record, ...]:
+    """Make one device's battery a field of its main entity alone, so that it alerts once. Return those joined."""
+    for record in parts:
+        record.batteries, record.powers = (), None
+    batteries = {each.domain: each for each in sorted(parts, key=_precedence, reverse=True) if each.is_battery}
+    owner = min((each for each in parts if not each.secondary), key=_precedence, default=None)
+    if not (batteries and owner) or owner.now.get("device_class") == "battery":
+        return ()
+    owner.batteries = tuple(batteries.values())
+    for battery in owner.batteries:
+        battery.powers = owner
+    return owner, *owner.batteries
+
+
+def _precedence(record: Record) -> tuple[int, str]:
+    return _RANK.get(record.domain, len(_RANK)), record.key

@@ -9,13 +9,12 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
-from adapters.homeassistant.batteries import join_batteries
 from adapters.homeassistant.change_causes import Causes, Context
 from adapters.homeassistant.connection import Connection
 from adapters.homeassistant.domain_profile import DESCRIBING, UNAVAILABLE, HassState, text
 from adapters.homeassistant.domains import profile_of
 from adapters.homeassistant.domains.scenes_and_scripts import PRESS
-from adapters.homeassistant.entity_record import Record
+from adapters.homeassistant.entity_record import Record, join_batteries
 from adapters.homeassistant.registries import Entry, Layout, read_entries
 from adapters.homeassistant.units import Temperatures
 from hub.adapter import Link
@@ -37,13 +36,9 @@ class _Parts(Struct):
     c: str | dict[str, str | None] | None = None
 
 
-class _Removals(Struct):
-    a: tuple[str, ...] = ()
-
-
 class _Difference(Struct):
     plus: _Parts = field(name="+", default_factory=_Parts)
-    minus: _Removals | None = field(name="-", default=None)
+    minus: dict[str, list[str]] = field(name="-", default_factory=dict)
 
 
 class _States(Struct):
@@ -52,16 +47,7 @@ class _States(Struct):
     removed: tuple[str, ...] = field(name="r", default=())
 
 
-class _RowChange(Struct):
-    action: str
-    entity_id: str
-
-
-class _RowEvent(Struct):
-    data: _RowChange
-
-
-class _ConfigEvent(Struct):
+class _Event(Struct):
     data: dict[str, Any]
 
 
@@ -147,7 +133,7 @@ class Mirror:
 
     def _on_config(self, event: Raw) -> None:
         """A thermostat's numbers carry no unit, and stay in the old one until it next reports."""
-        unit = _UNITS.get(str(msgspec.json.decode(event, type=_ConfigEvent).data.get("unit_system")))
+        unit = _UNITS.get(str(msgspec.json.decode(event, type=_Event).data.get("unit_system")))
         if unit and unit != self._temperatures.theirs:
             self._temperatures = self._temperatures._replace(theirs=unit)
             for record in self.by_id.values():
@@ -156,10 +142,10 @@ class Mirror:
                     self._look_up(record.entity_id)
 
     def _on_row(self, event: Raw) -> None:
-        change = msgspec.json.decode(event, type=_RowEvent).data
-        if record := self.by_id.get(change.entity_id):
-            record.deleted |= change.action == "remove"
-            self._look_up(change.entity_id)
+        change = msgspec.json.decode(event, type=_Event).data
+        if record := self.by_id.get(change["entity_id"]):
+            record.deleted |= change["action"] == "remove"
+            self._look_up(record.entity_id)
 
     def _on_layout(self, _: Raw) -> None:
         self._layout_is_stale = True
@@ -192,7 +178,7 @@ class Mirror:
         anew = difference.minus or any(name in DESCRIBING or name not in now.attributes for name in plus.a)
         now.state = before if plus.s is None else plus.s
         now.attributes |= plus.a
-        for name in difference.minus.a if difference.minus else ():
+        for name in difference.minus.get("a", ()):
             now.attributes.pop(name, None)
         record.context = record.context.updated(plus.c)
         returned, record.outdated = before == UNAVAILABLE or record.outdated, False

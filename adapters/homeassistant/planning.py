@@ -66,10 +66,8 @@ def _reach(record: Record, intent: Intent, opaque: bool, mirror: Mirror, link: L
     while waiting:
         each = waiting.pop()
         inside = [mirror.find(entity_id) for entity_id in each.contents]
-        wrappers = [
-            *mirror.wrappers.get(each.entity_id, ()),
-            *mirror.wrappers.get(each.entry.id if each.entry else "", ()),
-        ]
+        names = each.entity_id, each.entry.id if each.entry else ""
+        wrappers = [wrapper for name in names for wrapper in mirror.wrappers.get(name, ())]
         opaque = opaque or any(
             not one or one.profile.kind in (Kind.SCENE, Kind.AUTOMATION, Kind.BUTTON) for one in inside
         )

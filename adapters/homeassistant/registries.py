@@ -120,9 +120,6 @@ class Layout:
     def is_from_lintel(self, entry: Entry) -> bool:
         """Know a hub's MQTT discovery by its ids: `PREFIX/ENTITY` for the device, and that prefix in the entity's."""
         device = self.devices.get(entry.device_id) if entry.platform == "mqtt" else None
-        prefixes = (
-            (str(each[-1]).split("/")[:-1] for each in device.identifiers if isinstance(each, list) and each)
-            if device
-            else ()
-        )
+        identifiers = device.identifiers if device else ()
+        prefixes = (str(each[-1]).split("/")[:-1] for each in identifiers if isinstance(each, list) and each)
         return any(str(entry.unique_id).startswith(join_ids(*prefix, "hub_")) for prefix in prefixes if prefix)

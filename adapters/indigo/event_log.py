@@ -1,8 +1,6 @@
 """Follows Indigo's event log. Its feed replays only the last 25 lines, so the hub keeps them."""
 
-from collections.abc import Callable, Collection
 from datetime import datetime, tzinfo
-from typing import get_args
 
 from adapters.indigo.feeds import messages, open_feed
 from adapters.indigo.object_types import LOG_FEED
@@ -11,14 +9,7 @@ from adapters.indigo.web_client import WebClient
 from hub.adapter import Link
 from hub.event_log import MAX_LINE_LENGTH, Level, Line
 
-LEVELS: tuple[Level, ...] = get_args(Level)
 _BY_CODE: dict[object, Level] = {1: "error", 2: "error", 3: "warning", 4: "warning", 5: "debug", 6: "debug", 7: "debug"}
-
-
-def matcher(level: Level, source: str | None, text: str | None) -> Callable[[Line], bool]:
-    levels: Collection[Level] = LEVELS[LEVELS.index(level) :]
-    source, text = (source or "").casefold(), (text or "").casefold()
-    return lambda line: line.level in levels and source in line.source.casefold() and text in line.text.casefold()
 
 
 def read_time(stamp: str, zone: tzinfo) -> float:

@@ -23,7 +23,7 @@ _UNREADABLE = Profile(Kind.OTHER, {})
 ODD_DATA = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class IndigoObject:
     """One of Indigo's objects, with the profile by which it is read."""
 

@@ -1,17 +1,18 @@
 """Indigo's web server: requests and sockets, with its many ways to fail turned into the hub's few."""
 
 import asyncio
+import hashlib
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidHandshake, InvalidURI
 from websockets.uri import parse_uri
 
-from adapters.indigo.certificates import distrust, tls_context
 from adapters.indigo.json_parsing import parse
 from adapters.indigo.object_types import DEVICE, Raw
 from adapters.indigo.secret_stripping import scrub
@@ -26,6 +27,7 @@ KEY_REFUSED = (
     "it refuses the key. Check `key`, and that 'Enable OAuth and API Key authentication' is on in Indigo's "
     "Start Local Server dialog"
 )
+_NO_CHECK_TIME = 0x200000  # OpenSSL's X509_V_FLAG_NO_CHECK_TIME, which `ssl` does not name.
 
 
 class Declined(Rejected):
@@ -53,7 +55,7 @@ class WebClient:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        self._tls = await tls_context(self._settings)
+        self._tls = await _tls_context(self._settings)
         async with httpx2.AsyncClient(
             base_url=self._settings.url,
             headers=self._headers,
@@ -122,13 +124,51 @@ class WebClient:
                 return response, content
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 if _caused_by(error, ssl.SSLCertVerificationError):
-                    raise await distrust(self._settings) from None
+                    raise await _distrust(self._settings) from None
                 if _caused_by(error, ssl.SSLError):
                     raise Offline("it does not speak HTTPS at this address. Check http or https in `url`") from None
                 raise Offline(unreachable(error)) from None
             except httpx2.RequestError as error:
                 hint = "If this lasts, check http or https in `url`"
                 raise Unanswered(f"it did not answer ({type(error).__name__}). {hint}") from None
+
+
+async def _tls_context(settings: IndigoSettings) -> ssl.SSLContext | None:
+    """Indigo's own certificate is self-signed, and checking is never switched off."""
+    if settings.url.startswith("http:"):
+        return None
+    if not (settings.fingerprint or settings.certificate):
+        return httpx2.create_ssl_context(trust_env=False)
+    # One exact certificate says more than its names and dates, and Indigo's need not hold the name in use.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN | _NO_CHECK_TIME
+    if settings.certificate:
+        try:
+            context.load_verify_locations(settings.certificate)
+        except OSError as error:
+            raise Offline(f"cannot use {settings.certificate} as a PEM certificate: {error.strerror}") from None
+        return context
+    shown = await _certificate(settings.url)
+    if hashlib.sha256(shown).hexdigest() != settings.fingerprint:
+        raise await _distrust(settings)
+    context.load_verify_locations(cadata=shown)
+    return context
+
+
+async def _distrust(settings: IndigoSettings) -> Offline:
+    fingerprint = hashlib.sha256(await _certificate(settings.url)).hexdigest()
+    pinned = settings.fingerprint or settings.certificate
+    return Offline(
+        f"its certificate is {'not the one in the config' if pinned else 'not trusted'}. If it is the one in "
+        f'Indigo\'s folder Web Assets/cert, set `fingerprint = "{fingerprint}"`'
+    )
+
+
+async def _certificate(url: str) -> bytes:
+    parts = urlsplit(url)
+    address = parts.hostname or "", parts.port or 443
+    return ssl.PEM_cert_to_DER_cert(await asyncio.to_thread(ssl.get_server_certificate, address, timeout=5))
 
 
 def _caused_by(error: BaseException | None, kind: type[BaseException]) -> bool:

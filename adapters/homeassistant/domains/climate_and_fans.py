@@ -74,11 +74,8 @@ def _adjust_climate(wanted: State, current: State) -> State:
 def _target_humidity(now: HassState) -> Channel:
     low, high = number(now.get("min_humidity")), number(now.get("max_humidity"))
     described = Field("number", writable=True, unit="%", minimum=low, maximum=high, tolerance=0.5)
-    return Channel(
-        described,
-        lambda now: number(now.get("humidity")),
-        lambda value: Call("set_humidity", {"humidity": round(value)}),
-    )
+    write = setting("set_humidity", "humidity")
+    return Channel(described, lambda now: number(now.get("humidity")), lambda value: write(round(value)))
 
 
 def _listed(now: HassState, feature: int, attribute: str) -> Channel | None:

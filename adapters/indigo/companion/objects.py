@@ -36,9 +36,8 @@ def _replace(element: Any, **changes: Any) -> None:
 
 @call()
 def create_variable(host: Host, name: str, value: str, folder: str | None) -> Any:
-    return _made(
-        "variable", host.indigo.variable.create(name, value=value, folder=_folder_id(host, "variable", folder))
-    )
+    made = host.indigo.variable.create(name, value=value, folder=_folder_id(host, "variable", folder))
+    return _made("variable", made)
 
 
 @call()

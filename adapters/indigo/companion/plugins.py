@@ -43,12 +43,8 @@ def _declared(plugin: Any, file: str, tag: str) -> list[ElementTree.Element]:
 def status(plugin: Any) -> dict[str, Any]:
     state = "running" if plugin.isRunning() else "crashed" if plugin.isEnabled() else "disabled"
     update = {"update": plugin.latestCompatibleVers} if plugin.compatibleUpdateAvailable else {}
-    return {
-        "plugin": plugin.pluginId,
-        "name": plugin.pluginDisplayName,
-        "version": plugin.pluginVersion,
-        "status": state,
-    } | update
+    named = {"plugin": plugin.pluginId, "name": plugin.pluginDisplayName, "version": plugin.pluginVersion}
+    return named | {"status": state} | update
 
 
 @call()
@@ -79,12 +75,9 @@ def get_plugin_settings(host: Host, plugin: str) -> Any:
     fields = _declared(_installed(host, plugin), "PluginConfig.xml", "Field")
     secure = {field.get("id") for field in fields if field.get("secure") == "true"}
     # Keys are also kept as lists of numbers. The hub then blanks by name as well.
-    settings = preferences(host, plugin).items()
-    return {
-        "settings": {
-            name: "[secret]" if name in secure or isinstance(value, list | dict) else value for name, value in settings
-        }
-    }
+    settings = preferences(host, plugin)
+    secret = [name for name, value in settings.items() if name in secure or isinstance(value, list | dict)]
+    return {"settings": settings | dict.fromkeys(secret, "[secret]")}
 
 
 @call()

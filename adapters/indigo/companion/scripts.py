@@ -42,11 +42,8 @@ def _files(host: Host, copies: bool = False) -> Iterator[tuple[str, Path]]:
     for folder in _folders(host):
         for path in sorted(folder.rglob("*.py")):
             name = path.relative_to(folder)
-            if (
-                path.resolve().is_relative_to(folder)
-                and path.is_file()
-                and (name.parts[0] in (_BACKUPS, _ARCHIVE)) == copies
-            ):
+            is_copy = name.parts[0] in (_BACKUPS, _ARCHIVE)
+            if is_copy == copies and path.resolve().is_relative_to(folder) and path.is_file():
                 yield name.as_posix(), path
 
 

@@ -88,11 +88,8 @@ def log_files(host: Host, since: str, until: str, levels: list[str], source: str
 
 @call()
 def scripts_mentioning(host: Host, id: int, name: str) -> Any:
-    return [
-        script
-        for script, text in script_texts(host)
-        if id in ids_in(text) or f'"{name}"' in text or f"'{name}'" in text
-    ]
+    texts = script_texts(host)
+    return [script for script, text in texts if id in ids_in(text) or f'"{name}"' in text or f"'{name}'" in text]
 
 
 @call()

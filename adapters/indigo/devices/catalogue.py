@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 
 from adapters.indigo.devices import relays_and_dimmers, sensors
-from adapters.indigo.devices.profile import Channel, Command, Locale, Profile, flag, plain_action
+from adapters.indigo.devices.profile import Channel, Command, Locale, Profile, flag, plain_action, value_at
 from adapters.indigo.devices.sprinklers import sprinkler
 from adapters.indigo.devices.thermostats import thermostat
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, SCHEDULE, VARIABLE, Family, Raw
@@ -45,7 +45,7 @@ def profile_of(family: Family, raw: Raw, locale: Locale) -> Profile:
     actions = {"activate": plain_action(fields.ACTIVATE, f"{family.name}.execute")}
     if family is ACTION_GROUP:
         return Profile(Kind.SCENE, {}, actions)
-    channels = {"enabled": Channel(fields.SWITCHABLE, lambda raw: flag(raw.get("enabled")), partial(_enable, family))}
+    channels = {"enabled": Channel(fields.SWITCHABLE, value_at("enabled", flag), partial(_enable, family))}
     if family is SCHEDULE:
         channels["next_run"] = Channel(fields.TEXT, partial(_next_run, locale))
     return Profile(Kind.AUTOMATION, channels, actions)

@@ -114,17 +114,13 @@ def flag(value: object) -> bool | None:
 
 
 @cache
-def number_at(key: str) -> Callable[[Raw], float | None]:
-    return lambda raw: number(raw.get(key))
+def value_at(key: str, decode: Callable[[Any], Any] = number) -> Callable[[Raw], Any]:
+    return lambda raw: decode(raw.get(key))
 
 
 @lru_cache(maxsize=1024)
 def item_at(key: str, index: int, decode: Callable[[Any], Any] = number) -> Callable[[Raw], Any]:
     return lambda raw: decode(items[index]) if len(items := raw.get(key) or ()) > index else None
-
-
-def is_on(raw: Raw) -> bool | None:
-    return flag(raw.get("onState"))
 
 
 def owner_props(raw: Raw) -> Raw:
@@ -136,4 +132,5 @@ def plain_action(action: Action, message: str, **expected: Value) -> DeviceActio
     return DeviceAction(action, lambda raw, given: ((message, {}), expected))
 
 
+is_on = value_at("onState", flag)
 ON = Channel(fields.SWITCHABLE, is_on, lambda raw, on: ("device.turnOn" if on else "device.turnOff", {}))

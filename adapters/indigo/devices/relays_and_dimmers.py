@@ -15,8 +15,8 @@ from adapters.indigo.devices.profile import (
     is_on,
     item_at,
     number,
-    number_at,
     owner_props,
+    value_at,
 )
 from adapters.indigo.devices.sub_types import Load, load_of, takes_lock_commands
 from adapters.indigo.object_types import Raw
@@ -78,7 +78,7 @@ def _set_white(raw: Raw, given: Mapping[str, Any]) -> tuple[Command, State]:
 
 
 _LEVEL = Channel(
-    fields.LEVEL, number_at("brightness"), lambda raw, level: ("dimmer.setBrightness", {"value": _whole(level)})
+    fields.LEVEL, value_at("brightness"), lambda raw, level: ("dimmer.setBrightness", {"value": _whole(level)})
 )
 _COLOR = Channel(fields.COLOR, _read_color, _write_color)
 _LOCK = Profile(Kind.LOCK, {"locked": Channel(fields.SWITCHABLE, is_on, _bolt)}, timeout=10)
@@ -122,7 +122,7 @@ def dimmer(raw: Raw, locale: Locale) -> Profile:
     if raw.get("supportsWhite"):
         # An action, not a writable field: on many bulbs the white level only mirrors the brightness.
         whites = list(_WHITES)[: 2 if raw.get("supportsTwoWhiteLevels") else 1]
-        channels |= {name: Channel(fields.PERCENT, number_at(_WHITES[name])) for name in whites}
+        channels |= {name: Channel(fields.PERCENT, value_at(_WHITES[name])) for name in whites}
         actions["set_white"] = DeviceAction(
             Action("Set its white channels.", dict.fromkeys(whites, fields.LEVEL)), _set_white
         )
@@ -160,7 +160,7 @@ def _stepped_fan(top: int, insteon: bool) -> Profile:
     tolerance = 50 / top + 1 if insteon else 0.5
     speed = Channel(
         Field("number", writable=True, unit="%", minimum=0, maximum=100, tolerance=tolerance),
-        number_at("speedLevel"),
+        value_at("speedLevel"),
         lambda raw, level: ("speedcontrol.setSpeedLevel", {"value": _whole(level)}),
     )
     steps = Field("number", minimum=0, maximum=top, step=1)
@@ -169,7 +169,7 @@ def _stepped_fan(top: int, insteon: bool) -> Profile:
         "faster": DeviceAction(Action("Go up a step, or several.", {"by": steps}), partial(_shift, 1)),
         "slower": DeviceAction(Action("Go down a step, or several.", {"by": steps}), partial(_shift, -1)),
     }
-    return Profile(Kind.FAN, {"on": ON, "speed": speed, "step": Channel(steps, number_at("speedIndex"))}, actions)
+    return Profile(Kind.FAN, {"on": ON, "speed": speed, "step": Channel(steps, value_at("speedIndex"))}, actions)
 
 
 def _set_output(index: int, raw: Raw, on: bool) -> Command:

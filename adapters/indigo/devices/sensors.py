@@ -11,9 +11,9 @@ from adapters.indigo.devices.profile import (
     flag,
     is_on,
     number,
-    number_at,
     temperature,
     unit_of,
+    value_at,
 )
 from adapters.indigo.devices.sub_types import split, words
 from adapters.indigo.object_types import Raw
@@ -40,8 +40,8 @@ _BY_UNIT = {
 _MEASURED_IN = {"humidity": "%", "illuminance": "lx", "co2": "ppm", "power": "W", "energy": "kWh"}
 _USUAL = {"temperature", "dew_point", "pressure", *_MEASURED_IN}
 _METERS = {
-    "power": ("energyCurLevel", Channel(fields.POWER, number_at("energyCurLevel"))),
-    "energy": ("energyAccumTotal", Channel(fields.ENERGY, number_at("energyAccumTotal"))),
+    "power": ("energyCurLevel", Channel(fields.POWER, value_at("energyCurLevel"))),
+    "energy": ("energyAccumTotal", Channel(fields.ENERGY, value_at("energyAccumTotal"))),
 }
 _BUILT_IN = re.compile(
     r"onOffState|sensorValue|(brightness|red|green|blue|white|speed|curEnergy)Level2?|whiteTemperature|speedIndex"
@@ -85,7 +85,7 @@ def sensor(raw: Raw, locale: Locale) -> Profile:
     if raw.get("supportsOnState"):
         channels[_meaning(*hints, True) or "on"] = Channel(fields.FLAG, is_on)
     if raw.get("supportsSensorValue"):
-        unit, read = unit_of(raw, "sensorValue"), number_at("sensorValue")
+        unit, read = unit_of(raw, "sensorValue"), value_at("sensorValue")
         name = _BY_UNIT[unit][0] if unit in _BY_UNIT else _meaning(*hints, False)
         if name and (channel := _measure(raw, locale, "sensorValue", name, read)):
             channels[name] = channel

@@ -1,14 +1,14 @@
 """What a relay or a dimmer drives, by its sub-type, its Z-Wave class and its type in Indigo's Alexa plugin."""
 
 import re
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 
 from adapters.indigo.devices.profile import flag, owner_props
 from adapters.indigo.object_types import Raw
 
 
-class Load(Enum):
+class Load(IntEnum):
     """Where two sources disagree, the earlier member wins, since it calls for more caution."""
 
     LOCK = auto()
@@ -71,26 +71,22 @@ def _declared(sub_type: str) -> Load:
     load = _LOADS.get("".join(words(name))) or _in_words(name)
     # A label is a name: it can make a bare module a gate, but never makes anything a light.
     labelled = _in_words(label) if load in (Load.GENERIC, Load.SOCKET) else load
-    return labelled if labelled.value < Load.LIGHT.value else load
+    return labelled if labelled < Load.LIGHT else load
 
 
 def _in_words(text: str) -> Load:
     named = [WORDS[word] for word in words(text) if word in WORDS]
     if named and named[-1] in (Load.SIREN, Load.BELL, Load.LIGHT, Load.FAN):
         return named[-1]  # A door bell or a garage light opens nothing.
-    return _most_cautious(Load.GENERIC, *named)
-
-
-def _most_cautious(*loads: Load) -> Load:
-    return min(loads, key=lambda load: load.value)
+    return min(named, default=Load.GENERIC)
 
 
 def load_of(raw: Raw) -> Load:
     for_alexa = (raw.get("globalProps") or {}).get(_ALEXA, {}).get("sub-type")
-    load = _most_cautious(_declared(str(raw.get("subType") or "")), _declared(str(for_alexa or "")))
+    load = min(_declared(str(raw.get("subType") or "")), _declared(str(for_alexa or "")))
     match owner_props(raw).get("zwClassIds"):
         case [_, generic, specific, *_] if generic == _ENTRY_CONTROL and not takes_lock_commands(raw):
-            return _most_cautious(load, _BARRIERS.get(specific, Load.DOOR))
+            return min(load, _BARRIERS.get(specific, Load.DOOR))
     return load
 
 

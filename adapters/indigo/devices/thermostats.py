@@ -13,11 +13,12 @@ from adapters.indigo.devices.profile import (
     number,
     owner_props,
     temperature,
+    value_at,
 )
 from adapters.indigo.object_types import Raw
 from hub import fields
 from hub.errors import Refused
-from hub.model import Field, Kind, Role, Value
+from hub.model import Field, Kind, Role
 from hub.units import TemperatureUnit, convert_temperature, tidy
 
 Sides = tuple[str, ...]
@@ -102,12 +103,8 @@ def lacks_unit(raw: Raw, locale: Locale) -> bool:
     return raw.get("class") == "indigo.ThermostatDevice" and locale.scale_of(raw, *_SHOW_THE_UNIT) is None
 
 
-def _flag_at(key: str, raw: Raw) -> Value:
-    return flag(raw.get(key))
-
-
 _FAN = _enumeration("fanMode", "indigo.kFanMode", "thermostat.setFanMode", _FANS, list(_FANS))
-_EQUIPMENT_STATES = {name: Channel(fields.FLAG, partial(_flag_at, key)) for name, key in _EQUIPMENT.items()}
+_EQUIPMENT_STATES = {name: Channel(fields.FLAG, value_at(key, flag)) for name, key in _EQUIPMENT.items()}
 
 
 def thermostat(raw: Raw, locale: Locale) -> Profile:

@@ -71,21 +71,19 @@ def create_automation(
     """Create an empty action group or schedule. Only Indigo's own window can give it steps."""
 
 
-@OPERATIONS.add(Scope.WRITE, reach=_relabelled)
-async def edit(server: ServerState, target: Target, name: Name | None = None, description: str | None = None) -> Raw:
+@passed_on(Scope.WRITE, reach=_relabelled)
+def edit(server: ServerState, target: Target, name: Name | None = None, description: str | None = None) -> None:
     """Rename a device, variable or automation in Indigo, or change its notes."""
     if not (name or description):
         raise Refused("Give a `name`, a `description` or both.")
     _keep_secret_name(server, target, name)
-    return await server.ask("edit", target=target, name=name, description=description)
 
 
 # A copy has none of the owner's marks, and that of a trigger or schedule starts working at once.
-@OPERATIONS.add(Scope.WRITE, reach=the_target)
-async def duplicate(server: ServerState, target: Target, name: Name) -> Raw:
+@passed_on(Scope.WRITE, reach=the_target)
+def duplicate(server: ServerState, target: Target, name: Name) -> None:
     """Copy a device, variable or automation under a new name."""
     _keep_secret_name(server, target, name)
-    return await server.ask("duplicate", target=target, name=name)
 
 
 @OPERATIONS.add(Scope.WRITE, reach=the_target)
@@ -128,19 +126,17 @@ def rename_folder(server: ServerState, kind: FolderKind, folder: Name, name: Nam
     """Rename a folder. A folder of devices is an area."""
 
 
-@OPERATIONS.add(Scope.ADMIN, switch="allow_deletes")
-async def delete_folder(server: ServerState, kind: FolderKind, folder: Name, with_contents: bool = False) -> Raw:
+@passed_on(Scope.ADMIN, switch="allow_deletes")
+def delete_folder(server: ServerState, kind: FolderKind, folder: Name, with_contents: bool = False) -> None:
     """Delete a folder, which has to be empty unless `with_contents` is set."""
     family = family_called(kind)
-    shown = {obj.key for obj in server.visible(family)}
-    unseen = [obj for obj in server.mirror.of(family) if obj.key not in shown]
     # The folders of triggers and schedules are not known here, so any hidden one may be inside.
     places = {
-        fold(server.mirror.folder_of(family, each.raw).get("name", "") if family.basic else folder) for each in unseen
+        fold(server.mirror.folder_of(family, obj.raw).get("name", "") if family.basic else folder)
+        for obj in set(server.mirror.of(family)).difference(server.visible(family))
     }
     if with_contents and fold(folder) in places:
         raise Refused("That folder may hold more than is shown here. Delete it in Indigo.")
-    return await server.ask("delete_folder", kind=family.name, folder=folder, with_contents=with_contents)
 
 
 @passed_on(Scope.WRITE, DEVICE)
@@ -187,17 +183,16 @@ def _node(server: ServerState, target: str) -> int:
     return int(raw["address"])
 
 
-@OPERATIONS.add(Scope.ADMIN, reach=the_target)
-async def set_zwave_parameter(
+@passed_on(Scope.ADMIN, reach=the_target)
+def set_zwave_parameter(
     server: ServerState,
     target: Target,
     parameter: Annotated[int, about("", ge=0, le=255)],
     size: Annotated[int, about("1, 2 or 4 bytes.")],
     value: int,
-) -> Raw:
+) -> None:
     """Set a configuration parameter of a Z-Wave device."""
     _node(server, target)
-    return await server.ask("set_zwave_parameter", target=target, parameter=parameter, size=size, value=value)
 
 
 @OPERATIONS.add(Scope.ADMIN, warning="it changes the Z-Wave network")

@@ -15,21 +15,13 @@ from hub.arguments import Arguments
 from hub.operations import Operation
 
 MAX_TOOLS = 200
-_TYPES: Raw = {
-    "string": str,
-    "integer": int,
-    "number": float,
-    "boolean": bool,
-    "array": list[Any],
-    "object": dict[str, Any],
-}
+_TYPES: Raw = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
 
 
 def provided_operation(tool: Raw) -> Operation[ServerState]:
     listed = tool["schema"].get("properties")
-    properties = (
-        {name: part for name, part in listed.items() if isinstance(part, dict)} if isinstance(listed, dict) else {}
-    )
+    parts = listed.items() if isinstance(listed, dict) else ()
+    properties = {name: part for name, part in parts if isinstance(part, dict)}
     names = {_argument_name(name): name for name in properties}
 
     async def use(server: ServerState, /, **arguments: Any) -> Raw:

@@ -31,32 +31,26 @@ async def _report(server: ServerState, call: str, wait: float, **arguments: Any)
     return report | {"outcome": _OUTCOMES.get(report["status"], report["status"])}
 
 
-@OPERATIONS.add(Scope.ADMIN, changes=False)
-async def list_scripts(
-    server: ServerState, copies: Annotated[bool, about("List backups and archives.")] = False
-) -> Raw:
+@passed_on(Scope.ADMIN, changes=False)
+def list_scripts(server: ServerState, copies: Annotated[bool, about("List backups and archives.")] = False) -> None:
     """List the script files."""
     _require_switch(server)
-    return await server.ask("list_scripts", copies=copies)
 
 
 @OPERATIONS.add(Scope.ADMIN, changes=False)
 async def read_script(server: ServerState, script: Script, offset: Offset = 0) -> Raw:
     """Read a script, with secrets blanked."""
     _require_switch(server)
-    code, end = (
-        server.redactor().text(await server.companion.call("read_script", {"script": script})),
-        offset + PAGE_OF_TEXT,
-    )
+    code = server.redactor().text(await server.companion.call("read_script", {"script": script}))
+    end = offset + PAGE_OF_TEXT
     return {"code": code[offset:end]} | ({"more": f"Ask again with offset={end}."} if len(code) > end else {})
 
 
-@OPERATIONS.add(Scope.ADMIN, switch="allow_code", reach=anything, warning="automations may run this script")
-async def write_script(server: ServerState, script: Script, code: Code) -> Raw:
+@passed_on(Scope.ADMIN, switch="allow_code", reach=anything, warning="automations may run this script")
+def write_script(server: ServerState, script: Script, code: Code) -> None:
     """Create a script, or replace one and keep a backup."""
     if BLANK in code or HIDDEN in code:
         raise Refused(f"The code holds {BLANK} or {HIDDEN}, which would overwrite the real text. Edit it on the Mac.")
-    return await server.ask("write_script", script=script, code=code)
 
 
 @passed_on(Scope.ADMIN, switch="allow_code", warning="automations that run this script will fail")

@@ -34,12 +34,13 @@ def page(name: str, items: list[Raw], limit: int, offset: int) -> Raw:
 
 
 def passed_on(scope: Scope, *only_for: Family, **traits: Any) -> Callable[[Callable[..., None]], None]:
-    """Add an operation that is the companion's call of the same name. The function only declares its arguments."""
+    """Add an operation that is the companion's call of the same name. The function only checks its arguments."""
 
     def register(declaration: Callable[..., None]) -> None:
         async def forward(server: ServerState, /, **arguments: Any) -> Raw:
             if arguments.get("target"):
                 server.find(arguments["target"], *only_for)
+            declaration(server, **arguments)
             if "kind" in arguments:
                 arguments["kind"] = family_called(arguments["kind"]).name
             return await server.ask(declaration.__name__, **arguments)

@@ -109,10 +109,8 @@ class House:
         else:
             problems = self._to_object(message.removeprefix("indigo."), command)
         if problems:
-            return reply | {
-                "error": f"invalid command payload received, id: {reply['id']}",
-                "validationErrors": problems,
-            }
+            error = f"invalid command payload received, id: {reply['id']}"
+            return reply | {"error": error, "validationErrors": problems}
         return reply | {"success": True}
 
     def _to_plugin(self, command: Raw, reply: Raw) -> Raw:

@@ -18,7 +18,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from tzlocal import get_localzone
 
 from adapters.indigo.object_types import FAMILIES, LOG_FEED, Family, Raw
-from adapters.indigo.simulator.house import House, family_of
+from adapters.indigo.simulator.house import House
 from adapters.indigo.simulator.sample_homes import family_house
 from hub.tasks import end
 
@@ -120,16 +120,13 @@ class IndigoSimulator(House):
 
     async def _read(self, request: Request) -> Response:
         family, wanted = FAMILIES.get(request.path_params["family"]), request.path_params.get("id")
-        if not (family and family.basic) or (wanted and family_of(self.objects.get(wanted, {})) is not family):
+        if not (family and family.basic):
             return _json({"error": "not found"}, 404)
+        raws = (raw for raw in self.of(family) if wanted in (None, raw["id"]))
+        found = [raw | {"folder": self.folders[family].get(raw["folderId"], {})} for raw in raws]
         if wanted is None:
-            return _json([self._with_folder(family, raw) for raw in self.of(family)])
-        if wanted not in self.objects:
-            return _json({"error": "not found"}, 404)
-        return _json(self._with_folder(family, self.objects[wanted]))
-
-    def _with_folder(self, family: Family, raw: Raw) -> Raw:
-        return raw | {"folder": self.folders[family].get(raw["folderId"], {})}
+            return _json(found)
+        return _json(found[0]) if found else _json({"error": "not found"}, 404)
 
     async def _message(self, request: Request) -> Response:
         if (plugin := self.plugins.get(request.path_params["plugin"])) is None:
