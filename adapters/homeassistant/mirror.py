@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -21,7 +20,7 @@ from hub.adapter import Link
 from hub.errors import Offline
 from hub.model import Kind, Report
 from hub.scheduler import Scheduler
-from hub.tasks import take_turns
+from hub.tasks import paced
 
 MISSING_FOR = 600.0
 """How long an entity may be missing before it is removed. An integration that is loading has none."""
@@ -158,7 +157,8 @@ class Mirror:
     async def _on_states(self, event: Raw) -> None:
         states = _decode_states(event)
         if states.added:
-            await take_turns(map(self._on_added, states.added, map(_decode_parts, states.added.values())))
+            async for entity_id, parts in paced(states.added.items()):
+                self._on_added(entity_id, _decode_parts(parts))
         for entity_id, difference in states.changed.items():
             if record := self.by_id.get(entity_id):
                 self._on_change(record, difference)
@@ -243,12 +243,8 @@ class Mirror:
         if everything := self._layout_is_stale or not devices <= self._layout.devices.keys():
             self._layout_is_stale = False
             await self._layout.read(self.connection)
-        await take_turns(self._apply(entries, replaced, everything))
-
-    def _apply(self, entries: dict[str, Entry | None], replaced: list[Record], everything: bool) -> Iterator[None]:
-        """Take what the registries said, and describe anew what it concerns, in steps."""
         current, lost = set(), [(record, record.deleted) for record in replaced if record.gone]
-        for entity_id, entry in entries.items():
+        async for entity_id, entry in paced(entries.items()):
             # What has changed again meanwhile waits for the next round, since this answer may be about its past.
             if (record := self.by_id.get(entity_id)) and entity_id not in self._stale:
                 current.add(record)
@@ -256,16 +252,17 @@ class Mirror:
                     lost.append((record, record.deleted or bool(entry and entry.disabled_by)))
                 else:
                     self._adopt(record, entry)
-            yield
-        for record, for_good in lost:
+        async for record, for_good in paced(lost):
             self._lose(record, for_good)
-            yield
-        yield from self._relate(current)
-        for record in sorted(self.by_key.values() if everything else current, key=lambda each: each.powers is None):
+        current |= await self._relate()
+        await self._describe_all(list(self.by_key.values() if everything else current))
+
+    async def _describe_all(self, records: list[Record]) -> None:
+        """Batteries come first, since their fields are part of another entity."""
+        async for record in paced(sorted(records, key=lambda each: each.powers is None)):
             if self.by_key.get(record.key) is record:
                 self._describe(record)
                 self._publish(record, resync=True)
-            yield
 
     def _adopt(self, record: Record, entry: Entry | None) -> None:
         if entry and self._layout.is_from_lintel(entry):
@@ -299,18 +296,17 @@ class Mirror:
         self._unpublished.pop(key, None)
         self._link.remove(key)
 
-    def _relate(self, related: set[Record]) -> Iterator[None]:
-        """Join batteries to their devices, and add to `related` all whose description depends on another entity."""
-        wrappers, by_device = defaultdict(list), defaultdict(list)
-        for record in list(self.by_key.values()):
+    async def _relate(self) -> set[Record]:
+        """Join batteries to their devices, and return all whose description depends on another entity."""
+        related, wrappers, by_device = set(), defaultdict(list), defaultdict(list)
+        async for record in paced(list(self.by_key.values())):
             if record.batteries or record.powers or record.is_group:
                 related.add(record)
             if entry := record.entry:
                 by_device[entry.device_id or entry.id].append(record)
                 if entry.wraps:
                     wrappers[entry.wraps].append(record)
-            yield
         self.wrappers = wrappers
-        for parts in by_device.values():
+        async for parts in paced(by_device.values()):
             related.update(join_batteries(parts))
-            yield
+        return related

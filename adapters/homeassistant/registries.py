@@ -1,7 +1,6 @@
 """Home Assistant's registries of entities, devices, areas and floors, as far as the hub uses them."""
 
 from collections.abc import Collection
-from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,7 +8,7 @@ from msgspec import Raw, Struct
 
 from adapters.homeassistant.connection import Connection
 from adapters.mqtt_shared.topics import join_ids
-from hub.tasks import take_turns
+from hub.tasks import in_batches, paced
 
 BATCH = 250
 
@@ -81,8 +80,7 @@ class Place(NamedTuple):
 async def read_entries(connection: Connection, entity_ids: Collection[str]) -> dict[str, Entry | None]:
     """Ask in batches, so that no reply holds up either side."""
     entries: dict[str, Entry | None] = {}
-    remaining = iter(entity_ids)
-    while batch := list(islice(remaining, BATCH)):
+    async for batch in in_batches(entity_ids, BATCH):
         entries |= await connection.request(
             "config/entity_registry/get_entries", dict[str, Entry | None], entity_ids=batch
         )
@@ -98,8 +96,7 @@ class Layout:
 
     async def read(self, connection: Connection) -> None:
         listed = await connection.request("config/device_registry/list", list[Raw])
-        devices: list[_Device] = []
-        await take_turns(map(devices.append, map(msgspec.json.Decoder(_Device).decode, listed)))
+        devices = [msgspec.json.decode(each, type=_Device) async for each in paced(listed)]
         areas = await connection.request("config/area_registry/list", list[_Area])
         floors = await connection.request("config/floor_registry/list", list[_Floor])
         names: dict[str | None, str] = {floor.floor_id: floor.name for floor in floors}

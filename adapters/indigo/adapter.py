@@ -20,7 +20,6 @@ from adapters.indigo.devices.catalogue import encode
 from adapters.indigo.devices.thermostats import lacks_unit
 from adapters.indigo.event_log import follow_log
 from adapters.indigo.feeds import Feed, keep_trying, read_one, read_undisplayed
-from adapters.indigo.json_parsing import release_memory
 from adapters.indigo.object_details import ZWAVE, details_of
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, FAMILIES, Family, Raw
 from adapters.indigo.operations import OPERATIONS
@@ -77,7 +76,6 @@ class IndigoAdapter(ServerState):
                 for feed in self._feeds.values():
                     await feed.loading()
                 self.mirror.publish()
-                release_memory()
                 tasks.create_task(keep_trying(partial(follow_log, self.web, self.link, self.zone), poll))
                 tasks.create_task(self._watch_companion())
                 tasks.create_task(self._poll())
@@ -100,7 +98,6 @@ class IndigoAdapter(ServerState):
             with suppress(Unanswered):
                 if turn % intervals.polls_per_listing == 0:
                     await self._read_undisplayed()
-                    release_memory()
                 for obj in self.visible(*FAMILIES.values()):
                     if not obj.live:
                         await read_one(self.web, self.mirror, obj.key)

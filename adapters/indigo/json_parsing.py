@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -45,12 +44,3 @@ def _compact(seen: dict[Any, Any], wanted: Callable[[Raw], bool] | None, table: 
         if type(value) is str:
             table[name] = seen.setdefault(value, value)
     return table
-
-
-def release_memory() -> None:
-    """Hand back the megabytes through which a long list passed. GNU's allocator would keep them for good."""
-    if sys.platform == "linux":
-        import ctypes
-
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            trim(0)

@@ -12,7 +12,7 @@ from adapters.indigo.object_types import AUTOMATIONS, DEVICE, FAMILIES, PAGE, VA
 from adapters.indigo.secret_stripping import clean, is_secret, learn_secrets_of, scrub
 from hub.adapter import Link
 from hub.model import Action, Device, Field, Kind, Report
-from hub.tasks import take_turns
+from hub.tasks import paced
 from hub.text import fold
 
 log = logging.getLogger(__name__)
@@ -89,18 +89,20 @@ class Mirror:
     async def put_all(self, family: Family, raws: Iterable[Any], live: bool) -> None:
         """Replace what the feed reports, or what is polled."""
         absent = {obj.key for obj in self.objects.values() if obj.family is family and obj.live == live}
-        await take_turns(map(absent.discard, (self.put(family, raw, live) for raw in raws)))
-        await take_turns(
-            map(self.remove, (key for key in absent if (obj := self.objects.get(key)) and obj.live == live))
-        )
+        async for raw in paced(raws):
+            absent.discard(self.put(family, raw, live))
+        async for key in paced(absent):
+            if (obj := self.objects.get(key)) and obj.live == live:
+                self.remove(key)
 
     async def put_folders(self, family: Family, raws: Iterable[Any]) -> None:
         folders = {raw["id"]: raw for raw in raws if is_object(raw)}
         if folders != self.folders[family]:
             self.folders[family] = folders
             self._rooms = {fold(str(folder.get("name"))) for folder in self.folders[DEVICE].values()}
-            current = filter(None, map(self.objects.get, list(self.objects)))
-            await take_turns(map(self._announce, (obj for obj in current if family in (obj.family, DEVICE))))
+            async for key in paced(list(self.objects)):
+                if (obj := self.objects.get(key)) and family in (obj.family, DEVICE):
+                    self._announce(obj)
 
     def remove(self, key: str) -> None:
         self._unpublished.pop(key, None)

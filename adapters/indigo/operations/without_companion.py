@@ -9,7 +9,6 @@ from adapters.indigo.companion import PROTECTED_PLUGINS
 from adapters.indigo.devices.profile import owner_props
 from adapters.indigo.event_log import read_time
 from adapters.indigo.feeds import read_one
-from adapters.indigo.mirror import IndigoObject
 from adapters.indigo.object_details import ZWAVE
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, PAGE, VARIABLE, Raw
 from adapters.indigo.operations.table import OPERATIONS, Limit, Offset, Plugin, Target, anything, page, the_target
@@ -20,7 +19,7 @@ from hub.arguments import about
 from hub.errors import ControllerError, Refused, look_up
 from hub.event_log import Level, Line
 from hub.model import Outcome
-from hub.tasks import take_turns
+from hub.tasks import paced
 from hub.text import fold
 from hub.times import parse_moment, stamp
 
@@ -40,8 +39,7 @@ async def list_devices(
 ) -> Raw:
     """List devices by Indigo's own type, plugin or protocol."""
     found = []
-
-    def consider(obj: IndigoObject) -> None:
+    async for obj in paced(server.visible(DEVICE)):
         raw = obj.raw
         row = {
             "type": f"{str(raw.get('class')).removeprefix('indigo.')} {raw.get('deviceTypeId') or ''}".strip(),
@@ -51,8 +49,6 @@ async def list_devices(
         wishes = device_type, plugin, protocol and protocol.replace("-", "")
         if all(fold(wish or "") in fold(fact) for wish, fact in zip(wishes, row.values(), strict=True)):
             found.append(obj.reference | row)
-
-    await take_turns(map(consider, server.visible(DEVICE)))
     return server.redactor().reply(page("devices", found, limit, offset))
 
 
@@ -80,8 +76,7 @@ async def list_control_pages(server: ServerState) -> Raw:
 async def list_zwave_nodes(server: ServerState, limit: Limit = 50, offset: Offset = 0) -> Raw:
     """List Z-Wave nodes with their devices, battery, firmware and neighbours. get_entity has more on each."""
     nodes: defaultdict[str, Raw] = defaultdict(dict)
-
-    def add(obj: IndigoObject) -> None:
+    async for obj in paced(server.visible(DEVICE)):
         if obj.raw.get("protocol") == ZWAVE and (entity := server.link.entity(obj.key)):
             props, node = owner_props(obj.raw), nodes[entity.device.address]
             facts = {
@@ -95,8 +90,6 @@ async def list_zwave_nodes(server: ServerState, limit: Limit = 50, offset: Offse
             }
             node |= {name: fact for name, fact in facts.items() if fact is not None and name not in node}
             node.setdefault("devices", []).append(obj.reference)
-
-    await take_turns(map(add, server.visible(DEVICE)))
     return server.redactor().reply(page("nodes", list(nodes.values()), limit, offset))
 
 
