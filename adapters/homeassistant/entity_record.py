@@ -2,12 +2,13 @@
 
 import asyncio
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from adapters.homeassistant.change_causes import Context
 from adapters.homeassistant.domain_profile import UNAVAILABLE, HassState, Profile, text, texts
 from adapters.homeassistant.domains import DOMAINS
+from adapters.homeassistant.energy_dashboard import Meter
 from adapters.homeassistant.registries import Entry, Layout, Place
 from hub.model import Device, Kind, State
 
@@ -86,9 +87,11 @@ class Record:
             state |= battery.read()
         return state
 
-    def describe(self, layout: Layout, kind: Kind) -> Device:
+    def describe(self, layout: Layout, kind: Kind, by_id: Mapping[str, "Record"]) -> Device:
         entry, profile = self.entry, self.profile
         place = layout.place(entry) if entry else Place()
+        meter = layout.meters.get(self.entity_id, Meter())
+        upstream = by_id.get(meter.included_in or "")
         fields = profile.fields
         for battery in self.batteries:
             fields = fields | battery.profile.fields
@@ -96,7 +99,7 @@ class Record:
             key=self.key,
             name=text(self.now.get("friendly_name")) or self.entity_id.partition(".")[2].replace("_", " "),
             kind=kind,
-            role=profile.role,
+            role=profile.role or meter.role,
             area=text(place.area),
             floor=text(place.floor),
             area_aliases=tuple(filter(None, map(text, place.aliases))),
@@ -107,6 +110,7 @@ class Record:
             model=(text(layout.model(entry)) or "") if entry else "",
             address=self.entity_id,
             hardware=(entry.device_id or "") if entry else "",
+            included_in=upstream.key if upstream else "",
             polled=self.assumed or self.is_group,  # A group is "on" as soon as one member is.
             hidden=self.powers is not None,
             secondary=self.secondary,

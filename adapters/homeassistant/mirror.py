@@ -229,7 +229,7 @@ class Mirror:
         # As a light among lights, a group would bring in a member that a sweep was told to leave out.
         members = map(self.by_id.get, record.contents) if record.is_group else ()
         kind = Kind.GROUP if any(each and not each.secondary for each in members) else record.profile.kind
-        if (device := record.describe(self._layout, kind)) != record.device:
+        if (device := record.describe(self._layout, kind, self.by_id)) != record.device:
             record.device = device
         if kind is Kind.PERSON:
             self._causes.people[text(record.now.get("user_id"))] = record.key

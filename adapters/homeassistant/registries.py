@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from adapters.homeassistant.connection import Connection
+from adapters.homeassistant.energy_dashboard import Meter, read_meters
 from adapters.mqtt_shared.topics import join_ids
 from hub.tasks import in_batches, paced
 
@@ -88,10 +89,11 @@ async def read_entries(connection: Connection, entity_ids: Collection[str]) -> d
 
 
 class Layout:
-    """The devices, areas and floors."""
+    """The devices, areas and floors, and what the meters measure."""
 
     def __init__(self) -> None:
         self.devices: dict[str | None, _Device] = {}
+        self.meters: dict[str | None, Meter] = {}
         self._places: dict[str | None, Place] = {}
 
     async def read(self, connection: Connection) -> None:
@@ -99,6 +101,7 @@ class Layout:
         devices = [msgspec.json.decode(each, type=_Device) async for each in paced(listed)]
         areas = await connection.request("config/area_registry/list", list[_Area])
         floors = await connection.request("config/floor_registry/list", list[_Floor])
+        self.meters = await read_meters(connection)
         names: dict[str | None, str] = {floor.floor_id: floor.name for floor in floors}
         self.devices = {device.id: device for device in devices}
         self._places = {each.area_id: Place(each.name, names.get(each.floor_id), each.aliases) for each in areas}

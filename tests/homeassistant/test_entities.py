@@ -50,6 +50,31 @@ async def test_setpoints_are_converted_both_ways(hass, owner, tmp_path):
             await owner.call("homeassistant.update_entity", "climate.ecobee")
 
 
+async def test_the_energy_dashboard_says_which_meters_add_up(hass, owner, tmp_path):
+    async def read(**kwh):
+        for name, value in kwh.items():
+            await owner.write(f"sensor.{name}", str(value), device_class="energy", unit_of_measurement="kWh")
+
+    await read(bought=100, panels=100, workshop=100, lathe=100)
+    sources = [
+        {"type": "grid", "stat_energy_from": "sensor.bought", "cost_adjustment_day": 0},
+        {"type": "solar", "stat_energy_from": "sensor.panels"},
+    ]
+    devices = [
+        {"stat_consumption": "sensor.workshop"},
+        {"stat_consumption": "sensor.lathe", "included_in_stat": "sensor.workshop"},
+    ]
+    await owner.ask("energy/save_prefs", energy_sources=sources, device_consumption=devices)
+    async with running_home(tmp_path, hass) as home:
+        await read(bought=110, panels=107, workshop=104, lathe=103)
+        await home.shows("sensor.lathe", energy=103)
+        meters = [await home.id(f"sensor.{name}") for name in ("bought", "panels", "workshop", "lathe")]
+
+        whole, part = [await home.call("get_statistics", targets=each, since="1h") for each in ([], meters[1:])]
+
+    assert (whole["total"]["kwh"], part["total"]["kwh"]) == (10, 4)
+
+
 async def test_a_battery_joins_its_device_and_diagnostics_stay_out_of_lists(home, owner):
     await home.shows("sensor.outside_temperature", battery=12)
     assert str((await home.call("get_overview"))["problems"]["low_battery"]).count("Outside Temperature") == 1

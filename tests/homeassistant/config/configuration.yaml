@@ -1,5 +1,6 @@
 homeassistant: {country: DE, unit_system: metric}
 demo:
+energy:
 slow_start:
 
 input_boolean:
