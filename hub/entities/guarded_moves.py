@@ -32,7 +32,7 @@ def towards_rest(entity: Entity, intent: Intent | None) -> bool:
 
 
 def is_guarded(entity: Entity, intent: Intent | None) -> bool:
-    """Say whether this move on the entity itself is guarded, whatever else it may set going."""
+    """Say whether this move on the entity itself is guarded, whatever else it may start."""
     if not (protection := entity.protection):
         return False
     return (protection.always and not (intent and intent.action)) or not towards_rest(entity, intent)

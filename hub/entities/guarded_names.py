@@ -56,7 +56,7 @@ class NameGuards:
 
     def __call__(self, entity_id: str, device: Device, names: tuple[str, ...]) -> tuple[str, bool] | None:
         """Return why a device with these names is guarded, and whether that holds in both directions."""
-        if not _says_too_little(device):
+        if not _is_generic(device):
             return None
         seen = self._seen.get(entity_id)
         if not seen or seen[1] not in _WAYS_IN:
@@ -114,7 +114,7 @@ def _is_garage_opener(words: list[str], device: Device) -> bool:
     return _has_word(_GARAGE, words) and (alone or _has_word(_OPENER, words))
 
 
-def _says_too_little(device: Device) -> bool:
+def _is_generic(device: Device) -> bool:
     """Its platform knows only that it switches, dims, moves or triggers something."""
     if device.kind is Kind.COVER:
         return device.role in (None, Role.BLIND)

@@ -10,11 +10,12 @@ from hub.model import Entity, Kind, Role
 LOW_BATTERY = 20
 STALE_AFTER = 24 * 3600
 SECURITY = ("open", "unlocked", "not_known_to_be_shut")
-"""The problems that are told even while a controller is offline. For the others, it stands for its devices."""
+"""The problems that are reported even while a controller is offline. For the others, it stands for its devices."""
 ALARMS = ("leak", "smoke", "fire", "gas", "carbon_monoxide", "glass_break", "alarm", "tamper")
 _MEASURED = ("temperature", "humidity", "illuminance", "co2")
 """Readings that never stand still for a day. A contact may."""
-_TELLING = frozenset({*ALARMS, "fault", "battery", "battery_low", "open", "locked"})
+_OPENINGS = {*WAYS_IN, Role.WINDOW}
+_JUDGED_FIELDS = frozenset({*ALARMS, "fault", "battery", "battery_low", "open", "locked"})
 
 Finding = tuple[str, dict[str, Any]]
 """A kind of problem, and its details."""
@@ -38,7 +39,7 @@ def row(entity: Entity, details: dict[str, Any]) -> dict[str, Any]:
 
 def findings(entity: Entity) -> tuple[Finding, ...]:
     """Return the problems that follow from an entity's state alone."""
-    if entity.available and _TELLING.isdisjoint(entity.state):
+    if entity.available and _JUDGED_FIELDS.isdisjoint(entity.state):
         return ()
     return *_openings(entity), *_problems(entity)
 
@@ -51,11 +52,6 @@ def can_go_stale(entity: Entity) -> bool:
 def stale(sensors: Iterable[Entity], now: float) -> dict[Entity, dict[str, Any]]:
     since = now - STALE_AFTER
     return {each: {"hours": round((now - each.reported_at) / 3600)} for each in sensors if each.reported_at < since}
-
-
-def is_opening(entity: Entity) -> bool:
-    """Say whether it is a door, a gate or a window, or the contact on one. A blind and a valve are not."""
-    return entity.kind is Kind.SENSOR or entity.role in WAYS_IN or entity.role is Role.WINDOW
 
 
 def is_insecure(entity: Entity) -> bool:
@@ -87,7 +83,7 @@ def _problems(entity: Entity) -> Iterator[Finding]:
 def _openings(entity: Entity) -> Iterator[Finding]:
     """Also for what cannot be reached: "is everything locked?" must not be answered from an old state."""
     state = entity.state
-    if "open" in state and is_opening(entity):
+    if "open" in state and (entity.kind is Kind.SENSOR or entity.role in _OPENINGS):  # A blind or a valve is none.
         problem, shut = "open", None if state["open"] is None else not state["open"]
     elif "locked" in state:
         problem, shut = "unlocked", None if state["locked"] is None else bool(state["locked"])

@@ -1,4 +1,4 @@
-"""What things are called: the platform's word, under what people set through tools, under the config."""
+"""What entities and areas are called. The config wins over tools, and tools win over the platform."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple

@@ -13,7 +13,7 @@ from hub.conditions import SILENT, parse_condition
 from hub.entities.naming import THIS_SITE
 from hub.entities.registry import Registry
 from hub.entities.sites import check_one_home, home_of, split_off_site
-from hub.entities.sweeps import can_do, is_spared_by_label, is_worth_telling, reason_to_spare
+from hub.entities.sweeps import can_do, is_spared_by_label, is_worth_listing, reason_to_spare
 from hub.errors import Refused, look_up, suggest
 from hub.model import Entity, Intent, Kind
 from hub.search import MAX_QUERY_LENGTH, Accept, Resolution, Search
@@ -60,10 +60,10 @@ class Choice(NamedTuple):
 
 
 class _Scope(NamedTuple):
-    pool: Iterable[Entity]
     accept: Accept
     at_home: Accept
     """As `accept`, but only in the caller's own home unless the selector names another."""
+    pool: Iterable[Entity] = ()
 
 
 class Selection:
@@ -76,12 +76,12 @@ class Selection:
 
     def narrow(self, caller: Caller, selector: Selector) -> tuple[Iterable[Entity], Accept]:
         """Return the fewest entities worth looking at, and the test for the selector's parts other than `targets`."""
-        pool, accept, at_home = self._scope(caller, selector)
+        accept, at_home, pool = self._scope(caller, selector)
         if selector.area and at_home is not accept and any(map(at_home, pool)):
             accept = at_home
         if not (selector.exclude or selector.where):
             return pool, accept
-        keep = self._sieve(caller, selector, set(filter(accept, pool)) if selector.exclude else set())
+        keep = self._exclude_and_where(caller, selector, set(filter(accept, pool)) if selector.exclude else set())
         return pool, lambda entity: accept(entity) and keep(entity)
 
     def for_write(self, caller: Caller, selector: Selector, intent: Intent | None = None) -> Iterator[Resolution]:
@@ -93,9 +93,8 @@ class Selection:
             return
         if not (selector.area or selector.kind or selector.controller or selector.tag):
             raise Refused("Say what to act on, with `targets`, `area` or `kind`. No selector never means everything.")
-        if not (
-            entities := [e for e in filter(scope.at_home, scope.pool) if not e.secondary or selector.tag or e.sweep]
-        ):
+        entities = [e for e in filter(scope.at_home, scope.pool) if not e.secondary or selector.tag or e.sweep]
+        if not entities:
             site = next((each.site for each in filter(scope.accept, scope.pool) if each.site), None)
             advice = (
                 f"For another home, give `controller`: '{site}'." if site else "`find_entities` shows what there is."
@@ -107,16 +106,14 @@ class Selection:
         """Return exactly what a command acts on, or refuse."""
         resolutions = list(self.for_write(caller, selector, intent))
         spared = [
-            {
-                each
-                for each in found.entities
-                if found.breadth != "named" and is_spared_by_label(each, text, selector.tag)
-            }
-            for found, text in zip(resolutions, selector.targets or [""], strict=True)
+            {each for each in entities if breadth != "named" and is_spared_by_label(each, text, selector.tag)}
+            for (entities, breadth), text in zip(resolutions, selector.targets or [""], strict=True)
         ]
         if selector.exclude or selector.where:
-            resolutions = [self._opened(caller, each, bool(selector.exclude)) for each in resolutions]
-            keep = self._sieve(caller, selector, {entity for each in resolutions for entity in each.entities})
+            resolutions = [self._as_members(caller, each, bool(selector.exclude)) for each in resolutions]
+            keep = self._exclude_and_where(
+                caller, selector, {entity for each in resolutions for entity in each.entities}
+            )
             resolutions = [each._replace(entities=list(filter(keep, each.entities))) for each in resolutions]
         chosen, left_out = list[tuple[Entity, bool]](), dict[Entity, str]()
         for (entities, breadth), marked in zip(resolutions, spared, strict=True):
@@ -126,7 +123,7 @@ class Selection:
                 swept = reason_to_spare(entity, intent) if breadth == "everything" else None
                 if not (reason := "marked sweep = false" if entity in marked else swept):
                     chosen.append((entity, breadth == "named"))
-                elif is_worth_telling(entity, intent):
+                elif is_worth_listing(entity, intent):
                     left_out[entity] = reason
         able = any(can_do(entity, intent) for entity, _ in chosen) if left_out else chosen
         if not able and (chosen or not (selector.exclude or selector.where)):
@@ -206,8 +203,8 @@ class Selection:
 
         accept = matches if kind or tag or controllers or selector.area else caller.sees
         if controllers or site or not self._registry.naming.sites:
-            return _Scope(pool, accept, accept)
-        return _Scope(pool, accept, partial(_at_site, home_of(caller, self._registry.naming), accept))
+            return _Scope(accept, accept, pool)
+        return _Scope(accept, partial(_at_site, home_of(caller, self._registry.naming), accept), pool)
 
     def _place(self, caller: Caller, text: str) -> tuple[str | None, Mapping[str, Mapping[str, Entity]] | None]:
         """Return the site that a text names, if any, and its areas, or None for the whole of that site."""
@@ -241,7 +238,7 @@ class Selection:
         with suppress(Refused):
             namesakes = self._search.named(target, scope.at_home)
             accept = scope.at_home if namesakes else scope.accept
-            found = self._match(target, _Scope((), able(accept), able(scope.at_home)))
+            found = self._match(target, _Scope(able(accept), able(scope.at_home)))
             if found and found.breadth == "named":
                 return found
         return None
@@ -269,7 +266,7 @@ class Selection:
         elsewhere = self._search.named(target, scope.accept)
         return Resolution(elsewhere, "named") if len(elsewhere) == 1 else None
 
-    def _opened(self, caller: Caller, resolution: Resolution, excluding: bool) -> Resolution:
+    def _as_members(self, caller: Caller, resolution: Resolution, excluding: bool) -> Resolution:
         """Put a named group's members in its place, so that they can be left out one by one."""
         if resolution.breadth != "named":
             return resolution
@@ -292,7 +289,7 @@ class Selection:
                     queue.append(member)
         return found
 
-    def _sieve(self, caller: Caller, selector: Selector, among: set[Entity]) -> Accept:
+    def _exclude_and_where(self, caller: Caller, selector: Selector, among: set[Entity]) -> Accept:
         """Return the test for `exclude` and `where`."""
         if len(selector.exclude) > MAX_EXCLUSIONS:
             raise Refused(f"`exclude` takes at most {MAX_EXCLUSIONS} items. Name an area or a group.")
@@ -307,10 +304,10 @@ class Selection:
         named = self._search.named(text, caller.sees)
         for accept in (among.__contains__, caller.sees):
             with suppress(Refused):
-                named += self._resolve(text, _Scope((), accept, accept)).entities
+                named += self._resolve(text, _Scope(accept, accept)).entities
         if not (found or named):
             with suppress(Refused):  # "Lights" in several areas is too vague to move, but not to leave out.
-                every = self._resolve(f"all {text}", _Scope((), among.__contains__, among.__contains__))
+                every = self._resolve(f"all {text}", _Scope(among.__contains__, among.__contains__))
                 named += every.entities if every.breadth == "kind" else ()
         found.update(among.intersection(named), *(among.intersection(self._within(caller, each)) for each in named))
         if not found:

@@ -50,7 +50,7 @@ def can_do(entity: Entity, intent: Intent) -> bool:
         return True  # The field is there, and planning will say what is wrong with the value.
 
 
-def is_worth_telling(entity: Entity, intent: Intent) -> bool:
+def is_worth_listing(entity: Entity, intent: Intent) -> bool:
     """Nobody expects "everything off" to reach a thermometer or a scene."""
     return entity.kind not in _NOT_DEVICES and can_do(entity, intent)
 

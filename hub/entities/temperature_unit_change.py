@@ -11,6 +11,7 @@ from hub.model import OWN
 from hub.store import Store
 from hub.units import TemperatureUnit
 
+_UNIT = "SELECT body ->> '$' FROM documents WHERE collection = 'home' AND key = 'unit'"
 _HOLDERS = """SELECT collection, body FROM documents
     WHERE collection IN ('timers', 'shows', 'snapshots', 'rules', 'variables')"""
 _CONVERT = """UPDATE history SET value = round({}, 2) WHERE typeof(value) IN ('integer', 'real') AND series IN (
@@ -20,9 +21,7 @@ _INTO = {"F": "value * 1.8 + 32", "C": "(value - 32) / 1.8"}
 
 def adopt_unit(store: Store, registry: Registry, unit: TemperatureUnit) -> None:
     """Convert the history, given the entities as last known. A scene's 21 or a rule's threshold is not guessed at."""
-    [(stored,)] = store.read("SELECT body ->> '$' FROM documents WHERE collection = 'home' AND key = 'unit'") or [
-        ("C",)
-    ]
+    [(stored,)] = store.read(_UNIT) or [("C",)]
     if stored == unit:
         return
     series = [

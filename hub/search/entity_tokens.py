@@ -18,7 +18,7 @@ COLUMNS = ("name", "place", "kind", "tags", "detail")
 _MAX_TEXT_LENGTH = 2000
 
 
-class Source(NamedTuple):
+class Description(NamedTuple):
     """All that a row is made from. State is not among it, so a change of state costs the index nothing."""
 
     names: tuple[str, ...]
@@ -31,7 +31,7 @@ class Source(NamedTuple):
     addresses: tuple[str, ...]
 
     @classmethod
-    def of(cls, entity: Entity, naming: Naming) -> "Source":
+    def of(cls, entity: Entity, naming: Naming) -> "Description":
         device, area = entity.device, naming.area_labels(entity.area_key)
         return cls(
             names=_public(entity.name, *entity.aliases),

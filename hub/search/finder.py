@@ -257,7 +257,7 @@ class Finder:
             for start in range(len(words) - length + 1):
                 if named := self._index.worded(name := " ".join(words[start : start + length])):
                     rest = parse(" ".join(words[:start] + words[start + length :]))
-                    yield _Mention(self._index.bitmap(named), _telling(parse(name)), _telling(rest))
+                    yield _Mention(self._index.bitmap(named), _content_words(parse(name)), _content_words(rest))
 
     async def _all_matches(self, terms: Iterable[Term], far: bool) -> list[Matches]:
         return [self._matches(term, far) async for term in paced(terms)]
@@ -352,5 +352,5 @@ def _asks_for_openings(question: Question) -> bool:
     return len(said) == 1 and bool(said[0].things & OPENINGS and (said[0].plural or question.states))
 
 
-def _telling(terms: Sequence[Term]) -> list[Term]:
+def _content_words(terms: Sequence[Term]) -> list[Term]:
     return [term for term in terms if term.meanings or not term.groups & {"grammar", "states"}]

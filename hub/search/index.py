@@ -19,7 +19,7 @@ from hub.entities.registry import Registry
 from hub.errors import StoreError
 from hub.model import Entity
 from hub.search.bitmaps import Bitmap, bitmap, numbers_in
-from hub.search.entity_tokens import COLUMNS, Source
+from hub.search.entity_tokens import COLUMNS, Description
 from hub.search.lexicon import LANGUAGES
 from hub.search.tokenizer import wording
 from hub.search.vocabulary import Vocabulary
@@ -61,7 +61,7 @@ class Index:
         self._names: list[tuple[str, ...]] = [()]
         self._by_row: dict[int, int] = {}
         self._by_name: dict[str, tuple[int, ...]] = {}
-        self._unread: dict[int, Source] = {}
+        self._unread: dict[int, Description] = {}
         self._unwritten: dict[int, list[str]] = {}
         self._in_memory: defaultdict[_Key, list[int]] = defaultdict(list)
         self._unclaimed: set[int] = set()
@@ -77,7 +77,7 @@ class Index:
             self._vocabulary.add(store.read(_TOKENS))
             self._unclaimed = set(_decoded(store.read(_ROWS)))
         self._rows_since_reading_ahead = len(self._unclaimed)
-        _edition()  # It reads files, which is no work for a request.
+        _code_version()  # It reads files, which is no work for a request.
         registry.described.subscribe(self._note)
         registry.removed.subscribe(self._note)
 
@@ -237,15 +237,16 @@ class Index:
         """Return whether it had a row that no longer describes it."""
         old, row = self._rows[number], 0
         if entity:
-            source = Source.of(entity, self._registry.naming)
-            row = int.from_bytes(blake2b(repr((entity.id, *source)).encode(), digest_size=7, key=_edition()).digest())
+            description = Description.of(entity, self._registry.naming)
+            text = repr((entity.id, *description)).encode()
+            row = int.from_bytes(blake2b(text, digest_size=7, key=_code_version()).digest())
         if row == old:
             return False
         self._rows[number] = row
         if row:
             self._by_row[row] = number
             if row not in self._unclaimed or self._bitmaps:  # Bitmaps gain a member only when its row is read.
-                self._unread[row] = source
+                self._unread[row] = description
             self._unclaimed.discard(row)
         if old:
             self._stale.add(old)
@@ -272,7 +273,7 @@ class Index:
         except StoreError:  # Do without the store, as if nothing had been written yet.
             naming = self._registry.naming
             self._unread = {
-                self._rows[self._numbers[e.id]]: Source.of(e, naming) for e in self.members(self.everyone())
+                self._rows[self._numbers[e.id]]: Description.of(e, naming) for e in self.members(self.everyone())
             }
             self._read()
             return []
@@ -294,7 +295,7 @@ def _decoded(result: Sequence[tuple[str, ...]]) -> list[int]:
 
 
 @cache
-def _edition() -> bytes:
+def _code_version() -> bytes:
     """Return a hash of the words and the code that make tokens, so that an upgrade rewrites the rows unasked."""
     code = [files("hub") / "text.py", *(file for file in files("hub.search").iterdir() if file.name.endswith(".py"))]
     contents = sorted(file.read_bytes() for file in (*code, *LANGUAGES))

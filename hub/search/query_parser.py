@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
+from functools import partial
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
@@ -32,6 +33,9 @@ class StateWord(NamedTuple):
     term: Term
     meaning: str
     wanted: bool
+
+    def applies(self, entity: Entity) -> bool:
+        return not (fields := STATES[self.meaning].fields) or _has_field(frozenset(fields), entity)
 
     def holds(self, entity: Entity) -> bool | None:
         return None if (answer := STATES[self.meaning].holds(entity)) is None else answer is self.wanted
@@ -67,10 +71,7 @@ class Question(NamedTuple):
     def applies(self, also: Iterable[str] = ()) -> Callable[[Entity], bool]:
         """Return the test that one of the state words applies to an entity, or that it has one of these fields."""
         fields = [STATES[state.meaning].fields for state in self.states]
-        if not all(fields):
-            return lambda _: True
-        lacks = frozenset(also).union(*fields).isdisjoint
-        return lambda entity: not (lacks(entity.state) and lacks(entity.device.fields))
+        return partial(_has_field, frozenset(also).union(*fields)) if all(fields) else bool
 
     def verdict(self) -> Callable[[Entity], bool | None]:
         """Return the test for so, not so or unknown. The last state of what cannot be reached answers nothing."""
@@ -81,7 +82,7 @@ class Question(NamedTuple):
     def holds(self, entity: Entity) -> bool | None:
         """Test an entity's last known state by those of the state words that apply to it."""
         every = self.asks is Asks.WHICH and not self.either
-        answers = {each.holds(entity) for each in self.states if every or STATES[each.meaning].applies(entity)}
+        answers = {each.holds(entity) for each in self.states if every or each.applies(entity)}
         return self.either if self.either in answers else None if None in answers else not self.either
 
 
@@ -193,6 +194,10 @@ def _has_relative_clause(terms: Sequence[Term], needed: Sequence[Term]) -> bool:
         "relative" in term.grammar and (before in needed or "all" in before.grammar) and after not in needed
         for before, term, after in zip(terms, terms[1:], terms[2:], strict=False)
     )
+
+
+def _has_field(fields: frozenset[str], entity: Entity) -> bool:
+    return not (fields.isdisjoint(entity.state) and fields.isdisjoint(entity.device.fields))
 
 
 def _has(terms: Sequence[Term], *grammar: str) -> bool:

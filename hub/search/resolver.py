@@ -1,6 +1,7 @@
 """Writes: exactly what a phrase means, or a refusal. Every word must be explained, and no equal may be left over."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from heapq import nsmallest
 from itertools import islice
@@ -19,6 +20,7 @@ from hub.search.terms import parse
 from hub.search.tokenizer import wording
 from hub.tasks import without_pausing
 
+MAX_QUERY_LENGTH = 300
 _MAX_PLACE_WORDS = 6
 _MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
 _GENERIC = {*Kind, "blind"}
@@ -54,42 +56,52 @@ class _Reading(NamedTuple):
 class Resolver:
     """Reads the target of a write: by names, areas and listed words, and never by resemblance."""
 
-    def __init__(self, registry: Registry, index: Index, places: Places, finder: Finder) -> None:
-        self._registry, self._index, self._places, self._finder = registry, index, places, finder
+    def __init__(self, registry: Registry, index: Index) -> None:
+        self._registry, self.index, self._places, self._finder = registry, index, Places(registry), Finder(index)
 
     def named(self, text: str, accept: Accept) -> list[Entity]:
-        """Punctuation counts only where it tells two names apart."""
-        return list(filter(accept, self._index.named(text))) or list(filter(accept, self._index.worded(wording(text))))
+        """Return those with this whole name or alias. Punctuation counts only where it tells two names apart."""
+        exact = list(filter(accept, self.index.named(checked(text))))
+        return exact or list(filter(accept, self.index.worded(wording(text))))
+
+    def resolve(self, text: str, accept: Accept) -> Resolution:
+        """Return exactly what a write may act on, or raise `Refused` with the candidates."""
+        if found := self.match(text, accept):
+            return found
+        raise self.no_match(text, accept)
 
     def match(self, text: str, accept: Accept) -> Resolution | None:
-        """Settings, diagnostics and the hub's rules are no rivals to a device, and are only reached one at a time."""
+        """As `resolve`, but return None where nothing fits. Several that fit equally are still refused."""
 
         def primary(entity: Entity) -> bool:
+            """Settings, diagnostics and the hub's rules are no rivals to a device, and are reached one at a time."""
             is_rule = entity.kind is Kind.AUTOMATION and entity.controller == OWN
             return accept(entity) and not is_rule and (not entity.secondary or bool(entity.sweep))
 
         if named := self.named(text, primary) or self.named(text, accept):
             if len(named) > 1:
-                raise self.refusal(text, "is the name of several entities. Add the area, or give an id.", named)
+                raise _refusal(text, "is the name of several entities. Add the area, or give an id.", named)
             return Resolution(named, "named")
         phrase = read(text)
         placed = self._placed(phrase.words)
         only_a_place = len(placed) == 1 and not placed[0].rest
         if phrase.says_all and (only_a_place or not phrase.words):
-            found = Resolution(self._within(placed[0].areas if placed else (), primary), "everything")
-        elif not (found := self._described(text, phrase, placed, primary)).entities:
-            found = self._described(text, phrase, placed, accept)
-            return found if found.entities and found.breadth == "named" else None
-        return found if found.entities else None
+            entities = self._within(placed[0].areas if placed else (), primary)
+            return Resolution(entities, "everything") if entities else None
+        if found := self._described(text, phrase, placed, primary):
+            return found
+        found = self._described(text, phrase, placed, accept)
+        return found if found and found.breadth == "named" else None
 
     def no_match(self, text: str, accept: Accept) -> Refused:
+        """Return the refusal for a phrase that fits nothing, with what to say instead."""
         if any("except" in term.grammar for term in parse(text)[1:]):
             # The candidates would be the very ones that are not meant.
             return Refused(
                 f"A target holds no exception, and '{text}' does. Put what to leave out in `exclude`, as in "
                 '{"targets": ["all lights"], "exclude": ["hall"]}.'
             )
-        candidates = without_pausing(self._finder.candidates(text, accept))
+        candidates = self.candidates(text, accept)
         if understand(text).states:
             advice = "To select by state, use `where`, as in 'on = true'."
         elif candidates and candidates[0].site:
@@ -103,15 +115,37 @@ class Resolver:
             [entity.brief() for entity in candidates],
         )
 
-    def _described(self, text: str, phrase: Phrase, placed: Sequence[_Reading], accept: Accept) -> Resolution:
+    def candidates(self, text: str, accept: Accept) -> list[Entity]:
+        return without_pausing(self._finder.candidates(checked(text), accept))
+
+    def check_free(self, name: str, accept: Accept, owner: Entity | None = None, area_key: str | None = None) -> None:
+        """Refuse a new name for `owner`, or for a new entity, that already means something else in a command.
+
+        With an `area_key`, namesakes in other areas are allowed. They capture nothing: from then on the bare name is
+        refused, and the name with the area tells them apart.
+        """
+        if name in self._registry.entities:
+            raise Refused(f"'{name}' is an id. Choose another name.")
+        if meant := self.named(name, accept):
+            meant = [other for other in meant if area_key in (None, other.area_key or "")]
+        else:
+            with suppress(Refused):
+                meant = found.entities if (found := self.match(name, accept)) else []
+        if others := [other for other in meant if other is not owner]:
+            raise _refusal(name, "already means something else in a command. Choose another name.", others)
+
+    def areas(self, name: str) -> Mapping[str, Mapping[str, Entity]]:
+        """Return the members of the area, or of each area on the floor, of this name, by area key. No guessing."""
+        areas, key = self._registry.areas, self._registry.naming.area_key(checked(name))
+        return {each: areas[each] for each in ([key] if key in areas else sorted(self._places.areas(read(name).words)))}
+
+    def _described(self, text: str, phrase: Phrase, placed: Sequence[_Reading], accept: Accept) -> Resolution | None:
         anywhere = _Reading((), phrase.words)
         reading = placed[0] if len(placed) == 1 else anywhere
         if not (placed or phrase.says_all):
             crowd = self._holding(anywhere, ("name", "kind"), accept, most=_MAX_RIVALS + 1)
             if len(crowd) > _MAX_RIVALS and _in_several_areas(crowd):
-                raise self.refusal(
-                    text, _SEVERAL_AREAS if any(w.term.plural for w in phrase.words) else _SEVERAL, crowd
-                )
+                raise _refusal(text, _SEVERAL_AREAS if any(w.term.plural for w in phrase.words) else _SEVERAL, crowd)
         members = self._members(text, reading, phrase.says_all, accept)
         # "Kitchen lights" are all of them even if one is named "Lights", but "kitchen spots" may be a name.
         generic = all(word.things & _GENERIC for word in reading.rest)
@@ -120,18 +154,18 @@ class Resolver:
             readings = [each for each in (*placed, anywhere) if each.rest]
             holders = [(each, self._holding(each, ("name", "kind"), accept)) for each in readings]
             if not members and len(crowd := set().union(*(each for _, each in holders))) > _MAX_RIVALS:
-                raise self.refusal(text, _SEVERAL, crowd)
+                raise _refusal(text, _SEVERAL, crowd)
             fits = self._fits(phrase.words, placed, holders)
             if not placed:
                 # "Bedroom lamp" is uncertain while a lamp in "Bedroom 2" could be meant.
                 fits = dict.fromkeys(self._holding(reading, ("name", "kind", "place"), accept), _Fit.PART) | fits
         if members and _Fit.LITERAL not in fits.values():
             if not (reading.areas or phrase.says_all) and _in_several_areas(members):
-                raise self.refusal(text, _SEVERAL_AREAS, members)
+                raise _refusal(text, _SEVERAL_AREAS, members)
             return Resolution(sorted(members, key=listing_order), "kind")
         if len(equals := _best(fits)) > 1:
-            raise self.refusal(text, _SEVERAL, equals)
-        return Resolution(equals, "named")
+            raise _refusal(text, _SEVERAL, equals)
+        return Resolution(equals, "named") if equals else None
 
     def _placed(self, words: Sequence[Word]) -> list[_Reading]:
         """Return the readings with the longest place, said before or after the rest or round it."""
@@ -163,14 +197,14 @@ class Resolver:
                 for each in members
                 if any(not unexplained(further, label) for label in _labels(each, with_tags=True))
             }
-        found = self._index.bitmap(members)
+        found = self.index.bitmap(members)
         for head in heads:
             sorts = [found & self._of_sort(thing) for thing in head.things]
             found = union(sorts)
             if any(sort != found for sort in sorts):  # "Lamps", where not every light is named so.
                 reason = "could mean all of these or only some. Give their kind or ids."
-                raise self.refusal(text, reason, self._index.members(found))
-        return set(self._index.members(found))
+                raise _refusal(text, reason, self.index.members(found))
+        return set(self.index.members(found))
 
     def _fits(
         self, said: Sequence[Word], placed: Sequence[_Reading], holders: Iterable[tuple[_Reading, set[Entity]]]
@@ -181,7 +215,7 @@ class Resolver:
         only_a_place = any(not each.rest for each in placed) or all("places" in word.term.groups for word in said)
         for reading, entities in holders:
             for entity in entities:
-                bit = self._index.bitmap([entity])
+                bit = self.index.bitmap([entity])
                 sorts = {thing for thing, those in of_sort.items() if those & bit}
                 if not reading.areas and all(word.describes(sorts) for word in reading.rest):
                     fit = _Fit.ENOUGH  # No name singles out "the door lock".
@@ -196,29 +230,38 @@ class Resolver:
     ) -> set[Entity]:
         """Return those in the reading's areas that have each of its other words in one of the columns."""
         matches: list[Matches] = [
-            [(1.0, self._index.holding(column, handle)) for column in columns for handle in word.handles]
+            [(1.0, self.index.holding(column, handle)) for column in columns for handle in word.handles]
             + [(1.0, self._of_sort(thing)) for thing in word.things]
             for word in reading.rest
         ]
         if matches and reading.areas:
-            matches.append([(1, self._index.bitmap(self._within(reading.areas, accept)))])
-        return set(islice(filter(accept, self._index.members(in_all(matches))), most)) if matches else set()
+            matches.append([(1, self.index.bitmap(self._within(reading.areas, accept)))])
+        return set(islice(filter(accept, self.index.members(in_all(matches))), most)) if matches else set()
 
     def _of_sort(self, thing: str) -> Bitmap:
         """A thermostat that can also cool is "the heating" only while it is set to heat."""
-        sure = self._index.holding("kind", f"@{thing}")
+        sure = self.index.holding("kind", f"@{thing}")
         if thing != "heater":
             return sure
-        thermostats = self._index.members(self._index.holding("kind", "@climate"))
-        return sure | self._index.bitmap(e for e in thermostats if e.state.get("mode") in ("heat", "program_heat"))
+        thermostats = self.index.members(self.index.holding("kind", "@climate"))
+        return sure | self.index.bitmap(e for e in thermostats if e.state.get("mode") in ("heat", "program_heat"))
 
     def _within(self, areas: Collection[str], accept: Accept) -> list[Entity]:
         pools = [self._registry.areas[key] for key in sorted(areas)] or [self._registry.entities]
         return [entity for pool in pools for entity in pool.values() if accept(entity)]
 
-    def refusal(self, text: str, reason: str, candidates: Iterable[Entity]) -> Refused:
-        listed = nsmallest(MAX_CANDIDATES, candidates, key=listing_order)
-        return Refused(f"'{text}' {reason}", [entity.brief() for entity in listed])
+
+def checked(text: str) -> str:
+    if len(text) > MAX_QUERY_LENGTH:
+        raise Refused(
+            f"A query or a name can be {MAX_QUERY_LENGTH} characters long, and this has {len(text)}. Shorten it."
+        )
+    return text
+
+
+def _refusal(text: str, reason: str, candidates: Iterable[Entity]) -> Refused:
+    listed = nsmallest(MAX_CANDIDATES, candidates, key=listing_order)
+    return Refused(f"'{text}' {reason}", [entity.brief() for entity in listed])
 
 
 def _in_several_areas(entities: Iterable[Entity]) -> bool:

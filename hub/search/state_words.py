@@ -17,10 +17,6 @@ class StateTest(NamedTuple):
     at_rest: bool = False
     """It is how one wants to leave the house, so whoever asks for it is looking for the exceptions."""
 
-    def applies(self, entity: Entity) -> bool:
-        lacks = entity.state.keys().isdisjoint(self.fields) and entity.device.fields.keys().isdisjoint(self.fields)
-        return not (self.fields and lacks)
-
 
 def _flag(wanted: bool, *fields: str, at_rest: bool = False) -> StateTest:
     def holds(entity: Entity) -> bool | None:
