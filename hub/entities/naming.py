@@ -120,8 +120,9 @@ class Naming:
 
 def differing(one: Mapping[str, Settings], other: Mapping[str, Settings]) -> set[str]:
     """Compares by `vars`, which is ten times as quick as a model's own test."""
-    shared = ((key, value, other[key]) for key, value in one.items() if other.get(key, value) is not value)
-    return {key for key, ours, theirs in shared if vars(ours) != vars(theirs)} | (one.keys() ^ other.keys())
+    replaced = [key for key, value in one.items() if other.get(key) is not value]
+    changed = {key for key in replaced if key not in other or vars(one[key]) != vars(other[key])}
+    return changed | (other.keys() - one.keys())
 
 
 def _merged_into(name: str, merged: Mapping[str, str]) -> str:
