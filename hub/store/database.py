@@ -43,6 +43,7 @@ class Database:
                 migrate(self._writer)
                 check_essentials(self._writer)
                 self._reader = connect(self._uri, LOCK_TIMEOUT)
+                self._reader.execute("PRAGMA cache_size = -256")  # KiB. It reads by key, and the system caches too.
             except BaseException:
                 self._writer.close()
                 raise
