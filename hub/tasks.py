@@ -95,10 +95,10 @@ def without_pausing(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def take_turns(steps: Iterable[object]) -> float:
-    """Work through the steps of a long job, with a `pause` after each. Return the seconds of work."""
-    worked, started = 0.0, time.perf_counter()
+    """Work through the steps of a long job, with a `pause` after each. Return the CPU seconds."""
+    worked, started = 0.0, time.thread_time()
     for _ in steps:
-        worked += time.perf_counter() - started
+        worked += time.thread_time() - started
         await pause()
-        started = time.perf_counter()
-    return worked + time.perf_counter() - started
+        started = time.thread_time()
+    return worked + time.thread_time() - started

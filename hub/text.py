@@ -20,4 +20,4 @@ def _fold(name: str) -> str:
     return " ".join(name.lower().split())
 
 
-_remembered = lru_cache(maxsize=4096)(_fold)
+_remembered = lru_cache(maxsize=512)(_fold)

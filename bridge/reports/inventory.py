@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
-from bridge.tools.history import Since, select, window
+from bridge.tools.history import Since, select_entities, window
 from bridge.tools.paging import Offset, page
 from hub.access import Caller, Scope
 from hub.arguments import about
@@ -34,23 +34,25 @@ async def list_inventory(
     """Each entity with its model, address, guard, battery and faults, and how many commands it failed or ignored."""
     start, end = (moment.timestamp() for moment in window(hub, since, until))
     failures = await hub.store.scan(lambda connection: count_failures(connection, (start, end)))
-    return page("entities", select(hub, caller, selector or Selector()), offset, limit, partial(_row, hub, failures))
+    entities = await select_entities(hub, caller, selector or Selector())
+    return page("entities", entities, offset, limit, partial(_row, hub, failures))
 
 
 @OPERATIONS.add(Scope.READ)
 async def list_site_rules(hub: Hub, caller: Caller, site: str) -> Reply:
     """Name the rules that watch or move something at one site or controller."""
-    there = set(select(hub, caller, Selector(controller=site)))
+    there = set(await select_entities(hub, caller, Selector(controller=site)))
 
-    def concerns(entry: Entry) -> bool:
+    async def concerns(entry: Entry) -> bool:
         bound = hub.rules.bind(entry)
         entities = {*bound.named.values(), *filter(None, map(hub.registry.entities.get, bound.subjects()))}
         for step in (step for steps in bound.steps.values() for step in steps):
             with suppress(Refused):
-                entities.update(select(hub, caller, step))
+                entities.update(await select_entities(hub, caller, step))
         return not there.isdisjoint(entities)
 
-    return {"rules": [name for name, entry in hub.rules.repository.visible(caller).items() if concerns(entry)]}
+    rules = list(hub.rules.repository.visible(caller).items())
+    return {"rules": [name for name, entry in rules if await concerns(entry)]}
 
 
 def _row(hub: Hub, failures: dict[str, tuple[int, int]], entity: Entity) -> Reply:

@@ -38,7 +38,7 @@ class CoreTools(Part):
         for module in (entities, commands, history, statistics, audit, labels, scenes, rules, alerts, platform_docs):
             toolbox.add_tools(hub, module.TOOLS)
         toolbox.add_tools(hub.variable_editor, variables.TOOLS)
-        toolbox.add_tools(watch_changes.Recent(hub), watch_changes.TOOLS)
+        toolbox.add_tools(watch_changes.RecentChanges(hub), watch_changes.TOOLS)
         toolbox.add_tools(toolbox, platform_operations.TOOLS)
 
         for module in (entities, timers_and_confirmations, history, inventory, labels, scenes, snapshots):

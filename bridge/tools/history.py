@@ -122,18 +122,6 @@ async def select_entities(hub: Hub, caller: Caller, selector: Selector) -> list[
     return entities
 
 
-def select(hub: Hub, caller: Caller, selector: Selector) -> list[Entity]:
-    """Return what a reading tool is asked about. No selector means all that the caller sees."""
-    if selector == Selector() and not caller.limited:
-        return list(hub.registry.entities.values())
-    pool, accept = hub.selection.narrow(caller, selector)
-    if selector.targets:
-        pool = dict.fromkeys(entity for target in selector.targets for entity in hub.selection.for_read(caller, target))
-    if not (entities := list(filter(accept, pool))) and selector != Selector():
-        raise Refused("Nothing matches that selection. `find_entities` shows what there is.")
-    return entities
-
-
 def window(hub: Hub, since: str, until: str) -> tuple[datetime, datetime]:
     """Read `since` and `until`. The same period in both, such as `last month`, means all of it."""
     now = datetime.fromtimestamp(time.time(), hub.home.timezone)

@@ -18,10 +18,8 @@ OPERATIONS = Operations[Hub]()
 @OPERATIONS.add(Scope.READ)
 async def list_timers(hub: Hub, caller: Caller, target: str | None = None, offset: Offset = 0) -> Reply:
     """The delayed moves, and the leases that will put something back, soonest first and 100 at a time."""
-    timers = list(_visible(hub, caller).values())
-    if target:
-        wanted = {entity.id for entity in hub.selection.for_read(caller, target)}
-        timers = [timer for timer in timers if timer.entity_id in wanted]
+    wanted = {entity.id for entity in await hub.selection.matching(caller, target)} if target else None
+    timers = [timer for timer in _visible(hub, caller).values() if wanted is None or timer.entity_id in wanted]
     return page("timers", timers, offset, 100, partial(_show, hub, caller))
 
 

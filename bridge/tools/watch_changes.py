@@ -17,7 +17,7 @@ from hub.times import stamp
 MAX_KEPT = 5000
 
 
-class Recent:
+class RecentChanges:
     """The latest changes and events, numbered. It costs nothing until somebody first asks."""
 
     def __init__(self, hub: Hub) -> None:
@@ -37,12 +37,12 @@ class Recent:
         self.items.append(item)
 
 
-TOOLS = Operations[Recent]()
+TOOLS = Operations[RecentChanges]()
 
 
 @TOOLS.add(Scope.READ)
 async def watch_changes(
-    recent: Recent,
+    recent: RecentChanges,
     caller: Caller,
     cursor: Annotated[str | None, about("From the last reply. Leave out to begin.")] = None,
     targets: tuple[str, ...] = (),

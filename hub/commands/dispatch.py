@@ -201,6 +201,8 @@ def prepare_operation(
         reply = result if isinstance(result, dict) else {"result": result}
         return reply, str(reply.get("outcome", "done")), {} if controller else _subject(reply)
 
+    if operation.read_only:
+        return Prepared(preview=[], asks=asks, run=run)
     shown = {name: value for name, value in arguments.items() if value is not None}
     preview = {"controller": controller, "operation": operation.name, "arguments": operation.blanked(shown)}
     preview |= {"name": target.name} if target else {}

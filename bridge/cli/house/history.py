@@ -14,7 +14,7 @@ Targets = Annotated[list[str] | None, typer.Argument(help="An id, a name or a ph
 Field = Annotated[str | None, typer.Option(help="Only this field.")]
 By = Annotated[str | None, typer.Option(help="One row for each entity (the default), area, hour, day or month.")]
 _CHANGE_COLUMNS = "at", "name", "area", "field", "from", "to", "cause", "via", "command", "outcome", "likely_cause"
-_FIGURE_COLUMNS = "name", "area", "kwh", "cost", "min", "mean", "max", "seconds_true", "count", "covered"
+_FIGURE_COLUMNS = "name", "area", "kwh", "cost", "min", "mean", "max", "seconds_true", "count", "covered", "included_in"
 
 
 class HistoryOptions(Selection):

@@ -9,7 +9,7 @@ CREATE TABLE periods (
 );
 CREATE INDEX periods_by_end ON periods (level, until);
 
--- The columns are those of `hub.history.figures.Figures`. Nothing thins or drops them.
+-- The columns are those of `hub.history.aggregates.Figures`. Nothing thins or drops them.
 CREATE TABLE statistics (
     period INTEGER NOT NULL,
     series INTEGER NOT NULL,
