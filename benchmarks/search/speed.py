@@ -1,9 +1,8 @@
 """Time inside the process, on a stored index, with the requests of every language."""
 
-import asyncio
-import gc
 import time
-from collections.abc import Callable, Coroutine, Sequence
+import types
+from collections.abc import Callable, Coroutine, Generator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from statistics import median, quantiles
@@ -12,6 +11,7 @@ from typing import Any
 
 from benchmarks.search.homes import estate, furnish, homes
 from benchmarks.search.quality import PlainIndex, anything
+from bridge.cli.running.memory import managed_memory
 from hub.errors import Refused
 from hub.search import Search
 from hub.store import Store
@@ -25,16 +25,16 @@ async def measure(size: int) -> dict[str, object]:
     registry = furnish(estate(size))
     with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
         first = Search(registry, store)
-        gc.freeze()  # As `lintel serve` does once it has started.
-        indexing, indexing_stall = await _held(first.save())
+        async with managed_memory(registry.entities):
+            indexing, indexing_stall = await _held(first.save())
         search = Search(registry, store)
-        restart, restart_stall = await _held(search.save())
-        gc.freeze()
 
         async def first_page(query: str) -> None:
             await (await search.answer(query, anything)).found.first(25, anything)
 
-        first_time = [await _held(first_page(query)) for query in reads]
+        async with managed_memory(registry.entities):
+            restart, restart_stall = await _held(search.save())
+            first_time = [await _held(first_page(query)) for query in reads]
         return {
             "entities": len(registry.entities),
             "index_s": round(indexing / 1000, 2),
@@ -48,16 +48,19 @@ async def measure(size: int) -> dict[str, object]:
         }
 
 
-async def _held(work: Coroutine[Any, Any, None]) -> tuple[float, float]:
-    """Return the ms that it takes, and the most ms of CPU time for which it holds the loop."""
-    started, longest = time.perf_counter(), 0.0
-    task = asyncio.create_task(work)
-    while not task.done():
-        before = time.thread_time()
-        await asyncio.sleep(0)
-        longest = max(longest, time.thread_time() - before)
-    await task
-    return (time.perf_counter() - started) * 1000, longest * 1000
+@types.coroutine
+def _held(work: Coroutine[Any, Any, None]) -> Generator[Any, None, tuple[float, float]]:
+    """Await it, and return the ms that it took, and the ms of CPU time of its longest turn on the loop."""
+    started, turns = time.perf_counter(), []
+    with suppress(StopIteration):
+        while True:
+            before = time.thread_time()
+            try:
+                awaited = work.send(None)
+            finally:
+                turns.append(time.thread_time() - before)
+            yield awaited
+    return (time.perf_counter() - started) * 1000, max(turns) * 1000
 
 
 def _timed(ask: Callable[[str], object], queries: Sequence[str]) -> dict[str, float]:

@@ -33,7 +33,7 @@ _Key = tuple[str, str]
 
 _ROWS_PER_STEP, _ROWS_PER_WRITE = 5, 100
 _MIN_COMMON_ROWS, _MAX_RARE_TOKENS = 100, 300
-_TOKENS = "SELECT col, term FROM search_tokens WHERE term >= '$'"  # Addresses, which begin with #, resemble nothing.
+_TOKENS = "SELECT col, term FROM search_tokens WHERE term >= '$'"  # Not the addresses, which begin with #.
 _COMMON_TOKENS = f"""
     SELECT col, term FROM (SELECT *, sum(doc) OVER (PARTITION BY term) AS total FROM search_tokens WHERE term >= '$')
     WHERE total >= {_MIN_COMMON_ROWS}
@@ -261,11 +261,11 @@ class Index:
             columns, bit = self._unread.pop(row).columns(), 1 << self._by_row[row]
             self._unwritten[row] = [" ".join(tokens) for tokens in columns]
             keys = [(column, token) for column, tokens in zip(COLUMNS, columns, strict=True) for token in tokens]
+            self._vocabulary.add(key for key in keys if key not in self._in_memory)
             for key in keys:
                 self._in_memory[key].append(row)
                 if key in self._bitmaps:
                     self._bitmaps[key] |= bit
-            self._vocabulary.add(key for key in keys if not key[1].startswith("#"))
 
     def _stored(self, key: _Key) -> list[int]:
         try:

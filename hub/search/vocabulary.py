@@ -27,6 +27,8 @@ class Vocabulary:
 
     def add(self, tokens: Iterable[tuple[str, str]]) -> None:
         for column, token in tokens:
+            if token.startswith("#"):  # An address resembles nothing, and there is one for each entity.
+                continue
             if not (columns := self.columns.get(token, ())) and token.isalpha():
                 insort(self._words, token)
                 if not token.isascii():
