@@ -1,8 +1,8 @@
 """What 1,000 rules and 200 formulas add to the cost of an event, and how soon an alert is handed to its channel.
 
 The events are of the sensors that they read. Costs are the hub's CPU time from the controller's socket to
-Mosquitto, and again with MQTT off, with history on; the simulator runs on a thread of its own. Formulas pace
-themselves by the wall clock, so their share is too high on a busy machine.
+Mosquitto, and again with MQTT off, with history on; the simulator runs on a thread of its own. Formulas rest
+by the wall clock, so their share is too high on a busy machine.
 """
 
 import argparse

@@ -1,6 +1,5 @@
 """Saves, switches, tries and deletes rules for a caller, within the caller's rights."""
 
-import asyncio
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
@@ -18,6 +17,7 @@ from hub.rules.repository import CONFIG, Entry, authored
 from hub.rules.rule import Rule
 from hub.rules.steps import check_steps
 from hub.rules.warnings import find_warnings
+from hub.tasks import pause
 from hub.times import parse_duration, parse_moment
 
 DRY_RUN_OVER = "7d"
@@ -94,7 +94,7 @@ async def try_rule(
 
 async def describe(engine: RuleEngine, entry: Entry, with_decisions: bool = False) -> Reply:
     """Return a rule as it was written and as a sentence, with what it matches now and what may be wrong with it."""
-    await asyncio.sleep(0)  # It may look at the whole house, as may what came before.
+    await pause()  # It may look at the whole house, as may what came before.
     rule, context, bound = entry.rule, engine.context, engine.bind(entry)
     off, found = engine.repository.why_off(entry), await current_matches(context, bound)
     found["warnings"] += filter(None, [engine.runner.problem(rule.name)])

@@ -12,9 +12,8 @@ from hub.rules import editing
 from hub.rules.engine import RuleEngine
 from hub.rules.repository import Entry
 from hub.rules.rule import key_of
+from hub.tasks import pause
 from hub.writes import Step, Write
-
-_REPORTS_AT_ONCE = 20
 
 
 class RuleEntities(BuiltinPart):
@@ -46,8 +45,7 @@ class RuleEntities(BuiltinPart):
             else:
                 self._names.pop(key_of(name), None)
                 self.link.remove(key_of(name))
-            if not self._outdated.qsize() % _REPORTS_AT_ONCE:
-                await asyncio.sleep(0)
+            await pause()
 
     def authorise(self, caller: Caller, entity_id: str) -> None:
         if entry := self._entry(entity_id.partition(".")[2]):

@@ -25,6 +25,7 @@ from hub.scenes.entities import Scenes
 from hub.scenes.models import AnySaved, Group, Repeat, SavedMove, Scene, Sequence
 from hub.scenes.steps import GO, Step, TimedStep, check_cues, to_cues
 from hub.search import Search
+from hub.tasks import paced, pause
 from hub.text import fold
 
 S = TypeVar("S", Group, Scene, Sequence)
@@ -83,11 +84,12 @@ class SceneEditor:
             self._commands.check_names(caller, steps)
             seen = [_as_it_is(each) for each in self._leaves(self._ids(caller, captured))]
             moves = [move for move in seen if move.intent]
-            moves += [move for step in steps for move in self._resolve(caller, step)]
+            moves += [move async for step in paced(steps) for move in self._resolve(caller, step)]
             if not moves and (captured or not scene.moves):
                 raise Refused("Give `steps`, or `capture_targets` that can be set and whose state is known.")
             scene = replace(scene, moves=tuple(moves) or scene.moves, area=area or scene.area)
             self._commands.check(caller, scene.moves)
+            await pause()
             left_out = [move.entity_id for move in seen if not move.intent][:MAX_LEFT_OUT]
             return await self._save(caller, key, scene) | ({"left_out": left_out} if left_out else {})
 
