@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from hub.access import Caller
-from hub.adapter import Adapter, Link, Reading
+from hub.adapter import Adapter, Link
 from hub.errors import Refused
 from hub.model import Entity, Intent, Move, Report
 from hub.settings import ControllerSettings
@@ -69,9 +69,6 @@ class BuiltinController(Adapter[ControllerSettings]):
 
     def relations(self, key: str) -> Mapping[str, Sequence[str]]:
         return self._part(key).relations(key)
-
-    async def history(self, key: str, since: float, until: float) -> Sequence[Reading]:
-        return await self._part(key).history(key, since, until)
 
     def _part(self, key: str) -> BuiltinPart:
         if part := self._by_prefix.get(key.partition("-")[0]):

@@ -23,7 +23,7 @@ class Next(Enum):
 
 
 class Missed(NamedTuple):
-    """The move is not made, and the owner is told."""
+    """The move is not made, and that is reported as a problem."""
 
     reason: str
 

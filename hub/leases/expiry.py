@@ -1,4 +1,4 @@
-"""Works off the timers that are due, until the device agrees or the owner has been told why not."""
+"""Works off the timers that are due, until the device agrees or a problem says why not."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
@@ -47,7 +47,7 @@ class _Attempts:
 
 
 class TimerRunner:
-    """Every timer that falls due ends in one of three ways: it is done, a person has taken over, or it is a problem."""
+    """Runs the timers that are due. Each ends in one of three ways: done, taken over by a person, or as a problem."""
 
     def __init__(
         self, timers: Timers, pipeline: Pipeline, registry: Registry, guards: Guards, tokens: Tokens, problems: Problems

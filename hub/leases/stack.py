@@ -19,7 +19,7 @@ _NO_FIELD = frozenset({""})
 
 @dataclass(frozen=True)
 class Stack:
-    """Oldest first. The way back of each lease leads to what showed before it. Pure: each change is a new stack."""
+    """An entity's leases, oldest first. Each leads back to what showed before it. A change makes a new stack."""
 
     entity: Entity
     guards: Guards

@@ -27,11 +27,11 @@ from hub.rules.steps import Steps, steps_for
 from hub.supervisor import CONNECTING
 
 MAX_RUNS_A_MINUTE = 40
-"""For one rule and subject. A loop that passes through a controller's own logic shows only by its pace."""
+"""For one rule and subject. A loop that passes through a controller's own logic shows only by its rate."""
 MAX_RUNS_ON_CHANGES = 600
 """The same for `changed(…)`, which follows each step of a slider."""
 PROBLEM_STANDS_FOR = 600.0
-"""At least, so that a rule which fails every other time is not told each time."""
+"""At least, so that a rule which fails every other time is not reported each time."""
 CONNECT_TIMEOUT = 10.0
 
 Send = Callable[[Caller, Sequence[Order]], Awaitable[Reply | None]]
@@ -45,7 +45,7 @@ class _Record:
 
 
 class ActionRunner:
-    """Runs steps with their author's rights. Whatever it does not carry out becomes a problem, which is told once.
+    """Runs steps with their author's rights. Whatever it does not carry out becomes a problem, reported once.
 
     A move towards off, closed or locked is made all the same, as soon as it can be.
     """
@@ -87,7 +87,7 @@ class ActionRunner:
         most = MAX_RUNS_ON_CHANGES if rule.changes else MAX_RUNS_A_MINUTE
         record = self._records.setdefault(rule.name, _Record())
         starts = record.starts.setdefault(f"{key} {trigger.subject}", deque(maxlen=most))
-        # `on_clear` may well be set off by the rule's own `then`.
+        # `on_clear` may well be triggered by the rule's own `then`.
         if (link := rule.name if key != "on_clear" else f"{rule.name} (on_clear)") in chain:
             self._stop_loop(rule, " → ".join((*chain[chain.index(link) :], link)))
         elif len(starts) == most and now - starts[0] < 60:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from hub.access import Caller
@@ -38,7 +38,7 @@ class Phase(StrEnum):
 
 
 ACTIVE = (Phase.FIRING, Phase.SNOOZED, Phase.ACKNOWLEDGED, Phase.RECOVERED)
-_TIMES = ("since", "fired_at", "told_at", "snoozed_until", "cleared_at", "recovered_at")
+_TIMES = ("since", "fired_at", "notified_at", "snoozed_until", "cleared_at", "recovered_at")
 
 
 class Alert(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -54,8 +54,8 @@ class Alert(Struct, frozen=True, kw_only=True, omit_defaults=True):
     since: float
     notice: Notice | None = None
     fired_at: float = 0
-    told_at: float = 0
-    told: tuple[str, ...] = ()
+    notified_at: float = field(default=0, name="told_at")
+    notified: tuple[str, ...] = field(default=(), name="told")
     """The channels that have had it, so that one which is added or made anew gets it too."""
     escalated: bool = False
     snoozed_until: float = 0
@@ -95,10 +95,10 @@ class Alerts:
             if not (bound and bound.rule.raises_alerts and bound.rule.when == alert.when):
                 self._drop(alert)
                 continue
-            if (told := self._existing(alert.told)) == alert.told:
+            if (notified := self._existing(alert.notified)) == alert.notified:
                 self._arm(alert)
             else:
-                self._keep(replace(alert, told=told))
+                self._put(replace(alert, notified=notified))
             if alert.phase is not Phase.CLEARED and alert.recovered_at is None:
                 bound.matches.setdefault(alert.subject, Match(alert.since, met=alert.phase in ACTIVE))
 
@@ -116,9 +116,9 @@ class Alerts:
             if match is None:
                 self._notifier.silence(alert.id)
             if match and alert.recovered_at and alert.phase is Phase.ACKNOWLEDGED:
-                self._keep(self._fired(bound, _unanswered(alert, recovered_at=None), unseen, flapping=True))
+                self._put(self._fired(bound, _unanswered(alert, recovered_at=None), unseen, flapping=True))
             elif match or alert.flapping:
-                self._keep(replace(alert, recovered_at=None if match else alert.recovered_at or now))
+                self._put(replace(alert, recovered_at=None if match else alert.recovered_at or now))
             else:
                 self._clear(bound, alert)
         elif match:
@@ -134,9 +134,9 @@ class Alerts:
                 cleared_at=cleared_at,
             )
             flapping = cleared_at is not None and now - cleared_at < self.settle
-            self._keep(self._fired(bound, alert, unseen, flapping) if match.met else alert)
+            self._put(self._fired(bound, alert, unseen, flapping) if match.met else alert)
         elif alert and alert.cleared_at:
-            self._keep(replace(alert, phase=Phase.CLEARED))
+            self._put(replace(alert, phase=Phase.CLEARED))
         elif alert:
             self._drop(alert)
 
@@ -159,11 +159,11 @@ class Alerts:
             return self._clear(bound, replace(alert, answered_by=caller.label))
         phase, until = (Phase.ACKNOWLEDGED, 0) if snooze is None else (Phase.SNOOZED, self._context.now() + snooze)
         self._notifier.silence(alert.id)
-        return self._keep(replace(alert, phase=phase, snoozed_until=until, answered_by=caller.label))
+        return self._put(replace(alert, phase=phase, snoozed_until=until, answered_by=caller.label))
 
     def reopen(self, alert: Alert) -> Alert:
         """Take an acknowledgement or a snooze back. Its reminders and its escalation go on."""
-        return self._keep(_unanswered(alert))
+        return self._put(_unanswered(alert))
 
     def listed(self, caller: Caller | None, phases: Iterable[Phase] = ACTIVE) -> list[Alert]:
         """Return those that a caller may see, or for None all that are not hidden: most pressing first."""
@@ -209,13 +209,13 @@ class Alerts:
         reveals_more = bool(bound.quoted) or not {SUMMARY, "rule"}.isdisjoint(fields_of(rule.message))
         about = alert.entities[0] if len(alert.entities) == 1 and not reveals_more else None
         self._context.recorder.note_alert(about, f"{rule.name}: {notice.body}")
-        return replace(alert, told_at=now, told=self._existing(rule.notify), reveals_more=reveals_more)
+        return replace(alert, notified_at=now, notified=self._existing(rule.notify), reveals_more=reveals_more)
 
     def _clear(self, bound: BoundRule, alert: Alert) -> Alert:
         if bound.rule.all_clear:
             notice = compose(self._context, bound, Trigger(alert.subject), alert.since, Occasion.ALL_CLEAR)
             self._notifier.send(replace(notice, alert=alert.id), _audience(bound.rule, alert))
-        return self._keep(replace(alert, phase=Phase.CLEARED, cleared_at=self._context.now(), recovered_at=None))
+        return self._put(replace(alert, phase=Phase.CLEARED, cleared_at=self._context.now(), recovered_at=None))
 
     def _arm(self, alert: Alert) -> None:
         bound = self._in_force(alert.rule) if alert.phase in ACTIVE else None
@@ -227,11 +227,11 @@ class Alerts:
             return {"clear": alert.recovered_at + self.settle}
         if alert.phase is not Phase.FIRING:
             return {"remind": alert.snoozed_until} if alert.phase is Phase.SNOOZED else {}
-        deadlines = {"remind": alert.told_at + rule.remind} if rule.remind else {}
+        deadlines = {"remind": alert.notified_at + rule.remind} if rule.remind else {}
         if rule.escalate_after is not None and not alert.escalated:
             deadlines["escalate"] = alert.fired_at + rule.escalate_after
-        if not set(self._existing(rule.notify)).issubset(alert.told):
-            deadlines["tell"] = 0
+        if not set(self._existing(rule.notify)).issubset(alert.notified):
+            deadlines["notify"] = 0
         return deadlines
 
     def _run_due(self, alert: Alert) -> None:
@@ -253,14 +253,14 @@ class Alerts:
         if "escalate" in due:
             alert, channels = replace(alert, escalated=True), list(bound.rule.escalate_to)
         if "remind" in due:
-            alert = _unanswered(alert, told_at=now)
+            alert = _unanswered(alert, notified_at=now)
             channels = _audience(bound.rule, alert)
         if self._visible(alert, None):
             self._notifier.send(again, channels)
-            self._notifier.send(first, [each for each in bound.rule.notify if each not in (*alert.told, *channels)])
-        self._keep(replace(alert, told=self._existing((*alert.told, *channels, *bound.rule.notify))))
+            self._notifier.send(first, [each for each in bound.rule.notify if each not in (*alert.notified, *channels)])
+        self._put(replace(alert, notified=self._existing((*alert.notified, *channels, *bound.rule.notify))))
 
-    def _keep(self, alert: Alert) -> Alert:
+    def _put(self, alert: Alert) -> Alert:
         self._all[alert.id] = alert
         self.by_rule.setdefault(alert.rule, set()).add(alert.id)
         self._scheduler.within(self.publish, _PUBLISH_WITHIN, self.publish)
@@ -280,7 +280,7 @@ class Alerts:
     def shift(self, seconds: float) -> None:
         """A snooze lasts as long as it was given, whatever the clock is set to."""
         for alert in list(self._all.values()):
-            self._keep(replace(alert, **{name: at + seconds for name in _TIMES if (at := getattr(alert, name))}))
+            self._put(replace(alert, **{name: at + seconds for name in _TIMES if (at := getattr(alert, name))}))
 
     def _visible(self, alert: Alert, caller: Caller | None) -> bool:
         entities = [self._context.registry.entities.get(each) for each in alert.entities]

@@ -103,7 +103,7 @@ class BoundRule:
     def subjects(self) -> Iterator[str]:
         return filter(self.has_subject, self.candidates())
 
-    def to_sweep(self) -> list[str]:
+    def to_test(self) -> list[str]:
         """Return all of which it keeps something in mind between events, or may have to."""
         if self.rule.momentary and not self.rule.arming:
             return []

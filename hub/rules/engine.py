@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 SHORT_OUTAGE = 60.0
 """After a longer one, silence is counted afresh."""
-TELL_LOSS_AFTER = 5.0
+REPORT_LOSS_AFTER = 5.0
 _RULES_AT_ONCE = 10
 
 
@@ -144,7 +144,7 @@ class RuleEngine:
         evaluator.leases.release_unwanted(kept_before)
         self._times.add(bound, at_start)
         self._attach(bound)
-        evaluator.sweep(bound)
+        evaluator.test_all(bound)
         evaluator.saved.save(bound)
 
     def _retire(self, bound: BoundRule) -> None:
@@ -184,7 +184,7 @@ class RuleEngine:
                 bound.bind()
                 self._attach(bound)
                 yield
-                yield from self._evaluator.sweep_in_steps(bound, bound.to_sweep())
+                yield from self._evaluator.test_in_steps(bound, bound.to_test())
 
     def _attach(self, bound: BoundRule) -> None:
         """Take up what a rule's names and selection mean now."""
@@ -202,7 +202,7 @@ class RuleEngine:
         if missing:
             causes = " ".join(dict.fromkeys(map(str, missing[:3])))
             text = f"The rule '{rule.name}' lacks a device. {causes} Edit the rule, and name the device that is meant."
-            context.problems.report(_loss(rule), text, tell_after=TELL_LOSS_AFTER)
+            context.problems.report(_loss(rule), text, tell_after=REPORT_LOSS_AFTER)
         elif not bound.unresolved:
             context.problems.settle(_loss(rule))
         if all(status.online for status in context.registry.controllers.values()):
@@ -260,7 +260,7 @@ class RuleEngine:
                 if name in bound.controllers:
                     self._evaluator.test(bound, Trigger(name), live=bool(before and before.online))
                 if bound.fields & OUTAGE_FIELDS and bound.named:
-                    self._evaluator.sweep(bound)
+                    self._evaluator.test_all(bound)
 
         # A moment later, by when a controller that was taken out of the config is gone rather than offline.
         self._scheduler.after(status, 0, test)

@@ -59,25 +59,25 @@ class Evaluator:
             self._scheduler.cancel((bound, subject, "for"))
 
     def withdraw(self, bound: BoundRule, subject: str) -> None:
-        """Drop a match whose subject is gone. Nobody knows that it is over, so nothing is told and nothing runs."""
+        """Drop a match whose subject is gone. Nobody knows that it is over, so nothing is sent and nothing runs."""
         del bound.matches[subject]
         self._scheduler.cancel((bound, subject, "for"))
         self.alerts.withdraw(bound.rule.name, subject)
         self._keep(bound, Trigger(subject), Timing.UNSEEN)
         self.saved.save(bound)
 
-    def sweep(self, bound: BoundRule, live: bool = False) -> None:
+    def test_all(self, bound: BoundRule, live: bool = False) -> None:
         """Test all of a rule's subjects. A rule may test the whole house, and events must not wait for that."""
-        subjects = bound.to_sweep()
-        self._test_all(bound, subjects[:_TESTS_AT_ONCE], live)
+        subjects = bound.to_test()
+        self._test_each(bound, subjects[:_TESTS_AT_ONCE], live)
         if rest := subjects[_TESTS_AT_ONCE:]:
-            self._context.tasks.spawn(take_turns(self.sweep_in_steps(bound, rest, live)))
+            self._context.tasks.spawn(take_turns(self.test_in_steps(bound, rest, live)))
 
-    def sweep_in_steps(self, bound: BoundRule, subjects: Sequence[str], live: bool = False) -> Iterator[None]:
+    def test_in_steps(self, bound: BoundRule, subjects: Sequence[str], live: bool = False) -> Iterator[None]:
         for first in range(0, len(subjects), _TESTS_IN_A_STEP):
             yield
             if self._in_force(bound.rule.name) is bound:
-                self._test_all(bound, subjects[first : first + _TESTS_IN_A_STEP], live)
+                self._test_each(bound, subjects[first : first + _TESTS_IN_A_STEP], live)
 
     def test(self, bound: BoundRule, trigger: Trigger, live: bool = False) -> None:
         """Test a condition that lasts. `live` says that the hub sees the cause of this test as it happens."""
@@ -129,7 +129,7 @@ class Evaluator:
         if met and self._in_force(bound.rule.name) is bound:
             self._fire(bound, met, self.now(), timing)
 
-    def _test_all(self, bound: BoundRule, subjects: Iterable[str], live: bool) -> None:
+    def _test_each(self, bound: BoundRule, subjects: Iterable[str], live: bool) -> None:
         # Between a jump of the wall clock and its discovery, every device would seem to have fallen silent.
         if not bound.rule.silences or abs(self._context.now() - self.now()) < LATE_AFTER:
             for subject in subjects:

@@ -19,22 +19,22 @@ class RuleIndex:
     def __init__(self) -> None:
         self._by_field: dict[str, dict[str, tuple[BoundRule, ...]]] = {}
         self._placed: dict[BoundRule, dict[str, set[str]]] = {}
-        self._calm: dict[str, tuple[str, float, float]] = {}
+        self._idle_ranges: dict[str, tuple[str, float, float]] = {}
         """By entity: a field, and the bounds between which every rule on it stays false."""
 
     def concerned_by(self, change: Change) -> list[BoundRule]:
         """Return the rules that a change may move on. Most changes are a number within its limits, and cost least."""
         entity, changed = change.entity, change.changed
-        if (calm := self._calm.get(entity.id)) and len(changed) == 1:
-            field, low, high = calm
+        if (idle_range := self._idle_ranges.get(entity.id)) and len(changed) == 1:
+            field, low, high = idle_range
             if isinstance(value := changed.get(field), (float, int)) and low < value < high:
                 return []
         if not (found := self.find(entity.id, changed)):
             return found
-        self._calm.pop(entity.id, None)
+        self._idle_ranges.pop(entity.id, None)
         concerned = [bound for bound in dict.fromkeys(found) if not bound.stays_idle(entity)]
         if not concerned and len(changed) == 1 and (bounds := _bounds(found, field := next(iter(changed)))):
-            self._calm[entity.id] = field, *bounds
+            self._idle_ranges[entity.id] = field, *bounds
         return concerned
 
     def find(self, entity_id: str, fields: Iterable[str]) -> list[BoundRule]:
@@ -50,7 +50,7 @@ class RuleIndex:
         if (awaited := _awaited(bound)) == self._placed.get(bound):
             return
         self.remove(bound)
-        self._calm.clear()
+        self._idle_ranges.clear()
         self._placed[bound], alone = awaited, (bound,)
         for field, entity_ids in awaited.items():
             by_entity = self._by_field.setdefault(field, {})

@@ -59,7 +59,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 class Presence:
-    """Each period is one command with a `duration`, so its end is owed like any other, and yields to people.
+    """Replays each period as a command with a `duration`, so its end is owed like any other, and yields to people.
 
     A period begins only at its own time, so a restart starts nothing, and only on what is off or open.
     """

@@ -13,7 +13,7 @@ _WINDOW, _SCHEDULE, _SILENCE = "window", "schedule", "silence"
 
 
 class RuleScheduler:
-    """Goes by the wall clock, also when that is set. No scheduled run is made twice."""
+    """Plans each rule's times by the wall clock, also when that is set. No scheduled run is made twice."""
 
     def __init__(self, context: RuleContext, evaluator: Evaluator) -> None:
         self._context = context
@@ -28,7 +28,7 @@ class RuleScheduler:
         # The rule may have been edited while the hub was stopped.
         if schedule and planned and schedule.next_run(planned - 1, home) == planned <= self._context.now():
             self._context.tasks.spawn(self._run_missed(bound, planned))
-        self._plan_window(bound, sweep=False)
+        self._plan_window(bound, retest=False)
         self._plan_run(bound)
         self._plan_silence_check(bound)
 
@@ -46,16 +46,16 @@ class RuleScheduler:
         if jump < -SMALL_CLOCK_STEP:
             self._last_due.clear()
 
-    def _plan_window(self, bound: BoundRule, due: float | None = None, sweep: bool = True) -> None:
+    def _plan_window(self, bound: BoundRule, due: float | None = None, retest: bool = True) -> None:
         if window := bound.rule.window:
             now, home = self._context.now(), self._context.home
             was, bound.in_window = bound.in_window, window.holds(now, home)
             edge = window.next_edge(now, home)
             self._scheduler.at((bound, _WINDOW), edge, partial(self._plan_window, bound, edge))
-            if sweep and was != bound.in_window:
+            if retest and was != bound.in_window:
                 if not (live := due is not None and now - due < LATE_AFTER):
                     bound.idle -= bound.blocked  # It did not open in the course of the day, so nothing has happened.
-                self._evaluator.sweep(bound, live)
+                self._evaluator.test_all(bound, live)
 
     def _plan_run(self, bound: BoundRule) -> None:
         if schedule := bound.rule.schedule:
@@ -80,10 +80,10 @@ class RuleScheduler:
             bound.in_window = bound.rule.window.holds(due, self._context.home)
         self._evaluator.occur(bound, map(Trigger, bound.subjects()), timing)
 
-    def _plan_silence_check(self, bound: BoundRule, sweep: bool = False) -> None:
+    def _plan_silence_check(self, bound: BoundRule, retest: bool = False) -> None:
         """Nothing announces a silence, nor a device that repeats itself, so these are looked for."""
         if silences := bound.rule.silences:
-            again = partial(self._plan_silence_check, bound, sweep=True)
+            again = partial(self._plan_silence_check, bound, retest=True)
             self._scheduler.after((bound, _SILENCE), min(max(min(silences) / 10, 0.1), 30), again)
-            if sweep:
-                self._evaluator.sweep(bound, live=True)
+            if retest:
+                self._evaluator.test_all(bound, live=True)

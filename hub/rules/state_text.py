@@ -105,8 +105,8 @@ def summary(entities: Iterable[Entity], controllers: Mapping[str, bool], now: fl
     lines = {label: list(map(_finding, found[key])) for key, label in _FINDINGS.items() if found.get(key)}
     if offline := [name for name, online in controllers.items() if not online]:
         lines["Offline"] = offline
-    told = "\n".join(f"{label}: {listing(names)}." for label, names in lines.items())
-    return told or "Nothing is open, unlocked, faulty or low."
+    text = "\n".join(f"{label}: {listing(names)}." for label, names in lines.items())
+    return text or "Nothing is open, unlocked, faulty or low."
 
 
 def _finding(found: Mapping[str, Any]) -> str:

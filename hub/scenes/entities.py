@@ -27,7 +27,7 @@ _SECONDS_PER_MEMBER = 2e-4  # A large group waits a little, so that a burst from
 
 
 class Scenes(BuiltinPart):
-    """A group or a scene is opened into its members' moves, so their guards and their controllers' `writes` hold."""
+    """The adapter for what is saved. It opens a group or scene into moves, so members' guards and `writes` hold."""
 
     prefixes = ("group", "scene", "sequence")
 
@@ -65,11 +65,11 @@ class Scenes(BuiltinPart):
         self._index()
         self.link.report(self._report(key))
         # Whether it, and whatever holds it, is guarded may have changed, though no description has.
-        outer = [key]
-        while outer:
-            for each in outer:
-                self.link.republish(each)
-            outer = self.repository.holders(map(self.link.entity_id, outer))
+        affected = [key]
+        while outer := set(self.repository.holders(map(self.link.entity_id, affected))).difference(affected):
+            affected += outer
+        for each in affected:
+            self.link.republish(each)
         return self._registry.everything[entity_id]
 
     async def delete(self, key: str) -> None:

@@ -18,7 +18,7 @@ from hub.store import Documents
 
 
 class SceneRepository:
-    """Holds them by key. None contains itself, however deeply."""
+    """The groups, scenes and sequences by key. None contains itself, however deeply."""
 
     def __init__(self, link: Link, registry: Registry, commands: CommandService) -> None:
         self._link = link

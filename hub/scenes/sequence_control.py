@@ -51,7 +51,7 @@ def fields_of(sequence: Sequence) -> Mapping[str, Field]:
 
 
 class Playback:
-    """While a sequence that holds something guarded plays, only its starter or an admin can change its course."""
+    """The sequences that are playing. Only its starter or an admin steers one that holds something guarded."""
 
     def __init__(self, link: Link, repository: SceneRepository, commands: CommandService, audit: Audit) -> None:
         self._link = link

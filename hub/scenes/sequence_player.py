@@ -25,7 +25,7 @@ STALLED_AFTER = 5.0
 
 @dataclass(eq=False)
 class Player:
-    """Keeps a position in the sequence's own time, which runs at its tempo, so that lateness never adds up."""
+    """One run of a sequence. It goes by the sequence's own time, at its tempo, so that lateness never adds up."""
 
     commands: CommandService
     audit: Audit

@@ -32,7 +32,7 @@ class Snapshot(msgspec.Struct, frozen=True):
 
 
 class Snapshots:
-    """A token that is limited to a part of the house has names of its own, and learns no others."""
+    """The saved snapshots. A token that is limited to a part of the house has names of its own, and sees no others."""
 
     def __init__(self, store: Store, registry: Registry, selection: Selection, commands: CommandService) -> None:
         self._stored = store.documents("snapshots", Snapshot)

@@ -24,7 +24,7 @@ MAX_REST = 1.0
 
 
 class Calculator:
-    """A change is only noted, however many formulas read it. Each is worked out later, after those that it reads.
+    """Works out each formula after those that it reads. A change itself is only noted, however many read it.
 
     After each round it rests forty times as long as it worked, so that changes which come close together share one.
     """

@@ -23,7 +23,7 @@ from hub.variables.repository import Record
 
 
 class VariableEditor:
-    """Only a variable's author or an admin changes its definition, since their rules may rest on what it means."""
+    """Edits definitions. Only a variable's author or an admin may, since their rules may rest on what it means."""
 
     def __init__(
         self, variables: Variables, registry: Registry, selection: Selection, search: Search, editing: asyncio.Lock

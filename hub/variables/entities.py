@@ -19,7 +19,7 @@ from hub.writes import Step, Verdict, Write
 
 
 class Variables(BuiltinPart):
-    """A value is stored before its command is answered. A derived variable is read-only, and null while unknown."""
+    """The adapter for variables. A value is stored before its command is answered; a formula's is read-only."""
 
     prefixes = (PREFIX,)
 

@@ -25,7 +25,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class VariableRepository:
-    """The config wins over a saved variable of the same key. An unchanged definition stays the same object."""
+    """The definitions by key. The config's win over saved ones, and one that is unchanged stays the same object."""
 
     def __init__(self, store: Store) -> None:
         self._records = store.documents("variables", Record)
