@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
@@ -51,7 +52,7 @@ class RuleEngine:
         self._statuses: dict[str, Status] = {}
         self._listening: dict[str, float] = {}
         self._reloading: dict[str, None] = {}
-        self._outdated = asyncio.Event()
+        self._outdated, self._connected = asyncio.Event(), asyncio.Event()
         registry = context.registry
         self._subscriptions = [
             registry.changed.subscribe(self._on_change),
@@ -173,10 +174,14 @@ class RuleEngine:
     async def _follow_house(self) -> None:
         while await self._outdated.wait():
             self._outdated.clear()
+            self._connected.clear()
             spent = await take_turns(self._bind_again())
             self.alerts.publish()
-            # However often devices are described anew, this takes a small share of the time.
-            await asyncio.sleep(min(spent * 4, 1))
+            # However often devices are described anew, this takes a small share of the time. But a controller that
+            # connects ends the rest, since no rule acts on a device that it has not been bound to.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(spent * 4, 1)):
+                    await self._connected.wait()
 
     def _bind_again(self) -> Iterator[None]:
         for name in list(self.in_force):
@@ -252,6 +257,7 @@ class RuleEngine:
         self._statuses[name] = status
         if status.online:
             self._outdated.set()
+            self._connected.set()
             if name not in self._listening or (before and status.since - before.since > SHORT_OUTAGE):
                 self._listening[name] = status.since
 

@@ -2,9 +2,12 @@
 
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 
+from hub.rules import engine
+from hub.tasks import take_turns
 from tests.rules.virtual_home import on_virtual_time
 from tests.support.house import ToolError
 
@@ -162,3 +165,15 @@ async def test_a_snapshot_does_not_switch_a_rule_off_for_good(virtual):
         await home.wait("2m")
         await home.operate("restore_snapshot", name="Evening")
         assert (await home.rule("Cold"))["enabled"]
+
+
+@on_virtual_time()
+async def test_a_controllers_first_devices_are_watched_at_once_however_slow_binding_was(virtual):
+    async def slowly(steps):
+        return await take_turns(steps) + 10
+
+    virtual.connects_in = {"villa": 2.9, "annex": 2.5}
+    with patch.object(engine, "take_turns", slowly):
+        async with virtual.running(COLD) as home:
+            await home.change("Outdoor Temperature", temperature=-3)
+            assert home.writes == [("Heater", {"on": True})]

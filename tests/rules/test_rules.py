@@ -101,7 +101,7 @@ async def test_two_rules_that_undo_each_other_are_stopped_and_reported(home):
         assert len(home.sim.writes) == 2
 
 
-async def test_a_loop_through_the_controllers_own_logic_is_stopped_by_its_pace(home):
+async def test_a_loop_through_the_controllers_own_logic_is_stopped_by_its_rate(home):
     rule = {
         "name": "Echo",
         "when": "open",
