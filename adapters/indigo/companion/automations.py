@@ -1,6 +1,6 @@
 """What triggers, schedules and action groups contain.
 
-Only undocumented requests to the server say. Its database file has the same records, but is saved minutes late.
+They come from undocumented requests to the server. Its database file has them too, but is saved minutes late.
 """
 
 import hashlib

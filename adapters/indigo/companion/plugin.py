@@ -33,6 +33,8 @@ def answer(host: Host, secret: str, body: str) -> dict[str, Any]:
 
 def plugin_class(indigo: Any, secret: str) -> type:
     class Plugin(indigo.PluginBase):  # type: ignore[misc]
+        """Answers Lintel's requests, and keeps the triggers that listen for its event."""
+
         def __init__(self, *arguments: Any, **keywords: Any) -> None:
             super().__init__(*arguments, **keywords)
             self.host = Host(indigo)
