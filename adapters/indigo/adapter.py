@@ -75,7 +75,7 @@ class IndigoAdapter(ServerState):
                     tasks.create_task(keep_trying(feed.run, poll))
                 for feed in self._feeds.values():
                     await feed.loading()
-                self.mirror.publish()
+                await self.mirror.publish()
                 tasks.create_task(keep_trying(partial(follow_log, self.web, self.link, self.zone), poll))
                 tasks.create_task(self._watch_companion())
                 tasks.create_task(self._poll())

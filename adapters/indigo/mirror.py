@@ -18,6 +18,7 @@ from hub.text import fold
 log = logging.getLogger(__name__)
 
 MAX_SHAPES = 500
+_ENTITY_FAMILIES = (DEVICE, VARIABLE, *AUTOMATIONS)
 _Shape = tuple[Profile, dict[str, Field], dict[str, Action]]
 _UNREADABLE = Profile(Kind.OTHER, {})
 ODD_DATA = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -64,16 +65,21 @@ class Mirror:
         self.published = False
         """False while a connection is still loading, when nothing is reported."""
         self.automations_added = 0
-        self._unpublished: dict[str, Report] = {}
+        self._described: dict[IndigoObject, Report] = {}
+        """For the snapshot that is being made, unless they have changed since."""
         self._rooms: set[str] = set()
         self._shapes: dict[object, _Shape] = {}
 
     def of(self, *families: Family) -> list[IndigoObject]:
         return [obj for obj in self.objects.values() if obj.family in families]
 
-    def publish(self) -> None:
-        reports, self._unpublished = self._unpublished, {}
-        self._link.snapshot(reports.values())
+    async def publish(self) -> None:
+        """Describe nothing before all has loaded: one object's secret has to be blanked in the others."""
+        self._described = {}
+        async for obj in paced(self.of(*_ENTITY_FAMILIES)):
+            self._described[obj] = self._describe(obj)
+        described, self._described = self._described, {}
+        self._link.snapshot(described.get(obj) or self._describe(obj) for obj in self.of(*_ENTITY_FAMILIES))
         self.published = True
 
     def put(self, family: Family, raw: Any, live: bool) -> str:
@@ -105,7 +111,6 @@ class Mirror:
                     self._announce(obj)
 
     def remove(self, key: str) -> None:
-        self._unpublished.pop(key, None)
         if self.objects.pop(key, None) and self.published:
             self._link.remove(key)
 
@@ -134,12 +139,9 @@ class Mirror:
 
     def _announce(self, obj: IndigoObject) -> None:
         learn_secrets_of(obj.family, obj.raw)
-        if obj.family is PAGE:
-            return
-        if self.published:
+        self._described.pop(obj, None)
+        if self.published and obj.family is not PAGE:
             self._link.report(self._describe(obj))
-        else:
-            self._unpublished[obj.key] = self._describe(obj)
 
     def _describe(self, obj: IndigoObject) -> Report:
         family, raw = obj.family, obj.raw

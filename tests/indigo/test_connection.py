@@ -242,6 +242,15 @@ async def test_a_patch_to_one_devices_settings_leaves_those_of_its_likes_alone(t
         assert (entities["mac.1"].kind, entities["mac.2"].kind) == ("lock", "switch")
 
 
+async def test_a_secret_is_blanked_in_an_object_that_is_listed_before_it(tmp_path):
+    objects = [
+        make.relay(1, "Pump", description="Log in with LEAK-77-of-a-later-one"),
+        make.relay(2, "Camera", props={"password": "LEAK-77-of-a-later-one"}),
+    ]
+    async with indigo_house(tmp_path, objects) as (_, house):
+        assert house.hub.registry.entities["mac.1"].notes == "Log in with [secret]"
+
+
 async def test_setup_is_told_what_to_ask_and_where_the_answer_goes(tmp_path):
     objects = [make.thermostat(1, "Bare", unit=""), make.thermostat(2, "Clear"), make.action_group(3, "Bedtime")]
     async with indigo_house(tmp_path, objects) as (sim, house):
