@@ -142,15 +142,6 @@ class Selection:
             raise Refused(f"'{target}' means several entities. Name one.", [each.brief() for each in entities[:10]])
         return entities[0]
 
-    def for_read(self, caller: Caller, target: str) -> list[Entity]:
-        """Return what a target names for certain, or else every match."""
-        try:
-            return self._resolve(target, self._scope(caller, Selector())).entities
-        except Refused:
-            if found := self._search.find(target, caller.sees):
-                return found
-            raise
-
     async def matching(self, caller: Caller, target: str) -> list[Entity]:
         """Return what a target of a read names for certain, or else every match."""
         try:

@@ -59,9 +59,11 @@ class Index:
         self._entities: list[Entity | None] = [None]
         self._rows = [0]
         self._names: list[tuple[str, ...]] = [()]
+        """These three are by number: the entity while it is listed, its row's id, and its keys in `_by_name`."""
         self._by_row: dict[int, int] = {}
         self._by_name: dict[str, tuple[int, ...]] = {}
         self._unread: dict[int, Description] = {}
+        """New rows, until they are split into tokens. From then until they are stored, they are in the next two."""
         self._unwritten: dict[int, list[str]] = {}
         self._in_memory: defaultdict[_Key, list[int]] = defaultdict(list)
         self._unclaimed: set[int] = set()
