@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from typing import Annotated, NamedTuple
 
@@ -16,7 +16,7 @@ from hub.entities.sites import check_one_home, home_of, split_off_site
 from hub.entities.sweeps import can_do, is_spared_by_label, is_worth_listing, reason_to_spare
 from hub.errors import Refused, look_up, suggest
 from hub.model import Entity, Intent, Kind
-from hub.search import MAX_QUERY_LENGTH, Accept, Resolution, Search
+from hub.search import MAX_QUERY_LENGTH, Accept, Resolution, Search, TooVague
 from hub.settings import Words
 from hub.tasks import BATCH, in_batches
 from hub.text import fold
@@ -215,8 +215,8 @@ class Selection:
             found = self._resolve(target, scope)
             if not intent or found.breadth != "named" or can_do(found.entities[0], intent):
                 return found
-        except Refused:
-            if intent and (able := self._only_able(target, scope, intent)):
+        except Refused as refusal:
+            if intent and not isinstance(refusal, TooVague) and (able := self._only_able(target, scope, intent)):
                 return able
             raise
         able = self._only_able(target, scope, intent)
@@ -224,7 +224,7 @@ class Selection:
 
     def _only_able(self, target: str, scope: _Scope, intent: Intent) -> Resolution | None:
         def able(accept: Accept) -> Accept:
-            return lambda entity: accept(entity) and can_do(entity, intent)
+            return cache(lambda entity: accept(entity) and can_do(entity, intent))
 
         with suppress(Refused):
             namesakes = self._search.named(target, scope.at_home)

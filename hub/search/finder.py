@@ -26,7 +26,7 @@ _NAME_ALONE, _NAME_WITH_AREA = 20.0, 10.0
 _IN_STATE, _NUMBERED, _SAME_WORD, _WHOLE_NAME = 0.6, 0.5, 0.04, 0.02
 _ALARMED = 5.0
 _MAX_NAME_WORDS = 8
-_MAX_NEAR, _MAX_COMPARED = 5, 300
+_MAX_NEAR, _MAX_NEAR_WORDS, _MAX_COMPARED = 5, 6, 300
 _SECURITY_WORDS = {"open", "closed", "locked", "unlocked"}
 _NOT_DEVICES = {Kind.AUTOMATION, Kind.SCENE, Kind.SEQUENCE, Kind.VARIABLE}
 
@@ -96,7 +96,7 @@ class Finder:
     async def answer(self, query: str, accept: Accept) -> Answer:
         where, question = self._index.where, understand(query)
         exact = [found for each in self._exact(query) if (found := await where(each, accept))]
-        asked, mentions = question.needed, list(self._mentions(query))
+        asked, mentions = question.needed, [each async for each in paced(self._mentions(query))]
         if question.asks in (Asks.ALL, Asks.ANY):
             question = await self._widened(question, accept)
         hits, ratings = 0, list[Matches]()
@@ -126,9 +126,9 @@ class Finder:
         return Answer(Ranking(self._index, [*exact, *_ranked(hits, ratings), within]))
 
     async def near(self, query: str, accept: Accept) -> list[Entity]:
-        """Return those that match most of the query, and its rarest words."""
+        """Return those that match most of the query's first words, and the rarest of them."""
         rated: list[Matches] = []
-        for matches in await self._all_matches(understand(query).needed, far=True):
+        for matches in await self._all_matches(understand(query).needed[:_MAX_NEAR_WORDS], far=True):
             rarity = 1 + 1 / (1 + sum(entities.bit_count() for _, entities in matches))
             rated.append([(weight + rarity, entities) for weight, entities in matches])
         found: list[Entity] = []
@@ -140,7 +140,7 @@ class Finder:
     async def candidates(self, phrase: str, accept: Accept) -> list[Entity]:
         """Return a few that a refused phrase may have meant, at a cost that does not grow with the house."""
         question = understand(phrase)
-        if question.needed and not question.states:
+        if 0 < len(question.needed) <= _MAX_NEAR_WORDS and not question.states:
             is_narrow = in_all(await self._all_matches(question.needed, far=False)).bit_count() <= _MAX_COMPARED
             if is_narrow and (found := (await self.answer(phrase, accept)).found):
                 return await found.first(MAX_CANDIDATES, accept)

@@ -48,8 +48,9 @@ class Places:
             self._revision = self._registry.revision
             self._changed |= self._of_area.keys() - self._registry.areas.keys()
         without_pausing(self.catch_up())
-        filed = (self._by_handle.get(handle, {}) for word in said for handle in word.handles)
-        possible = [place for places in filed for place in places.values()]
+        handles = {handle for word in said for handle in word.handles}
+        filed = (place for handle in handles for place in self._by_handle.get(handle, {}).values())
+        possible = [place for place in filed if not any(handles.isdisjoint(word.handles) for word in place.words)]
         meant = [place for place in possible if _is_said(place, said, literally=False)]
         named = (
             [place for place in meant if _is_said(place, said, literally=True)]

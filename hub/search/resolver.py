@@ -23,6 +23,7 @@ from hub.tasks import without_pausing
 MAX_QUERY_LENGTH = 300
 _MAX_PLACE_WORDS = 6
 _MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
+_MAX_CROWD = 500
 _GENERIC = {*Kind, "blind"}
 _SEVERAL = "fits several entities. Give an id, add the area, or use the plural or 'all' for all of them."
 _SEVERAL_AREAS = "fits entities in several areas. Add the area, or say 'all'."
@@ -34,6 +35,10 @@ class Resolution(NamedTuple):
     entities: list[Entity]
     breadth: Literal["named", "kind", "everything"]
     """One entity by its name; all of a kind ("kitchen lights"); or all there is ("everything upstairs")."""
+
+
+class TooVague(Refused):
+    """A target that so many entities fit that it would hold the loop to ask which of them can do the move."""
 
 
 class _Fit(IntEnum):
@@ -143,9 +148,10 @@ class Resolver:
         anywhere = _Reading((), phrase.words)
         reading = placed[0] if len(placed) == 1 else anywhere
         if not (placed or phrase.says_all):
-            crowd = self._holding(anywhere, ("name", "kind"), accept, most=_MAX_RIVALS + 1)
+            crowd = self._holding(anywhere, ("name", "kind"), accept, most=_MAX_CROWD + 1)
             if len(crowd) > _MAX_RIVALS and _in_several_areas(crowd):
-                raise _refusal(text, _SEVERAL_AREAS if any(w.term.plural for w in phrase.words) else _SEVERAL, crowd)
+                reason = _SEVERAL_AREAS if any(word.term.plural for word in phrase.words) else _SEVERAL
+                raise _refusal(text, reason, crowd, TooVague if len(crowd) > _MAX_CROWD else Refused)
         members = self._members(text, reading, phrase.says_all, accept)
         # "Kitchen lights" are all of them even if one is named "Lights", but "kitchen spots" may be a name.
         generic = all(word.things & _GENERIC for word in reading.rest)
@@ -259,9 +265,9 @@ def checked(text: str) -> str:
     return text
 
 
-def _refusal(text: str, reason: str, candidates: Iterable[Entity]) -> Refused:
+def _refusal(text: str, reason: str, candidates: Iterable[Entity], error: type[Refused] = Refused) -> Refused:
     listed = nsmallest(MAX_CANDIDATES, candidates, key=listing_order)
-    return Refused(f"'{text}' {reason}", [entity.brief() for entity in listed])
+    return error(f"'{text}' {reason}", [entity.brief() for entity in listed])
 
 
 def _in_several_areas(entities: Iterable[Entity]) -> bool:

@@ -6,10 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.search.homes import furnish
+from hub.access import Caller, Scope, Source
 from hub.entities.naming import Naming
+from hub.entities.selection import Selection, Selector
 from hub.errors import Refused, StoreError
 from hub.metrics import Metrics
-from hub.model import Device, Kind, Report
+from hub.model import Device, Intent, Kind, Report
 from hub.search import Search
 from hub.secrets import remember_secret
 from hub.settings import AreaSettings
@@ -167,6 +169,17 @@ def test_a_plural_that_a_crowd_shares_is_refused_unless_it_is_in_one_area(store)
     describe(registry, "last", "Wall Spot", "Hall")
     with pytest.raises(Refused, match="several areas"):
         search.resolve("spots", anything)
+
+
+def test_a_word_that_hundreds_share_is_refused_without_asking_each_what_it_can_do(store, monkeypatch):
+    registry = furnish({f"Room {n}": {str(n): f"temperature: Probe {n}"} for n in range(600)})
+    selection = Selection(registry, Search(registry, store), lambda group: ())
+    monkeypatch.setattr("hub.entities.selection.can_do", lambda *_: pytest.fail("asked"))
+    caller = Caller(name="owner", source=Source.CLI, scope=Scope.ADMIN)
+
+    with pytest.raises(Refused, match="several entities") as refused:
+        selection.choose(caller, Selector(targets=("probe",)), Intent({"on": True}))
+    assert len(refused.value.candidates) == 10
 
 
 AREAS = st.sampled_from(["Kitchen", "Hall", "Guest Room"])
