@@ -121,7 +121,7 @@ function overview({ total, rows, currency, note }, name, start, end) {
     h(
       "div",
       { class: "board" },
-      figure("Used", sayEnergy(total.kwh)),
+      figure("Metered", sayEnergy(total.kwh)),
       total.cost != null && figure("Cost", money(total.cost, currency)),
     ),
     chart({
