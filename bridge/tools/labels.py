@@ -112,6 +112,7 @@ async def edit_area(
         if "aliases" in changes:
             _check_guards(hub, caller, (entity for each in (key, *merged) for entity in areas[each].values()))
         await hub.labels.label_area(names[key], AreaSettings(**changes))
+    await hub.search.index.catch_up()  # Or the next command would have to, all at once.
     return _area(hub, caller, key, names[key])
 
 
