@@ -60,14 +60,14 @@ async def event_cost(hub, sim, far_loop, events):
 
 def time_snapshots(adapter):
     """Return a list that gets the moment each snapshot arrived, and how long it held up the loop."""
-    spans, apply = [], adapter._inventory.on_snapshot
+    spans, apply = [], adapter._mirror.on_snapshot
 
     def timed(reply):
         arrived, cpu = time.perf_counter(), time.thread_time()
         apply(reply)
         spans.append((arrived, time.thread_time() - cpu))
 
-    adapter._inventory.on_snapshot = timed
+    adapter._mirror.on_snapshot = timed
     return spans
 
 

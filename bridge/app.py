@@ -12,7 +12,7 @@ from bridge.config.paths import config_files
 from bridge.http.api import Api
 from bridge.http.authentication import Authenticator
 from bridge.http.server import bind, local_url, serving
-from bridge.interface import Part, Wiring
+from bridge.interface import Interface, Wiring
 from bridge.mcp.endpoint import McpEndpoint
 from bridge.metrics import Prometheus
 from bridge.mqtt.lifecycle import MqttBridge
@@ -30,18 +30,18 @@ from hub.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
-PARTS: Sequence[type[Part]] = (CoreTools, NotificationService, MqttBridge, Api, Prometheus, McpEndpoint, Page)
+INTERFACES: Sequence[type[Interface]] = (CoreTools, NotificationService, MqttBridge, Api, Prometheus, McpEndpoint, Page)
 CONFIG_CHECK = 0.5
 
 
 class Application:
-    """The running parts, and the config that is in force. A new config is taken up whole or not at all."""
+    """The running interfaces, and the config that is in force. A new config is taken up whole or not at all."""
 
     def __init__(self, url: str, config: Config, wiring: Wiring) -> None:
         self.url = url
         self.config = config
         self.wiring = wiring
-        self.parts = [part(wiring, config) for part in PARTS]
+        self.interfaces = [interface(wiring, config) for interface in INTERFACES]
         self._read = _fingerprint(config.path)
         self._reloading = asyncio.Lock()
         wiring.toolbox.add_operations(self, OPERATIONS)
@@ -75,8 +75,8 @@ class Application:
 
     async def _apply(self, config: Config) -> None:
         await self.wiring.hub.reconfigure(config.setup)
-        for part in self.parts:
-            await part.reconfigure(config)
+        for interface in self.interfaces:
+            await interface.reconfigure(config)
 
     async def follow_config(self) -> None:
         seen = self._read
@@ -112,13 +112,13 @@ async def running(config: Config) -> AsyncIterator[Application]:
         wiring = Wiring(hub, Toolbox(hub), Authenticator(hub.tokens))
         app = Application(local_url(listener), config, wiring)
         hub.start()
-        for part in app.parts:
-            stack.push_async_callback(part.stop)
-            await part.start()
-        routes = [route for part in app.parts for route in part.routes]
+        for interface in app.interfaces:
+            stack.push_async_callback(interface.stop)
+            await interface.start()
+        routes = [route for interface in app.interfaces for route in interface.routes]
         await stack.enter_async_context(serving(listener, routes, lambda: hub.home))
-        for part in app.parts:
-            stack.callback(part.hang_up)
+        for interface in app.interfaces:
+            stack.callback(interface.hang_up)
         with suppress(OSError):  # On a full disk the command line cannot find us, but the house still works.
             if announce:
                 announce(Running(app.url, wiring.authenticator.owner_token, os.getpid()))

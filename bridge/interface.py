@@ -1,4 +1,4 @@
-"""What the application is made of, besides the hub."""
+"""The base class of the hub's interfaces: MCP, MQTT, the page, notifications and so on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,14 +13,14 @@ from hub.core import Hub
 
 @dataclass(frozen=True)
 class Wiring:
-    """What every part is given."""
+    """What every interface is given."""
 
     hub: Hub
     toolbox: Toolbox
     authenticator: Authenticator
 
 
-class Part:
+class Interface:
     """Constructed before the hub connects, with no I/O but reading the store: the time to subscribe and add tools."""
 
     routes: Sequence[BaseRoute] = ()

@@ -10,12 +10,12 @@ from starlette.routing import Route
 
 from bridge.config.loading import Config
 from bridge.http.api import unauthorised
-from bridge.interface import Part, Wiring
+from bridge.interface import Interface, Wiring
 from hub.access import Source
 from hub.metrics import BUCKETS
 
 
-class Prometheus(Part):
+class Prometheus(Interface):
     """The route `/metrics`."""
 
     def __init__(self, wiring: Wiring, config: Config) -> None:

@@ -8,6 +8,8 @@ from hub.model import Move, Outcome, State
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
+    """One frame of a write."""
+
     frame: Any
     """Whatever the adapter's `send` takes. Previews show it, so it must encode as JSON and hold no secret."""
     pause: float = 0
@@ -15,7 +17,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 
 class Reach(Struct, frozen=True):
-    """What else a write or an operation sets going on the controller. The hub judges guards by it."""
+    """What else a write or an operation starts on the controller. The hub judges guards by it."""
 
     moves: tuple[Move, ...] = ()
     opaque: bool = False
@@ -25,6 +27,8 @@ class Reach(Struct, frozen=True):
 
 
 class Write(Struct, frozen=True, kw_only=True):
+    """The frames that carry out an intent, and how to tell that they worked."""
+
     steps: tuple[Step, ...] = ()
     """Sent in order. No other write to the entity comes between them."""
     expect: State | None = None

@@ -34,10 +34,10 @@ class LarnitechAdapter(Client):
 
     async def run(self) -> None:
         self._site.paused = self._paused
-        inventory = self._inventory
-        inventory.live = False
+        mirror = self._mirror
+        mirror.live = False
         async with (
-            connected(self.settings, inventory.on_event, inventory.on_damage) as connection,
+            connected(self.settings, mirror.on_event, mirror.on_damage) as connection,
             asyncio.TaskGroup() as tasks,
         ):
             self._connection = connection
@@ -100,34 +100,34 @@ class LarnitechAdapter(Client):
                 self._site.project = project
 
     async def _take_snapshot(self) -> None:
-        self._inventory.expect_snapshot()
-        reply = await self._request({"request": "get-devices", **DETAILED}, self._inventory.on_snapshot)
-        if not self._inventory.live:
+        self._mirror.expect_snapshot()
+        reply = await self._request({"request": "get-devices", **DETAILED}, self._mirror.on_snapshot)
+        if not self._mirror.live:
             raise Offline(f"it sent no devices: {complaint(reply) or 'the list was empty'}")
 
     async def _keep_alive(self) -> None:
         """idle-close: it drops a client that asks nothing. The reply's timeout is also the test of life."""
         while True:
             await asyncio.sleep(self.settings.tested_every)
-            await self._read(next(iter(self._inventory.widgets)))
+            await self._read(next(iter(self._mirror.widgets)))
 
     async def _keep_current(self) -> None:
         """No event announces a new, renamed or removed device, nor a key that has vanished."""
-        inventory, clock = self._inventory, asyncio.get_running_loop().time
+        mirror, clock = self._mirror, asyncio.get_running_loop().time
         taken, gap = clock(), SNAPSHOT_GAP
         while True:
-            inventory.needs_reading.clear()
-            due = taken + (min(gap, self.settings.resync) if inventory.incomplete else self.settings.resync)
+            mirror.needs_reading.clear()
+            due = taken + (min(gap, self.settings.resync) if mirror.incomplete else self.settings.resync)
             if (started := clock()) >= due:
-                known = set(inventory.widgets)
+                known = set(mirror.widgets)
                 await self._take_snapshot()
-                if inventory.widgets.keys() - known:
+                if mirror.widgets.keys() - known:
                     await self._synchronise()  # The subscription may not cover what was added since.
                 taken = clock()
                 gap = max(SNAPSHOT_GAP, 10 * (taken - started))  # Writes wait while a snapshot is on its way.
-            elif inventory.to_reread:
-                await self._read(inventory.to_reread.pop())
+            elif mirror.to_reread:
+                await self._read(mirror.to_reread.pop())
             else:
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(due):
-                        await inventory.needs_reading.wait()
+                        await mirror.needs_reading.wait()

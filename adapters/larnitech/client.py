@@ -7,7 +7,7 @@ from typing import Any
 
 from adapters.larnitech.connection import Connection, Handler
 from adapters.larnitech.frames import DETAILED, Message, complaint, entries
-from adapters.larnitech.mirror import Inventory
+from adapters.larnitech.mirror import Mirror
 from adapters.larnitech.settings import LarnitechSettings
 from adapters.larnitech.widget import Site, Widget
 from hub.access import Caller
@@ -21,7 +21,7 @@ class Client(Adapter[LarnitechSettings]):
     def __init__(self, settings: LarnitechSettings, link: Link) -> None:
         super().__init__(settings, link)
         self._site = Site(link.home.temperature_unit, settings.motion_threshold)
-        self._inventory = Inventory(link, self._site)
+        self._mirror = Mirror(link, self._site)
         self._connection: Connection | None = None
 
     @cached_property
@@ -47,11 +47,11 @@ class Client(Adapter[LarnitechSettings]):
         await self._read(key.replace("-", ":"))
 
     def details(self, key: str) -> Mapping[str, Any]:
-        widget = self._inventory.widgets.get(key.replace("-", ":"))
+        widget = self._mirror.widgets.get(key.replace("-", ":"))
         return widget.details() if widget else {}
 
     def widget(self, key: str) -> Widget:
-        if not (widget := self._inventory.widgets.get(key.replace("-", ":"))):
+        if not (widget := self._mirror.widgets.get(key.replace("-", ":"))):
             raise Refused(f"{self.link.name} has not described {self.link.entity_id(key)}. Is it online?")
         return widget
 
@@ -61,4 +61,4 @@ class Client(Adapter[LarnitechSettings]):
         return await self._connection.request(body, apply, within)
 
     async def _read(self, addr: str) -> None:
-        await self._request({"request": "status-get", "addr": addr, **DETAILED}, self._inventory.on_status)
+        await self._request({"request": "status-get", "addr": addr, **DETAILED}, self._mirror.on_status)

@@ -14,7 +14,7 @@ from hub.model import Report
 MAX_UNKNOWN = 1000
 
 
-class Inventory:
+class Mirror:
     """Holds the widgets, and tells the link of each change."""
 
     def __init__(self, link: Link, site: Site) -> None:

@@ -11,14 +11,14 @@ from starlette.routing import Route
 from bridge.config.emergency_stop import stop_writes
 from bridge.config.loading import Config
 from bridge.http.authentication import UNAUTHORISED
-from bridge.interface import Part, Wiring
+from bridge.interface import Interface, Wiring
 from bridge.tools.rate_limits import TooOften
 from bridge.tools.toolbox import Answer, Toolbox, failure
 from hub.access import Caller, Scope, Source
 from hub.errors import Forbidden, Refused
 
 
-class Api(Part):
+class Api(Interface):
     """The routes under `/api`, and `/health`."""
 
     def __init__(self, wiring: Wiring, config: Config) -> None:

@@ -1,4 +1,8 @@
-"""A limit on the time that a request takes to arrive. Uvicorn has none, so stalled ones would crowd out others."""
+"""A limit on the time that a request takes to arrive. Uvicorn has none, so stalled ones would crowd out others.
+
+Uvicorn takes a protocol class, but does not document its methods. So it is pinned, and tests/mcp/test_limits.py fails if
+they change.
+"""
 
 import asyncio
 
@@ -7,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 ARRIVE_WITHIN = 30.0
 
 
-class ImpatientProtocol(HttpToolsProtocol):
+class RequestTimeoutProtocol(HttpToolsProtocol):
     """Uvicorn's HTTP, which closes a connection whose request stalls."""
 
     _deadline: asyncio.TimerHandle | None = None

@@ -14,7 +14,7 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bridge.http.origin_check import OriginCheck
-from bridge.http.request_timeout import ImpatientProtocol
+from bridge.http.request_timeout import RequestTimeoutProtocol
 from hub.errors import SetupError
 from hub.settings import HubSettings, split_address
 
@@ -71,7 +71,7 @@ async def serving(
     app = OriginCheck(_limited(routes), home)
     config = uvicorn.Config(
         app,
-        http=ImpatientProtocol,
+        http=RequestTimeoutProtocol,
         ws="none",
         lifespan="off",
         log_config=None,

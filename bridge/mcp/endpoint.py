@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from bridge.config.loading import Config
 from bridge.http.authentication import UNAUTHORISED
-from bridge.interface import Part, Wiring
+from bridge.interface import Interface, Wiring
 from bridge.mcp.oauth import OAuthSwitch
 from bridge.mcp.prompts import INSTRUCTIONS, Prompts
 from bridge.mcp.resources import Resources
@@ -24,7 +24,7 @@ from bridge.tools.toolbox import Toolbox
 from hub.access import Source
 
 
-class McpEndpoint(Part):
+class McpEndpoint(Interface):
     """Serves `/mcp` to callers with a token, with or without sessions."""
 
     def __init__(self, wiring: Wiring, config: Config) -> None:

@@ -5,15 +5,15 @@ from contextlib import AsyncExitStack
 from adapters.mqtt_shared.connection import Shortcut
 from bridge.config.loading import Config
 from bridge.http.server import bind, local_url
-from bridge.interface import Part, Wiring
+from bridge.interface import Interface, Wiring
 from bridge.mqtt.client import MqttClient
 from bridge.mqtt.settings import MqttSettings
 from hub.errors import SetupError
 from hub.tasks import Tasks
 
 
-class MqttBridge(Part):
-    """The MQTT client and the embedded broker, as a part of the application."""
+class MqttBridge(Interface):
+    """The MQTT client and the embedded broker."""
 
     def __init__(self, wiring: Wiring, config: Config) -> None:
         super().__init__(wiring, config)

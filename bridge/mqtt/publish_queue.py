@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 Job = Callable[[str], object]
 
 
-class Outbox:
+class PublishQueue:
     """Jobs in order, each at most once, run at the broker's pace."""
 
     def __init__(self, connection: Connection) -> None:

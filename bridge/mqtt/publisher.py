@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from adapters.mqtt_shared.connection import MAX_WAITING, Connection
 from adapters.mqtt_shared.payloads import MOUNT, Info, Site, to_json
 from adapters.mqtt_shared.topics import OFFLINE, ONLINE, Topics
-from bridge.mqtt.publish_queue import Outbox
+from bridge.mqtt.publish_queue import PublishQueue
 from hub.core import Hub
 from hub.entities.registry import Status
 from hub.model import Change, Entity
@@ -17,7 +17,7 @@ COLLAPSE_FROM = MAX_WAITING // 2
 class Publisher:
     """Sends each change at once, or only the latest state while the broker is behind."""
 
-    def __init__(self, hub: Hub, topics: Topics, connection: Connection, queue: Outbox) -> None:
+    def __init__(self, hub: Hub, topics: Topics, connection: Connection, queue: PublishQueue) -> None:
         self._hub = hub
         self._registry = hub.registry
         self._topics = topics

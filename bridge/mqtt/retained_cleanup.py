@@ -18,7 +18,7 @@ from adapters.mqtt_shared.connecting import connected
 from adapters.mqtt_shared.connection import Connection
 from adapters.mqtt_shared.topics import Topics
 from bridge.mqtt.discovery.announcer import Announcer
-from bridge.mqtt.publish_queue import Outbox
+from bridge.mqtt.publish_queue import PublishQueue
 from bridge.mqtt.settings import MqttSettings
 from hub.core import Hub
 from hub.entities.registry import Status
@@ -34,7 +34,7 @@ class RetainedCleanup:
     """Never clears a topic that an offline controller may yet turn out to have."""
 
     def __init__(
-        self, hub: Hub, settings: MqttSettings, connection: Connection, queue: Outbox, announcer: Announcer
+        self, hub: Hub, settings: MqttSettings, connection: Connection, queue: PublishQueue, announcer: Announcer
     ) -> None:
         self._hub = hub
         self._registry = hub.registry

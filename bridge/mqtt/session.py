@@ -14,7 +14,7 @@ from adapters.mqtt_shared.payloads import Answer, Happening, to_json
 from adapters.mqtt_shared.topics import Topics
 from bridge.mqtt.discovery.announcer import Announcer
 from bridge.mqtt.prefix_lock import ANSWER_WITHIN, PrefixLock
-from bridge.mqtt.publish_queue import Outbox
+from bridge.mqtt.publish_queue import PublishQueue
 from bridge.mqtt.publisher import Publisher
 from bridge.mqtt.retained_cleanup import RetainedCleanup
 from bridge.mqtt.settings import MqttSettings
@@ -36,7 +36,7 @@ class Session:
         self._settings = settings
         self._connection = connection
         self._topics = topics = Topics(settings.prefix)
-        self._queue = queue = Outbox(connection)
+        self._queue = queue = PublishQueue(connection)
         self._publisher = Publisher(hub, topics, connection, queue)
         self._announcer = Announcer(hub, settings, connection, queue)
         self._cleanup = RetainedCleanup(hub, settings, connection, queue, self._announcer)

@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec.structs import replace
 
 from bridge.config.loading import Config
-from bridge.interface import Part, Wiring
+from bridge.interface import Interface, Wiring
 from bridge.notify.channels import open_channels, send_tests
 from bridge.notify.outbox import Outbox
 from bridge.notify.reminders import Reminder, Reminders, due_time
@@ -29,7 +29,7 @@ MAX_WEBHOOKS = 50
 _WORST_FIRST = ("failed", "queued", "sent")
 
 
-class NotificationService(Part):
+class NotificationService(Interface):
     """Delivers what rules send through the channels of the config, and reports the hub's own problems to the owner."""
 
     def __init__(self, wiring: Wiring, config: Config) -> None:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from bridge.config.loading import Config
-from bridge.interface import Part, Wiring
+from bridge.interface import Interface, Wiring
 from bridge.reports import inventory
 from bridge.tools import (
     alerts,
@@ -28,7 +28,7 @@ from bridge.tools import (
 )
 
 
-class CoreTools(Part):
+class CoreTools(Interface):
     """Lists each table of tools and operations with the subject that it works on."""
 
     def __init__(self, wiring: Wiring, config: Config) -> None:

@@ -19,7 +19,7 @@ class TooOften(Refused):
         self.retry_after = retry_after
 
 
-class Rates:
+class RateLimits:
     """Counts each caller's calls by the minute and by the day."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:

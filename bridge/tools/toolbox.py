@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from bridge.tools.rate_limits import Rates, TooOften
+from bridge.tools.rate_limits import RateLimits, TooOften
 from hub.access import Caller
 from hub.arguments import plain
 from hub.core import Hub
@@ -39,7 +39,7 @@ class Toolbox:
         """The hub's own long tail, reached through `query_platform` and `manage_platform` as the controller `hub`."""
         self.overview: list[Callable[[Caller], Mapping[str, Any]]] = []
         """Each adds its keys to `get_overview`."""
-        self._rates = Rates()
+        self._rate_limits = RateLimits()
 
     def add_tools(self, subject: T, table: Operations[T]) -> None:
         self.tools |= table.bound_to(subject)
@@ -54,7 +54,7 @@ class Toolbox:
         """Call a tool. Whatever goes wrong comes back as `{"error", "candidates"}`."""
         started = time.perf_counter()
         try:
-            self._rates.count(caller, self.hub.home)
+            self._rate_limits.count(caller, self.hub.home)
             body = await self.call(caller, name, given)
             if len(text := encode(body)) > MAX_REPLY_SIZE and "command" not in body:
                 raise Refused("The reply would be over 1 MiB. Ask for less at a time.")

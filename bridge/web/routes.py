@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 
 from bridge.config.loading import Config
 from bridge.http.api import call_tool
-from bridge.interface import Part, Wiring
+from bridge.interface import Interface, Wiring
 from bridge.web.event_streams import EventStreams
 from bridge.web.family_members import FamilyMembers
 from bridge.web.favourites import Favourites
@@ -30,7 +30,7 @@ STATIC = Path(__file__).with_name("static")
 Handler = Callable[[Caller, Request], Awaitable[dict[str, Any] | ASGIApp]]
 
 
-class Page(Part):
+class Page(Interface):
     """Serves the page's files to anyone, and the house only to a browser that is signed in."""
 
     def __init__(self, wiring: Wiring, config: Config) -> None:

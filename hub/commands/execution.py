@@ -13,7 +13,7 @@ from hub.access import Caller
 from hub.commands.fades import Fade
 from hub.commands.lease_changes import LeaseChange
 from hub.commands.observation import Observation
-from hub.commands.ongoing_effects import Activities
+from hub.commands.ongoing_effects import OngoingEffects
 from hub.commands.plan import Plan
 from hub.entities.guarded_moves import towards_rest
 from hub.entities.registry import Registry
@@ -73,13 +73,13 @@ class Executor:
         self,
         registry: Registry,
         controllers: Mapping[str, Controller],
-        activities: Activities,
+        effects: OngoingEffects,
         timers: Timers,
         store: Store,
     ) -> None:
         self._registry = registry
         self._controllers = controllers
-        self._activities = activities
+        self._effects = effects
         self._timers = timers
         self._ignored = store.documents("ignored_commands", Ignored)
         self._reads: dict[str, list[asyncio.Task[bool]]] = {}
@@ -151,7 +151,7 @@ class Executor:
                 try:
                     yield
                 finally:
-                    if entity.id not in self._activities.running:
+                    if entity.id not in self._effects.running:
                         self._timers.written(entity)
         finally:
             turn.waiting -= 1
@@ -163,8 +163,8 @@ class Executor:
         status = self._registry.controllers.get(entity.controller)
         if not status or not status.online:
             raise ControllerError(f"{entity.controller} is offline: {status and status.reason}.")
-        level, doubted = self._activities.resting_level(entity), False
-        took_over = await self._activities.take_over([entity.id])
+        level, doubted = self._effects.resting_level(entity), False
+        took_over = await self._effects.take_over([entity.id])
         if took_over or entity.state is not plan.basis or plan.write is None or plan.terms:
             plan = replan(plan, level)
         if plan.write is None and plan.intent.state and not checked:
@@ -185,13 +185,13 @@ class Executor:
             done = await self._perform(plan, caller, level, doubted)
         except ControllerError as error:
             done = Done(plan, Result.of(entity, Outcome.FAILED, str(error)))
-        self._activities.switched(entity)
+        self._effects.switched(entity)
         return done._replace(displaced=change.conclude(done.result))
 
     async def _reach(self, reach: Reach, caller: Caller) -> None:
         """What a scene or a raw write sets must not be painted over by the next frame of a fade."""
         if reach.certain and reach.moves:
-            await self._activities.take_over([move.entity_id for move in reach.moves])
+            await self._effects.take_over([move.entity_id for move in reach.moves])
             for move in reach.moves:
                 goal = move.intent.state if move.intent else None
                 self._registry.foresee([move.entity_id], caller.cause, REACH_SHOWS_WITHIN, goal)
@@ -203,9 +203,9 @@ class Executor:
         adapter = self._controllers[entity.controller].adapter
         fade = Fade(entity, plan.intent) if plan.intent.transition and not adapter.fades_itself else None
         if fade and fade.visible:
-            return Done(plan, await self._activities.begin_fade(adapter, plan, fade, caller, level))
+            return Done(plan, await self._effects.begin_fade(adapter, plan, fade, caller, level))
         if write.lasting:
-            return Done(plan, await self._activities.begin_effect(adapter, plan, write, caller))
+            return Done(plan, await self._effects.begin_effect(adapter, plan, write, caller))
         await self._reach(write.reach, caller)
         observation = Observation(self._registry, adapter, plan, caller)
         observation.doubted = doubted
@@ -213,7 +213,7 @@ class Executor:
         if fade and not fade.possible and result.outcome is not Outcome.FAILED:
             result.note("It cannot fade, so `transition` had no effect on it.")
         if result.outcome is Outcome.IN_PROGRESS and entity.state.get("moving"):
-            self._activities.follow_travel(entity, observation, caller)
+            self._effects.follow_travel(entity, observation, caller)
         if observation.ignored and not plan.secret:
             self._ignored[entity.id] = Ignored(caller.command, self._registry.clock(), plan.expected)
         elif not result.went_wrong:

@@ -29,7 +29,7 @@ _BY_HAND = "Someone changed the light, so the fade ended there."
 _CUT_SHORT = "The fade was cut short, and the hub now switches the light off."
 
 
-class _Activity(NamedTuple):
+class _Effect(NamedTuple):
     task: asyncio.Task[Result]
     command: int
     level: Value
@@ -45,7 +45,7 @@ class _FadeOut(Struct, frozen=True, omit_defaults=True):
     """The brightness that it reported once it was off."""
 
 
-class Activities:
+class OngoingEffects:
     """At most one for each entity. A fade-out is stored, so that it is finished even after a crash."""
 
     def __init__(self, registry: Registry, audit: Audit, store: Store, timers: Timers) -> None:
@@ -54,7 +54,7 @@ class Activities:
         self._timers = timers
         self._tasks = Tasks()
         self._closing = False
-        self.running: dict[str, _Activity] = {}
+        self.running: dict[str, _Effect] = {}
         self._fade_outs = store.documents("fade_outs", _FadeOut)
         for entity_id, fade_out in list(self._fade_outs.items()):
             if caller := fade_out.unfinished_for:
@@ -62,8 +62,8 @@ class Activities:
                 self._owe_off(entity_id, fade_out.level, caller)
 
     def resting_level(self, entity: Entity) -> Value:
-        if activity := self.running.get(entity.id):
-            return activity.level
+        if effect := self.running.get(entity.id):
+            return effect.level
         fade_out, state = self._fade_outs.get(entity.id), entity.state
         if fade_out and state.get("on") is False and fade_out.left_at in (None, state.get("brightness")):
             return fade_out.level
@@ -80,9 +80,9 @@ class Activities:
         return bool(tasks)
 
     def halt(self, entity_ids: Iterable[str], command: int) -> None:
-        for activity in map(self.running.get, entity_ids):
-            if activity and activity.command == command:
-                activity.task.cancel()
+        for effect in map(self.running.get, entity_ids):
+            if effect and effect.command == command:
+                effect.task.cancel()
 
     async def close(self) -> None:
         self._closing = True
@@ -203,5 +203,5 @@ class Activities:
 
         task = self._tasks.spawn(work)
         task.add_done_callback(record)
-        self.running[entity.id] = _Activity(task, caller.command, level)
+        self.running[entity.id] = _Effect(task, caller.command, level)
         return Result.of(entity, Outcome.IN_PROGRESS)

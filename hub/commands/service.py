@@ -17,7 +17,7 @@ from hub.commands.authorisation import Inspection, Rights
 from hub.commands.confirmations import Confirmations, Prepared, Request, what_became_of
 from hub.commands.dispatch import Dispatcher, prepare_operation, refuse_unapproved
 from hub.commands.execution import Executor, Ignored
-from hub.commands.ongoing_effects import Activities
+from hub.commands.ongoing_effects import OngoingEffects
 from hub.commands.orders import Order
 from hub.commands.plan import Terms
 from hub.commands.planner import Planner, PlanningContext, check_names
@@ -73,9 +73,9 @@ class CommandService:
         busy: ChainMap[str, Any] = ChainMap()
         self.timers = Timers(registry, store, audit, guards, busy)
         self._timer_runner = TimerRunner(self.timers, self, registry, guards, tokens, problems)
-        self._activities = Activities(registry, audit, store, self.timers)
-        self._executor = Executor(registry, controllers, self._activities, self.timers, store)
-        busy.maps = [self._executor.turns, self._activities.running]
+        self._effects = OngoingEffects(registry, audit, store, self.timers)
+        self._executor = Executor(registry, controllers, self._effects, self.timers, store)
+        busy.maps = [self._executor.turns, self._effects.running]
         self._context = PlanningContext(
             registry=registry,
             controllers=controllers,
@@ -84,11 +84,11 @@ class CommandService:
             rights=Rights(registry, controllers),
             busy=busy,
             timers=self.timers,
-            resting_level=self._activities.resting_level,
+            resting_level=self._effects.resting_level,
         )
         self._inspection = replace(self._context, rights=Inspection(registry, controllers))
         self._dispatcher = Dispatcher(self._context, self._executor)
-        self._undo_log = UndoLog(audit, registry, self.timers, self._activities)
+        self._undo_log = UndoLog(audit, registry, self.timers, self._effects)
         self._metrics = metrics
         self._settings = settings
         self._tasks = Tasks()
@@ -151,7 +151,7 @@ class CommandService:
 
     def halt(self, caller: Caller, cues: Cues) -> None:
         """End the fades and effects that a sequence's cues have begun, where they are now."""
-        self._activities.halt(cues.newest, caller.command)
+        self._effects.halt(cues.newest, caller.command)
 
     def guarded(self, entity: Entity) -> bool:
         """Say whether some move on it is guarded, by what it is or by what starting it would set going."""
@@ -275,7 +275,7 @@ class CommandService:
     async def close(self) -> None:
         await self._timer_runner.close()
         await self._tasks.finish(5)
-        await self._activities.close()
+        await self._effects.close()
         await self._executor.close()
         await self.timers.close()
 

@@ -10,7 +10,7 @@ from hub.access import Caller
 from hub.audit import Audit, Entry
 from hub.commands.confirmations import Prepared
 from hub.commands.execution import Done
-from hub.commands.ongoing_effects import Activities
+from hub.commands.ongoing_effects import OngoingEffects
 from hub.commands.orders import Order, Reversal
 from hub.commands.plan import Plan
 from hub.entities.registry import Registry
@@ -145,11 +145,11 @@ class Undoing:
 class UndoLog:
     """Finds the command to undo in the audit log. Where the log may lack a newer one, it refuses to guess."""
 
-    def __init__(self, audit: Audit, registry: Registry, timers: Timers, activities: Activities) -> None:
+    def __init__(self, audit: Audit, registry: Registry, timers: Timers, effects: OngoingEffects) -> None:
         self._audit = audit
         self._registry = registry
         self._timers = timers
-        self._activities = activities
+        self._effects = effects
         self.under_way: dict[int, str] = {}
         """The callers of the commands that have no outcome yet."""
 
@@ -207,8 +207,8 @@ class UndoLog:
             undoing.orders.append(Reversal.of(entity.id, way.ending[1] if way.ending else back, undoes=undoing.command))
 
     def _changed_since(self, entity: Entity, way: WayBack, back: Intent, command: int) -> bool:
-        activity, state, fields = self._activities.running.get(entity.id), entity.state, entity.device.fields
-        if (activity and activity.command == command) or (shows(entity, back.state) and not way.ending):
+        effect, state, fields = self._effects.running.get(entity.id), entity.state, entity.device.fields
+        if (effect and effect.command == command) or (shows(entity, back.state) and not way.ending):
             return False
         if way.ending and shows(entity, way.ending[1].state) and way.ending[0] < self._timers.now():
             return False

@@ -14,7 +14,7 @@ from adapters.mqtt_shared.topics import ONLINE, Topics, join_ids, split_ids
 from bridge.mqtt.discovery.capabilities import STATE, Capabilities, Component, Config
 from bridge.mqtt.discovery.components import components, guess_field
 from bridge.mqtt.discovery.templates import either
-from bridge.mqtt.publish_queue import Outbox
+from bridge.mqtt.publish_queue import PublishQueue
 from bridge.mqtt.settings import MqttSettings
 from hub.core import Hub
 from hub.entities.registry import Status
@@ -31,13 +31,13 @@ _NAMELESS = ("", "on", "value", "locked")
 class Announcer:
     """Announces each entity with what MQTT may do to it, and withdraws what is gone. It sends only what differs."""
 
-    def __init__(self, hub: Hub, settings: MqttSettings, connection: Connection, outbox: Outbox) -> None:
+    def __init__(self, hub: Hub, settings: MqttSettings, connection: Connection, queue: PublishQueue) -> None:
         self._hub = hub
         self._registry = hub.registry
         self._settings = settings
         self._caller = settings.caller
         self._connection = connection
-        self._outbox = outbox
+        self._queue = queue
         self._topics = Topics(settings.prefix)
         self._node = join_ids(*settings.prefix.split("/"), "hub")
         self.every_topic = f"{settings.discovery_prefix}/+/{self._node}/+/config"
@@ -63,11 +63,11 @@ class Announcer:
     def announce_all(self, again: bool = False) -> None:
         """Send what has changed, or `again` what has not, too."""
         if self._settings.discovery:
-            self._outbox.add_all(self._announce_again if again else self._announce, self._registry.entities)
+            self._queue.add_all(self._announce_again if again else self._announce, self._registry.entities)
 
     def announce(self, entity: Entity) -> None:
         if self._settings.discovery:
-            self._outbox.add(self._announce, entity.id)
+            self._queue.add(self._announce, entity.id)
 
     def withdraw(self, topic: str) -> None:
         self._withdrawn.append(topic)
@@ -85,7 +85,7 @@ class Announcer:
     def _birth(self, message: MQTTMessage) -> None:
         if message.payload == ONLINE.encode() and not message.retain:
             # A job of its own, so that it replaces no earlier run.
-            self._outbox.add_all(partial(self._clear), self._withdrawn)
+            self._queue.add_all(partial(self._clear), self._withdrawn)
             self._withdrawn.clear()
             self.announce_all(again=True)
 
@@ -102,10 +102,10 @@ class Announcer:
     def _connected(self, status: Status) -> None:
         # The other hub's `writes` are known only while it is online.
         if status.online and self._platform(status.controller) == MOUNT:
-            self._outbox.add(self._announce_controller, status.controller)
+            self._queue.add(self._announce_controller, status.controller)
 
     def _announce_controller(self, name: str) -> None:
-        self._outbox.add_all(partial(self._announce), (entity.id for entity in self._registry.of(name)))
+        self._queue.add_all(partial(self._announce), (entity.id for entity in self._registry.of(name)))
 
     def _platform(self, controller: str) -> str:
         return self._hub.controllers[controller].platform
