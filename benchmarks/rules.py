@@ -112,7 +112,7 @@ async def measure(size, events, far_loop, folder, mqtt):
     tables = {"hub": {"listen": "127.0.0.1:0", "data_dir": "data"}, "mqtt": mqtt}
     (folder / "config.toml").write_text(tomlkit.dumps(tables | {"larnitech": {"villa": sim.table()}}))
     async with running(load_config(folder / "config.toml")) as app:
-        hub, service = app.wiring.hub, next(part for part in app.parts if isinstance(part, NotificationService))
+        hub, service = app.wiring.hub, next(part for part in app.interfaces if isinstance(part, NotificationService))
         await until(lambda: hub.registry.controllers["villa"].online)
         await asyncio.sleep(2 + size / 4000)
         rules, costs, turns = household_rules(hub), defaultdict(list), {}

@@ -1,7 +1,7 @@
 """A limit on the time that a request takes to arrive. Uvicorn has none, so stalled ones would crowd out others.
 
-Uvicorn takes a protocol class, but does not document its methods. So it is pinned, and tests/mcp/test_limits.py fails if
-they change.
+Uvicorn takes a protocol class, but does not document its methods. So it is pinned, and tests/mcp/test_limits.py fails
+if they change.
 """
 
 import asyncio

@@ -130,7 +130,7 @@ async def test_a_scene_ends_the_fade_of_its_light_when_it_starts_and_not_when_it
         await house.call("set_state", targets=["Wash"], state={"color": "lime"}, transition=30)
         await act(house, "Red")
         await qlc.shows(1, [255, 0, 0])
-        assert not house.hub.commands._activities.running
+        assert not house.hub.commands._effects.running
 
         await house.call("set_state", targets=["Wash"], state={"color": "lime"}, transition=1)
         await act(house, "Red", "stop")

@@ -141,7 +141,7 @@ async def test_a_blackout_ends_fades_and_smoke_spares_position_and_can_be_releas
         async with house.assistant("guest") as guest:
             assert (await guest.manage("stage", "blackout"))["outcome"] == "confirmed"
             await qlc.shows(1, dark := [70, 90, 20, 0, 0, 0, 0, 0, 0, 0])
-            assert not house.hub.commands._activities.running
+            assert not house.hub.commands._effects.running
             with pytest.raises(ToolError, match="guarded move on Fog"):
                 await guest.manage("stage", "release_channels")
             await guest.manage("stage", "release_channels", target="Lamp")

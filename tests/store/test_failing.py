@@ -133,7 +133,7 @@ async def test_a_read_only_folder_still_runs_the_house_with_its_tokens_and_scene
 
 async def test_a_reload_that_fails_halfway_leaves_the_old_config_in_force(villa, tmp_path, monkeypatch):
     async with running_house(tmp_path, tables(villa, writes="off")) as house:
-        last, old = house.app.parts[-1], house.app.config
+        last, old = house.app.interfaces[-1], house.app.config
 
         async def refuse(config):
             if config is not old:
