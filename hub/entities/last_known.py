@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Container
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
@@ -34,12 +35,16 @@ class LastKnown:
 
     def restore(self, controllers: Container[str]) -> None:
         decode = msgspec.json.Decoder(_Record).decode
+        shapes: dict[bytes, dict[str, Any]] = {}
         for raw_id, text in self._store.read("SELECT CAST(id AS BLOB), CAST(record AS BLOB) FROM entities"):
             entity_id, record = raw_id.decode(errors="replace"), None
             with suppress(ValueError):  # Its controller will describe it again.
                 record = decode(text)
             if record and record.controller in controllers:
-                entity = Entity(record.controller, record.device, record.state, record.changed_at)
+                # Most devices have the same fields and actions as others, so they share them.
+                shape = {"fields": record.device.fields, "actions": record.device.actions}
+                device = msgspec.structs.replace(record.device, **shapes.setdefault(msgspec.json.encode(shape), shape))
+                entity = Entity(record.controller, device, record.state, record.changed_at)
                 entity.reported_at = record.reported_at
                 self._registry.add(entity)
             else:
