@@ -11,7 +11,7 @@ from hub.commands.orders import Order
 from hub.entities.registry import Status
 from hub.intents import together
 from hub.leases.timer import Timer
-from hub.model import Entity, Intent, Kind, State
+from hub.model import Change, Entity, Intent, Kind, State
 from hub.operations import Reply
 from hub.rules.actions import ActionRunner
 from hub.rules.bound_rule import BoundRule, Trigger
@@ -36,6 +36,7 @@ class _Unreached(NamedTuple):
     since: float
     moves: list[tuple[Entity, State, Intent]]
     """Each entity with its state at the time."""
+    unsubscribe: Callable[[], object]
 
 
 class KeepLeases:
@@ -120,19 +121,26 @@ class KeepLeases:
     async def _take(self, owner: str, caller: Caller, orders: Sequence[Order]) -> Reply | None:
         if not self._is_wanted(owner):
             return None
+        taken_over: list[Timer] = []
+        unsubscribe = self._timers.taken_over.subscribe(taken_over.append)  # A write may hang for seconds.
         try:
             reply = await self._context.commands.keep(caller, orders, owner)
-            if failed := {result.id for result in reply["results"] if result.went_wrong}:
+            yielded = {lease.entity_id for lease in taken_over if lease.owner == owner}
+            if failed := {result.id for result in reply["results"] if result.went_wrong} - yielded:
                 moves = (move for order in orders for move in moves_of(self._context, caller, order))
                 left = [(entity, entity.state, intent) for entity, intent in moves if entity.id in failed]
-                self._unreached.setdefault(owner, _Unreached(caller, time.monotonic(), [])).moves.extend(left)
+                if owner not in self._unreached:
+                    watch = self._context.registry.changed.subscribe(partial(self._on_change, owner))
+                    self._unreached[owner] = _Unreached(caller, time.monotonic(), [], watch)
+                self._unreached[owner].moves.extend(left)
             return reply
         finally:
+            unsubscribe()
             self._end_unless_wanted(owner)  # The condition may have cleared meanwhile.
 
     def _retry(self, status: Status) -> None:
         """Take what could not be reached when the condition began, unless someone has changed it since."""
-        for owner, (caller, since, moves) in self._unreached.items() if status.online else ():
+        for owner, (caller, since, moves, _) in self._unreached.items() if status.online else ():
             back = [move for move in moves if move[0].controller == status.controller]
             moves[:] = [move for move in moves if move[0].controller != status.controller]
             orders = [Order.of(entity.id, intent) for entity, was, intent in back if _is_as_before(entity, was, intent)]
@@ -147,7 +155,8 @@ class KeepLeases:
         if self._is_wanted(owner):
             return False
         self._not_taken.discard(owner)
-        self._unreached.pop(owner, None)
+        if unreached := self._unreached.pop(owner, None):
+            unreached.unsubscribe()
         if (bound := self._rule_of(owner)) and bound.rule.linger:
             self._timers.extend(owner, bound.rule.linger)
         else:
@@ -175,6 +184,11 @@ class KeepLeases:
     def _rule_of(self, owner: str) -> BoundRule | None:
         return self._in_force.get(owner.partition("/")[0])
 
+    def _on_change(self, owner: str, change: Change) -> None:
+        """A write that failed leaves no lease to tell of a person, who may also set the device back as it was."""
+        moves = unreached.moves if (unreached := self._unreached.get(owner)) else []
+        moves[:] = [move for move in moves if move[0] is not change.entity or not _is_touched(change, move[2])]
+
     def _on_taken_over(self, timer: Timer) -> None:
         if unreached := self._unreached.get(timer.owner):
             unreached.moves[:] = [move for move in unreached.moves if move[0].id != timer.entity_id]
@@ -186,6 +200,11 @@ class KeepLeases:
 
 def _is_as_before(entity: Entity, before: State, intent: Intent) -> bool:
     return all(entity.state.get(name) == before.get(name) for name in together(entity, intent.state))
+
+
+def _is_touched(change: Change, intent: Intent) -> bool:
+    names = together(change.entity, intent.state)
+    return any(None not in (change.changed.get(name), change.previous.get(name)) for name in names)
 
 
 def _identity(rule: Rule) -> str:

@@ -195,3 +195,21 @@ async def test_a_failure_is_told_though_the_rule_has_switched_itself_off(virtual
         await home.wait("1m")
         [told] = home.problems_told
         assert "Sideboard Light" in told
+
+
+@pytest.mark.parametrize(
+    ("fault", "by_hand", "retried"),
+    [("hanging", [], True), ("hanging", [100], False), ("rejecting", [], True), ("rejecting", [100, 0], False)],
+)
+@on_virtual_time()
+async def test_keep_tries_a_failed_write_again_only_if_nobody_has_set_the_device(virtual, fault, by_hand, retried):
+    async with virtual.running(SIDEBOARD | {"keep": [step("Sideboard Light", brightness=80)]}) as home:
+        getattr(home, fault).add("annex")
+        await home.change("Hall Motion", motion=True)
+        for level in by_hand:
+            await home.change("Sideboard Light", on=bool(level), brightness=level)
+        await home.wait("15s")
+        getattr(home, fault).clear()
+        async with home.outage("1s", "annex"):
+            pass
+        assert home.writes == [("Sideboard Light", {"brightness": 80, "on": True})] * retried

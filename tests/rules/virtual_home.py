@@ -15,7 +15,7 @@ from hub import fields, scheduler
 from hub.access import Caller, Scope, Source
 from hub.adapter import Adapter
 from hub.core import ControllerSetup, Hub, Setup
-from hub.errors import Offline, Unanswered
+from hub.errors import Offline, Rejected, Unanswered
 from hub.history import recorder, rollups
 from hub.model import Device, Field, Kind, Report
 from hub.rules.rule import Rule
@@ -94,7 +94,7 @@ class VirtualHome:
         self.states = {name: state for devices in DEVICES.values() for name, *_, state in devices}
         self.writes, self.messages, self.problems_told = [], [], []
         self.down, self.connects_in = set(), {"villa": 0.1, "annex": 2}
-        self.hanging = set()
+        self.hanging, self.rejecting = set(), set()
         self._links, self._went_down = {}, asyncio.Event()
 
     @asynccontextmanager
@@ -203,6 +203,8 @@ class VirtualHome:
 
             async def send(self, frame, caller):
                 key, state = frame
+                if link.name in home.rejecting:
+                    raise Rejected("it is busy")
                 if link.name in home.hanging:
                     await asyncio.sleep(10)
                     raise Unanswered("it hangs")
