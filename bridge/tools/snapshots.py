@@ -60,7 +60,7 @@ async def restore_snapshot(
     preview: bool = False,
 ) -> Reply:
     """Put back everything in a snapshot that can be set and differs now. Valves only with kind=valve, since a leak
-    may have shut them, and rules only with kind=automation. Guards hold as for any command."""
+    may have shut them, and automations only with kind=automation. Guards hold as for any command."""
     return await hub.snapshots.restore(caller, name, Selector(area=area, kind=kind, controller=controller), preview)
 
 

@@ -12,13 +12,15 @@ from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
 from hub.errors import Refused, look_up
 from hub.intents import capture
-from hub.model import OWN, Entity, Kind, State
+from hub.model import Entity, Kind, State
 from hub.operations import Reply
 from hub.store import Store
 from hub.tasks import paced
 from hub.values import shows
 
 MAX_SNAPSHOTS = 200
+_SPARED = (Kind.VALVE, Kind.AUTOMATION)
+"""Put back only when asked for by kind: a leak may have shut a valve, and an automation may only have been paused."""
 _decode_state = msgspec.json.Decoder(State).decode
 
 
@@ -73,7 +75,7 @@ class Snapshots:
         orders = [
             Order.of(entity.id, intent)
             async for entity, state in self.states(caller, name, selector)
-            if selector.kind or not _is_spared(entity)
+            if selector.kind or entity.kind not in _SPARED
             if (intent := capture(entity, state)) and not shows(entity, intent.state)
         ]
         return await self._commands.command(caller, orders, "restore_snapshot", together=True, preview=preview)
@@ -87,11 +89,6 @@ class Snapshots:
         """Return the stored key for each name that this caller knows."""
         own = (key for key, snapshot in self._stored.items() if not caller.limited or snapshot.by == caller.label)
         return {key.removeprefix(_prefix(caller)): key for key in own}
-
-
-def _is_spared(entity: Entity) -> bool:
-    """A leak may have shut a valve since, and a rule may only have been paused. Each must be asked for by its kind."""
-    return entity.kind is Kind.VALVE or (entity.kind is Kind.AUTOMATION and entity.controller == OWN)
 
 
 def _prefix(caller: Caller) -> str:

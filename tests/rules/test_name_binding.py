@@ -6,6 +6,8 @@ from unittest.mock import patch
 
 import pytest
 
+from hub import fields
+from hub.model import Kind
 from hub.rules import engine
 from hub.tasks import take_turns
 from tests.rules.virtual_home import on_virtual_time
@@ -165,6 +167,20 @@ async def test_a_snapshot_does_not_switch_a_rule_off_for_good(virtual):
         await home.wait("2m")
         await home.operate("restore_snapshot", name="Evening")
         assert (await home.rule("Cold"))["enabled"]
+
+
+@on_virtual_time()
+async def test_a_snapshot_does_not_switch_a_controllers_automation_off_for_good(virtual):
+    virtual.states["Heater"] = {"enabled": True}
+    async with virtual.running() as home:
+        await home.replace("Heater", kind=Kind.AUTOMATION, fields={"enabled": fields.SWITCHABLE})
+        await home.call("set_state", targets=["Heater"], state={"enabled": False}, duration="1m")
+        await home.operate("save_snapshot", name="Evening")
+        await home.wait("2m")
+        await home.operate("restore_snapshot", name="Evening")
+        assert home.states["Heater"] == {"enabled": True}
+        await home.operate("restore_snapshot", name="Evening", kind="automation")
+        assert home.states["Heater"] == {"enabled": False}
 
 
 @on_virtual_time()
