@@ -107,6 +107,11 @@ class Presence:
         if (condition := parse_condition(when) if when else None) and (condition.changes or condition.silences):
             raise Refused("`when` must be a state that lasts, without changed(…) or `silent`.")
         entities, references = self._chosen(caller, selector), condition.references if condition else ()
+        names = NameBindings(self._context.registry, self._context.selection, caller, {}, ())
+        if guessed := (ids := names.owners(references)).keys() - names.ids.keys():
+            raise Refused(
+                f"A controller that has never answered may have '{min(guessed)}'. Give an exact name or an id."
+            )
         plan = Plan(
             caller=replace(caller, name=NAME, source=Source.RULES, command=0, approved=frozenset(), chain=()),
             by=caller.label,
@@ -114,7 +119,7 @@ class Presence:
             since=since,
             until=until,
             when=when,
-            ids=NameBindings(self._context.registry, self._context.selection, caller, {}, ()).owners(references),
+            ids=ids,
             weeks_ago=weeks_ago,
             jitter=jitter,
             seed=secrets.token_hex(8),

@@ -193,3 +193,12 @@ async def test_a_controllers_first_devices_are_watched_at_once_however_slow_bind
         async with virtual.running(COLD) as home:
             await home.change("Outdoor Temperature", temperature=-3)
             assert home.writes == [("Heater", {"on": True})]
+
+
+@on_virtual_time()
+async def test_presence_is_not_tied_to_a_lookalike_while_a_controller_has_never_answered(virtual):
+    virtual.down.add("annex")
+    async with virtual.running() as home:
+        await home.replace("Garage Door", name="Main", area="Water")
+        with pytest.raises(ToolError, match="exact name"):
+            await home.operate("replay_presence", targets=["Hall Light"], when='not "Water Main".open')
