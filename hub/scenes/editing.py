@@ -5,7 +5,6 @@ import secrets
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -100,10 +99,11 @@ class SceneEditor:
             key, sequence = self._open(caller, Sequence, name, description)
             sequence = replace(sequence, repeat=repeat or sequence.repeat)
             if steps:
-                cues, length = to_cues(steps, partial(self._resolve, caller))
+                cues, length = to_cues(steps, [self._resolve(caller, step) async for step in paced(steps)])
                 sequence = replace(sequence, cues=cues, length=length)
             check_cues(sequence)
             self._commands.check(caller, sequence.all_moves)
+            await pause()
             return await self._save(caller, key, replace(sequence, tempo=min(sequence.tempo, sequence.fastest_tempo)))
 
     async def rename(self, caller: Caller, target: str, name: str, area: str | None) -> Reply:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
@@ -61,35 +61,34 @@ class TimedStep(Step):
         return given
 
 
-def to_cues(
-    steps: Iterable[TimedStep], resolve: Callable[[Step], Iterable[SavedMove]]
-) -> tuple[tuple[Cue, ...], float]:
-    """Return the cues in order, and the length.
+def to_cues(steps: Iterable[TimedStep], moves: Iterable[list[SavedMove]]) -> tuple[tuple[Cue, ...], float]:
+    """Return the cues in order, and the length, given the moves of each step.
 
     A step with no `at` follows the one before, after its `hold`. After a step that waits for GO, `at` counts from it.
     """
-    timed: list[tuple[tuple[int, float], TimedStep]] = []
+    timed: list[tuple[tuple[int, float], tuple[TimedStep, list[SavedMove]]]] = []
     waits, origin, clock, length = 0, 0.0, 0.0, 0.0
-    for step in steps:
+    for step, its_moves in zip(steps, moves, strict=True):
         if isinstance(step.at, str):
             waits, origin, clock = waits + 1, length, length
         elif step.at is not None:
             clock = round(origin + step.at, 6)
-        timed.append(((waits, clock), step))
+        timed.append(((waits, clock), (step, its_moves)))
         clock = round(clock + (step.hold or 0), 6)
         length = max(length, clock)
     together = itertools.groupby(sorted(timed, key=lambda pair: pair[0]), key=lambda pair: pair[0])
-    return tuple(_cue(at, [step for _, step in pairs], resolve) for (_, at), pairs in together), length
+    return tuple(_cue(at, [each for _, each in pairs]) for (_, at), pairs in together), length
 
 
-def _cue(at: float, steps: list[TimedStep], resolve: Callable[[Step], Iterable[SavedMove]]) -> Cue:
+def _cue(at: float, resolved: list[tuple[TimedStep, list[SavedMove]]]) -> Cue:
+    steps = [step for step, _ in resolved]
     names = list(dict.fromkeys(filter(None, (" ".join(step.name.split()) for step in steps))))
     if names[1:]:
         raise Refused(
             f"The steps '{names[0]}' and '{names[1]}' come at the same moment, so they are one cue, with one name. "
             'Give the second an `at`, such as "go".'
         )
-    moves = tuple(move for step in steps for move in resolve(step))
+    moves = tuple(move for _, its_moves in resolved for move in its_moves)
     return Cue(at, moves, "".join(names), go=steps[0].at == GO, add=any(step.add for step in steps))
 
 
