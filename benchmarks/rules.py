@@ -80,13 +80,19 @@ async def edits(app, turns):
     """Save and try what looks at much of the house, noting the longest turn of the loop for each."""
     lights = [each.id for each in app.wiring.hub.registry.entities.values() if each.kind == "light"][:50]
     warm = {"name": "Warm", "when": "temperature > 50", "then": [{"targets": lights[:1], "state": {"on": True}}]}
+    away = {"name": "Warm while away", "when": 'temperature > 50 and "Away".value'}
     for name, tool, arguments in (
+        ("first_call", "save_rule", warm | {"dry_run": True}),  # It builds the tool's model and schema.
         ("dry_run", "save_rule", warm | {"dry_run": True}),
         ("save_rule", "save_rule", warm),
         ("save_scene", "save_scene", {"name": "As it is", "capture_targets": lights}),
         ("save_variable", "save_variable", {"name": "Indoors", "formula": "mean(temperature)"}),
+        ("save_variable", "save_variable", {"name": "Away", "value": False}),
+        ("save_rule", "save_rule", warm | away),
+        ("named_entity_changes", "set_state", {"targets": ["Away"], "state": {"value": True}}),
+        ("at_with_when", "save_rule", warm | {"name": "Timed", "when": "temperature > 0", "at": "+0.1s"}),
     ):
-        async with longest_turn(turns, name, settle=1):
+        async with longest_turn(turns, name, settle=1.5):
             assert not (answer := await app.wiring.toolbox.answer(OWNER, tool, arguments)).error, answer.text
 
 

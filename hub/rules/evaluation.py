@@ -10,7 +10,7 @@ from hub.rules.actions import ActionRunner
 from hub.rules.alerts import Alerts
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.context import RuleContext
-from hub.rules.decision_log import Verdict
+from hub.rules.decision_log import MAX_DECISIONS, Verdict
 from hub.rules.keep_leases import KeepLeases
 from hub.rules.matching import LATE_AFTER, Match, Timing, advance
 from hub.rules.messages import compose, explain
@@ -18,7 +18,7 @@ from hub.rules.rule import Rule
 from hub.rules.saved_state import SavedState
 from hub.rules.state_text import length
 from hub.rules.steps import aim_of
-from hub.tasks import take_turns
+from hub.tasks import in_batches, take_turns
 
 _TESTS_AT_ONCE, _TESTS_IN_A_STEP = 250, 50
 
@@ -113,7 +113,31 @@ class Evaluator:
         self._keep(bound, trigger, timing)
 
     def occur(self, bound: BoundRule, triggers: Iterable[Trigger], timing: Timing) -> None:
-        """Test a rule whose occasion is a moment: an event, a change or a time."""
+        """Test a rule whose occasion is an event or a change."""
+        if (met := self._sift(bound, triggers)[0]) and self._in_force(bound.rule.name) is bound:
+            self._fire(bound, met, self.now(), timing)
+
+    async def occur_at_time(self, bound: BoundRule, due: float, timing: Timing) -> None:
+        """Test all subjects of a rule whose time has come, which may be the whole house."""
+        met: list[Trigger] = []
+        first_unmet, window = None, bound.rule.window
+        in_window = not window or window.holds(due, self._context.home)
+        async for subjects in in_batches(bound.candidates()):
+            if self._in_force(bound.rule.name) is not bound:
+                return
+            bound.in_window = (
+                in_window  # As at its time: the window may open at that very moment, or have turned since.
+            )
+            holding, unmet = self._sift(bound, map(Trigger, filter(bound.has_subject, subjects)))
+            met += holding
+            first_unmet = first_unmet or next(iter(unmet), None)
+        if met and self._in_force(bound.rule.name) is bound:
+            self._fire(bound, met, self.now(), timing)
+        elif first_unmet and not met:
+            self._note(bound, first_unmet, Verdict.SKIPPED, "Its condition does not hold.")
+
+    def _sift(self, bound: BoundRule, triggers: Iterable[Trigger]) -> tuple[list[Trigger], list[Trigger]]:
+        """Return those that fire the rule, and those whose condition does not hold."""
         met, unmet = [], []
         for trigger in triggers:
             read = bound.reader(trigger)
@@ -124,10 +148,7 @@ class Evaluator:
                 met.append(trigger)
             else:
                 self._note_blocked(bound, trigger)
-        if unmet and not met and bound.rule.at:
-            self._note(bound, unmet[0], Verdict.SKIPPED, "Its condition does not hold.")
-        if met and self._in_force(bound.rule.name) is bound:
-            self._fire(bound, met, self.now(), timing)
+        return met, unmet
 
     def _test_each(self, bound: BoundRule, subjects: Iterable[str], live: bool) -> None:
         # Between a jump of the wall clock and its discovery, every device would seem to have fallen silent.
@@ -201,8 +222,9 @@ class Evaluator:
             self._fired_once(rule)
         self._context.metrics.counters["rules_fired_total"] += 1
         runs: dict[str, Trigger] = {}
-        for trigger in triggers:
+        for trigger in triggers[-MAX_DECISIONS:]:
             self._note(bound, trigger, Verdict.FIRED)
+        for trigger in triggers:
             runs.setdefault(aim_of(bound, "then", trigger.subject), trigger)
             if rule.notify and not rule.raises_alerts:
                 notice = compose(self._context, bound, trigger, since, Occasion.ALERT, unseen)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hub.rules.bound_rule import BoundRule, Trigger
+from hub.rules.bound_rule import BoundRule
 from hub.rules.context import RuleContext
 from hub.rules.evaluation import Evaluator
 from hub.rules.matching import LATE_AFTER, Timing
@@ -69,16 +69,12 @@ class RuleScheduler:
         self._last_due[bound.rule.name] = due
         self._plan_run(bound)
         self._evaluator.saved.save(bound)
-        self._run_at(bound, due, Timing.ON_TIME if self._context.now() - due < LATE_AFTER else overdue)
+        timing = Timing.ON_TIME if self._context.now() - due < LATE_AFTER else overdue
+        self._context.tasks.spawn(self._evaluator.occur_at_time(bound, due, timing))
 
     async def _run_missed(self, bound: BoundRule, due: float) -> None:
         await self._evaluator.runner.controllers_tried()
-        self._run_at(bound, due, Timing.after_gap(self._context.now() - due))
-
-    def _run_at(self, bound: BoundRule, due: float, timing: Timing) -> None:
-        if bound.rule.window:  # It may open at this very moment.
-            bound.in_window = bound.rule.window.holds(due, self._context.home)
-        self._evaluator.occur(bound, map(Trigger, bound.subjects()), timing)
+        await self._evaluator.occur_at_time(bound, due, Timing.after_gap(self._context.now() - due))
 
     def _plan_silence_check(self, bound: BoundRule, retest: bool = False) -> None:
         """Nothing announces a silence, nor a device that repeats itself, so these are looked for."""

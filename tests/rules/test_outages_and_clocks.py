@@ -3,8 +3,9 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
-from tests.rules.virtual_home import on_virtual_time
+from tests.rules.virtual_home import key_of, on_virtual_time
 from tests.simulation.clock import NOON
 from tests.support.house import ToolError
 
@@ -234,3 +235,17 @@ async def test_a_reload_of_many_rules_gives_the_loop_back_and_loses_none(virtual
         assert home.messages == []
         await home.change("Bathroom Humidity", humidity=95)
         assert len(home.messages) == (await home.call("find_entities", kind="automation"))["total"] == 25
+
+
+@on_virtual_time()
+async def test_a_scheduled_rule_tests_every_device_of_a_large_house_and_runs_once(virtual):
+    controller, device = virtual.reports["Garage Door"]
+    for name in (f"Hatch {number}" for number in range(600)):
+        virtual.reports[name] = controller, replace(device, key=key_of(name), name=name)
+        virtual.states[name] = {"open": name in ("Hatch 1", "Hatch 599")}
+    light = [{"targets": ["Hall Light"], "state": {"on": True}}]
+    async with virtual.running() as home:
+        await home.call("save_rule", name="Round", at="+1m", when="open", kind="sensor", then=light, notify="phone")
+        await home.wait("2m")
+        assert [each.body.split(" (")[0] for each in home.messages] == ["Hatch 1", "Hatch 599"]
+        assert home.writes == [("Hall Light", {"on": True})]
