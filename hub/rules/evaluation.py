@@ -121,13 +121,12 @@ class Evaluator:
         """Test all subjects of a rule whose time has come, which may be the whole house."""
         met: list[Trigger] = []
         first_unmet, window = None, bound.rule.window
+        # As at its time: the window may open at that very moment, or have turned since.
         in_window = not window or window.holds(due, self._context.home)
         async for subjects in in_batches(bound.candidates()):
             if self._in_force(bound.rule.name) is not bound:
                 return
-            bound.in_window = (
-                in_window  # As at its time: the window may open at that very moment, or have turned since.
-            )
+            bound.in_window = in_window
             holding, unmet = self._sift(bound, map(Trigger, filter(bound.has_subject, subjects)))
             met += holding
             first_unmet = first_unmet or next(iter(unmet), None)
