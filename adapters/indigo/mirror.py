@@ -82,24 +82,23 @@ class Mirror:
         self._link.snapshot(described.get(obj) or self._describe(obj) for obj in self.of(*_ENTITY_FAMILIES))
         self.published = True
 
-    def put(self, family: Family, raw: Any, live: bool) -> str:
+    def put(self, family: Family, raw: Any, live: bool) -> None:
         if not is_object(raw):
             self._link.count("indigo_objects_dropped_total")
-            return ""
+            return
         key, live = family.key(raw["id"]), live and not (family.basic and raw.get("remoteDisplay") is False)
         self.automations_added += key not in self.objects and family in AUTOMATIONS
         self.objects[key] = obj = IndigoObject(family, key, raw, live)
         self._announce(obj)
-        return key
 
     async def put_all(self, family: Family, raws: Iterable[Any], live: bool) -> None:
         """Replace what the feed reports, or what is polled."""
-        absent = {obj.key for obj in self.objects.values() if obj.family is family and obj.live == live}
+        earlier = [obj for obj in self.objects.values() if obj.family is family and obj.live == live]
         async for raw in paced(raws):
-            absent.discard(self.put(family, raw, live))
-        async for key in paced(absent):
-            if (obj := self.objects.get(key)) and obj.live == live:
-                self.remove(key)
+            self.put(family, raw, live)
+        async for obj in paced(earlier):
+            if self.objects.get(obj.key) is obj and obj.live == live:  # Neither this list nor a newer one had it.
+                self.remove(obj.key)
 
     async def put_folders(self, family: Family, raws: Iterable[Any]) -> None:
         folders = {raw["id"]: raw for raw in raws if is_object(raw)}

@@ -1,3 +1,4 @@
+import asyncio
 import copy
 import errno
 import hashlib
@@ -16,6 +17,7 @@ from websockets.asyncio.server import serve
 from adapters.indigo.adapter import IndigoAdapter
 from adapters.indigo.feed_patches import apply_patch
 from adapters.indigo.feeds import open_feed
+from adapters.indigo.object_types import TRIGGER
 from adapters.indigo.settings import METERED, IndigoSettings
 from adapters.indigo.simulator import IndigoSimulator, demo, generate_home
 from adapters.indigo.simulator import objects as make
@@ -249,6 +251,15 @@ async def test_a_secret_is_blanked_in_an_object_that_is_listed_before_it(tmp_pat
     ]
     async with indigo_house(tmp_path, objects) as (_, house):
         assert house.hub.registry.entities["mac.1"].notes == "Log in with [secret]"
+
+
+async def test_a_list_that_comes_while_an_older_one_is_worked_through_loses_nothing(tmp_path, monkeypatch):
+    async with indigo_house(tmp_path, [make.trigger(id, f"Trigger {id}", 1) for id in range(1, 6)]) as (_, house):
+        mirror = house.hub.controllers["mac"].adapter.mirror
+        listed = [obj.raw for obj in mirror.of(TRIGGER)]
+        monkeypatch.setattr("hub.tasks.MAX_TURN", -1)
+        await asyncio.gather(mirror.put_all(TRIGGER, listed[:1], live=True), mirror.put_all(TRIGGER, listed, live=True))
+        assert len(mirror.of(TRIGGER)) == 5
 
 
 async def test_setup_is_told_what_to_ask_and_where_the_answer_goes(tmp_path):
