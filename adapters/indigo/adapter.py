@@ -38,6 +38,10 @@ from hub.writes import Reach, Step, Write
 CHECKS_PER_TOOL_SCAN = 6
 METERED_RETRY = 30.0
 """Each attempt to connect can download the whole house."""
+_NOT_LISTED = (
+    "Indigo does not give the companion plugin the steps of every automation. Whatever could run those is guarded, "
+    "and what Lintel shows of them is from Indigo's database file, which can be minutes old."
+)
 _RELATIONS = {
     "watches": "watched_by", "tests": "tested_by", "acts_on": "controlled_by", "acts_through_a_group": "controlled_by",
     "mentions": "mentioned_by",
@@ -115,7 +119,7 @@ class IndigoAdapter(ServerState):
                 self.link.problem("companion", str(error))
                 checks = 0
             else:
-                self.link.problem("companion", None)
+                self.link.problem("companion", _NOT_LISTED if self.automations.outdated else None)
                 checks += 1
             for _ in range(polls):
                 await asyncio.sleep(intervals.poll)

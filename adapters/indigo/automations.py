@@ -59,6 +59,8 @@ class Automations:
         self._version: str | None = None
         """None while the contents may be out of date. They are kept even then, so that no guard is lost."""
         self.contents: dict[str, Raw] = {}
+        self.outdated: set[str] = set()
+        """The keys of those whose contents the server did not give."""
         self._users: dict[str, list[tuple[str, str]]] = {}
         self._asked_at = -math.inf
         self._loading = asyncio.Lock()
@@ -78,6 +80,7 @@ class Automations:
 
     def _take(self, version: str, automations: list[Raw]) -> None:
         self._version, self.contents = version, {str(key_of(each)): each for each in automations}
+        self.outdated = {key for key, each in self.contents.items() if "may_be_outdated" in each}
         users = self._users = defaultdict[str, list[tuple[str, str]]](list)
         for key, automation in self.contents.items():
             for role, part in parts_of(automation):
@@ -130,7 +133,10 @@ class Automations:
             if automation is None:
                 opaque = True
                 continue
-            opaque |= any(test["test"] == "unknown" for test in _tests(automation["conditions"]))
+            certain &= each not in self.outdated
+            opaque |= each in self.outdated or any(
+                test["test"] == "unknown" for test in _tests(automation["conditions"])
+            )
             for step in automation["steps"]:
                 moved = self._mirror.objects.get(key_of(step) or "")
                 opaque |= moved is None or moved.unreadable or step["does"] in _UNSEEN
@@ -144,7 +150,9 @@ class Automations:
 
     def _triggers_known(self) -> bool:
         """A trigger whose contents are not known could be watching anything."""
-        return not any(each.raw.get("enabled") and each.key not in self.contents for each in self._mirror.of(TRIGGER))
+        unread = [each.key for each in self._mirror.of(TRIGGER) if each.key not in self.contents]
+        outdated = [key for key in self.outdated if self.contents[key]["kind"] == TRIGGER.name]
+        return not any(map(self._enabled, unread + outdated))
 
     def _enabled(self, key: str) -> bool:
         return key not in self._mirror.objects or bool(self._mirror.objects[key].raw.get("enabled"))

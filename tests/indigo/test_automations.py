@@ -4,6 +4,8 @@ import sqlite3
 import time
 from contextlib import closing
 
+import pytest
+
 from adapters.indigo import settings
 from adapters.indigo.companion import PLUGIN_ID
 from adapters.indigo.companion.history import LOGGER
@@ -76,6 +78,46 @@ async def test_a_group_whose_steps_indigo_stops_giving_is_guarded(tmp_path):
         assert (await act(house, "Movie Time", "activate"))["outcome"] == "failed"
         assert await asks(house, "Movie Time")
         assert sim.commands == []
+
+
+def without(name):
+    return lambda records: [{key: value for key, value in each.items() if key != name} for each in records]
+
+
+@pytest.mark.parametrize(
+    ("request_name", "spoil"),
+    [
+        ("GetEventTriggerList", lambda records: []),
+        ("GetEventTriggerList", lambda records: records[:-1]),
+        ("GetEventTriggerList", without("Class")),
+        ("GetEventTriggerList", without("DeviceID")),
+        ("Get", lambda records: {"List": records}),
+        ("Get", lambda records: None),
+    ],
+)
+async def test_a_list_that_is_partial_or_of_another_shape_loses_no_guard(tmp_path, request_name, spoil):
+    def prepare(sim, mac):
+        sim.feeds.remove("trigger-feed")
+        ask = mac.indigo.rawServerRequest
+        mac.indigo.rawServerRequest = lambda name: spoil(ask(name)) if name.startswith(request_name) else ask(name)
+
+    objects = [*family_house(), make.trigger(9999, "Buzz in", 506, step(501, "unlock"))]
+    async with companion_house(tmp_path, objects, prepare) as (sim, _, house):
+        assert await asks(house, "Movie Time")
+        assert "confirm_token" in await house.call("set_state", targets=["Porch Light"], state={"on": True})
+        assert sim.commands == []
+        assert (await house.query("mac", "get_automation", target="Welcome Home"))["steps"][0]["does"] == "unlock"
+        assert "database file" in json.dumps(await house.call("get_overview"))
+
+
+async def test_steps_or_conditions_that_are_left_out_do_not_pass_for_none(tmp_path):
+    objects = [make.lock(9, "Gate"), make.action_group(1, "No steps")]
+    for number, condition in enumerate([{}, {"ScriptSource": "unlock()"}, {"Type": 100}], 2):
+        watching = {"Class": 501, "DeviceID": number + 10, "Condition": condition}
+        objects += [make.relay(number + 10, f"Lamp {number}"), make.action_group(number, "On", step(number + 10, "on"))]
+        objects.append(make.automation("Trigger", number + 20, "Off again", watching, step(number + 10, "off")))
+    async with companion_house(tmp_path, objects) as (_, _, house):
+        assert [group for group in range(1, 5) if not await asks(house, f"mac.action-{group}")] == []
 
 
 async def test_enabling_a_trigger_for_a_while_moves_nothing_that_it_would(tmp_path):

@@ -1,18 +1,26 @@
 """What triggers, schedules and action groups contain.
 
-They come from undocumented requests to the server. Its database file has them too, but is saved minutes late.
+They come from undocumented requests to the server. What those do not give is taken from its database file, which is
+saved minutes late: good enough to put a guard on something, but never to take one off.
 """
 
 import hashlib
 import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from . import without_code
-from .host import Host, call, plain
+from .host import Host, call, plain, typed
+from .jobs import Refusal
 
 Record = dict[str, Any]
 
 _LISTS = {"actionGroup": "GetActionGroupList", "trigger": "GetEventTriggerList", "schedule": "GetEventScheduleList"}
+_SAVED_LISTS = {"actionGroup": "ActionGroupList", "trigger": "TriggerList", "schedule": "TDTriggerList"}
+_WATCHED = {501: "DeviceID", 502: "VarID"}
 _SUBJECTS = {"DeviceID": "device", "DevID": "device", "VarID": "variable", "ActionGroupID": "actionGroup"}
 _OWN_SUBJECT = {100: ["ActionGroupID"], 201: ["VarID"], 502: ["VarID"]}
 """By class. A device's id that is left over in such a record must not pass for its subject."""
@@ -62,12 +70,12 @@ def _step(record: Record) -> Record:
 
 
 def _conditions(record: Record) -> list[Record]:
-    if record.get("Type", 0) == 0:
+    if (code := record.get("Type", -1)) == 0:
         return []
-    if record["Type"] != 100:
-        return [{"test": _CONDITIONS.get(record["Type"], "unknown")} | _particulars(record)]
     compound = record.get("ConditionList") or {}
-    parts = [each for part in compound.get("Conditions") or () for each in _conditions(part)]
+    if code != 100 or not compound.get("Conditions"):
+        return [{"test": _CONDITIONS.get(code, "unknown")} | _particulars(record)]
+    parts = [each for part in compound["Conditions"] for each in _conditions(part)]
     return [{"test": "all" if compound.get("Logic") else "any", "of": parts}]
 
 
@@ -88,20 +96,50 @@ def _automation(kind: str, record: Record) -> Record:
         "kind": kind,
         "id": record["ID"],
         "when": _when(kind, record),
-        "conditions": _conditions(record.get("Condition") or {}),
-        # Steps kept somewhere that is not known here must not pass for no steps.
-        "steps": [_step(step) for step in steps] if isinstance(steps, list) else [{"does": "unknown"}],
+        "conditions": [] if kind == "actionGroup" else _conditions(record.get("Condition") or {}),
+        # Steps that are left out, or kept somewhere that is not known here, must not pass for no steps.
+        "steps": [_step(step) for step in steps] if steps and isinstance(steps, list) else [{"does": "unknown"}],
     }
+
+
+def _says_what_it_watches(trigger: Record) -> bool:
+    code = trigger.get("Class")
+    return isinstance(code, int) and (code not in _WATCHED or isinstance(trigger.get(_WATCHED[code]), int))
+
+
+def _from_server(host: Host, kind: str) -> dict[int, Record]:
+    found = {}
+    with suppress(Exception):  # The request is undocumented, so it may fail in any way.
+        for record in map(plain, host.indigo.rawServerRequest(_LISTS[kind])):
+            if kind != "trigger" or _says_what_it_watches(record):
+                found[record["ID"]] = _automation(kind, record)
+    return found
+
+
+@lru_cache(maxsize=1)
+def _from_file(path: Path, saved_at: int) -> dict[int, Record]:
+    try:
+        root = ElementTree.parse(path).getroot()
+    except ElementTree.ParseError:
+        raise Refusal("Indigo is saving its database file just now. Try again.") from None
+    found = (_automation(kind, typed(each)) for kind, tag in _SAVED_LISTS.items() for each in root.findall(f"{tag}/*"))
+    return {each["id"]: each for each in found}
+
+
+def _all_of(host: Host, kind: str) -> list[Record]:
+    """The documented API says which there are, so that a list with gaps does not pass for the whole."""
+    ids, found = [each.id for each in host.collection(kind)], _from_server(host, kind)
+    for id in (id for id in ids if id not in found):
+        path = Path(host.indigo.server.getDbFilePath())
+        saved = _from_file(path, path.stat().st_mtime_ns).get(id) or _automation(kind, {"ID": id})
+        found[id] = saved | {"may_be_outdated": True}
+    return list(found.values())
 
 
 @call()
 def read_automations(host: Host, known: str | None) -> Any:
     """Leave the contents out if the caller has this version of them."""
-    found = [
-        _automation(kind, plain(record))
-        for kind, request in _LISTS.items()
-        for record in host.indigo.rawServerRequest(request)
-    ]
+    found = [each for kind in _LISTS for each in _all_of(host, kind)]
     found = found if host.allows("allowCode") else without_code(found)
     version = hashlib.sha256(repr(found).encode()).hexdigest()[:32]
     return {"version": version} | ({} if version == known else {"automations": found})

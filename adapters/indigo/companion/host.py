@@ -78,16 +78,16 @@ def plain(value: Any, depth: int = 0) -> Any:
 _SCALARS: dict[str, Callable[[str], Any]] = {"integer": int, "real": float, "bool": lambda text: text == "true"}
 
 
-def _typed(element: ElementTree.Element) -> Any:
-    """Decode the XML of Indigo's preference files."""
+def typed(element: ElementTree.Element) -> Any:
+    """Decode the XML of Indigo's database and preference files."""
     kind = element.get("type", "")
     if kind == "vector":
-        return [_typed(child) for child in element]
+        return [typed(child) for child in element]
     if kind == "dict" or len(element):
-        return {child.tag: _typed(child) for child in element}
+        return {child.tag: typed(child) for child in element}
     return _SCALARS[kind](element.text.strip()) if kind in _SCALARS and element.text else element.text or ""
 
 
 def preferences(host: Host, plugin_id: str) -> dict[str, Any]:
     path = host.install / "Preferences" / "Plugins" / f"{plugin_id}.indiPref"
-    return dict(_typed(ElementTree.parse(path).getroot()) or {}) if path.is_file() else {}
+    return dict(typed(ElementTree.parse(path).getroot()) or {}) if path.is_file() else {}

@@ -11,10 +11,11 @@ from xml.etree import ElementTree
 
 from adapters.indigo.companion import ACTION, PLUGIN_ID, VERSION
 from adapters.indigo.companion.plugin import plugin_class
-from adapters.indigo.object_types import Raw
+from adapters.indigo.object_types import ACTION_GROUP, SCHEDULE, TRIGGER, Raw
 from adapters.indigo.simulator.indigo_module import Dict, stand_in
 from adapters.indigo.simulator.server import IndigoSimulator
 
+_LISTS = {"ActionGroupList": ACTION_GROUP, "TriggerList": TRIGGER, "TDTriggerList": SCHEDULE}
 _TYPES = {dict: "dict", list: "vector", str: "string", int: "integer", float: "real", bool: "bool"}
 
 
@@ -42,6 +43,7 @@ class Mac:
         self.secret = secrets.token_urlsafe()
         self.companion = plugin_class(self.indigo, self.secret)(PLUGIN_ID, "Lintel Companion", VERSION, prefs)
         self.add_plugin(PLUGIN_ID, "Lintel Companion")
+        self._save_database()
         server.plugins[PLUGIN_ID] = self._request
         server.more_settings["companion_secret"] = self.secret
 
@@ -51,6 +53,11 @@ class Mac:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
         return path
+
+    def _save_database(self) -> None:
+        records, of = self._server.records, self._server.of
+        lists = {tag: [{"ID": raw["id"]} | records.get(raw["id"], {}) for raw in of(_LISTS[tag])] for tag in _LISTS}
+        self.write("Databases/House.indiDb", ElementTree.tostring(_typed("Database", lists), "unicode"))
 
     def add_plugin(self, plugin_id: str, name: str, settings: Raw | None = None, **more: Any) -> Any:
         """Its files go under `Plugins/<name>.indigoPlugin/Contents`. Set `enabled` and `running` on the result."""
