@@ -42,6 +42,10 @@ WHEEL = custom(
 )
 MACROS = custom("Color Macros", "Colour", (0, 15, "No function"), (16, 127, "Amber"), (128, 255, "Congo"))
 PROGRAMS = custom("Programs", "Effect", (0, 31, "Off"), (32, 127, "Program 1"), (128, 255, "Sound active"))
+CONTROL = custom(
+    "Control", "Maintenance", (0, 9, "Normal"), (10, 19, "Blackout with colour change"), (20, 99, "Reset"),
+    (100, 255, "Program 1"),
+)  # fmt: skip
 MODELS = {
     "Rgbw": ("Color Changer", [MASTER, *RGB, preset("White"), preset("Strobe", "ShutterStrobeSlowFast")]),
     "Hex": ("Color Changer", [*RGB, preset("White"), preset("Amber"), preset("UV")]),
@@ -86,6 +90,12 @@ MODELS = {
         "Color Changer",
         [*RGB, custom("Mode", "Effect", (0, 9, "Blackout"), (10, 20, "RGB mode"), (21, 255, "Auto"))],
     ),
+    "Duo": (
+        "Moving Head",
+        [*RGB, *(preset(f"{each} 2", f"Intensity{each}") for each in ("Red", "Green", "Blue")), CONTROL],
+        [(0, 1, 2), (3, 4, 5)],
+    ),
+    "Showy": ("Color Changer", [*RGB, custom("Show", "Effect", (0, 127, "Auto"), (128, 255, "Sound active"))]),
     "Twin": ("Effect", [MASTER, WHEEL, ("Wheel 2", WHEEL[1].replace('"Wheel"', '"Wheel 2"'))]),
     "Flower": ("Flower", [MASTER, custom("Gobo", "Gobo", (0, 9, "Open"), (10, 19, "Blackout"), (20, 255, "Dots"))]),
     "Laser": ("Laser", [custom("Mode", "Effect", (0, 49, "Sound active"), (50, 99, "Laser off"), (100, 255, "DMX"))]),

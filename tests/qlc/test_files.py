@@ -120,9 +120,12 @@ def test_every_installed_definition_loads_and_its_lights_light_without_a_reset()
                 dark = dict.fromkeys(found.span, 0)
                 sent, _ = light.write({"on": True}, dark, None)
                 covered_by = {found.channels[each.address].role for each in light.overriding({"on": True}, dark | sent)}
-                assert light.state(dark | sent, None)["on"] or covered_by == {"gobo"}, entry
-                modes = {macro.address for macro in light.macros}
-                for address, value in (*sent.items(), *light.dark().items()):
+                assert light.state(dark | sent, None)["on"] is (None if covered_by == {"gobo"} else True), entry
+                modes = {macro.address: macro.rest for macro in light.macros if macro.address in light.addresses}
+                for address in modes:
+                    words = " ".join(f"{each.name} {each.preset}" for each in found.channels[address].ranges)
+                    assert not re.search(r"\b(reset|lamp|laser|smoke\b|fog\b)", words, re.I), entry
+                for address, value in (*sent.items(), *light.dark().items(), *modes.items()):
                     channel = found.channels[address]
                     assert channel.role not in ("pan", "tilt", "gobo", "laser", "smoke"), entry
                     assert channel.role != "maintenance" or address in modes, entry

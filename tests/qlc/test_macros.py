@@ -68,3 +68,16 @@ async def test_a_fade_and_a_duration_can_start_from_a_programme(tmp_path):
         await qlc.shows(1, [0, 0, 0, 0, 0, 200])
         await house.call("set_state", targets=["Par"], state={"color": "red", "brightness": 20}, transition=0.3)
         await qlc.shows(1, [51, 255, 0, 0, 0, 0])
+
+
+async def test_a_channel_that_also_resets_or_that_has_no_neutral_is_never_written(tmp_path):
+    shown = {"stage.fixture-0-head-1": {"hidden": False}}
+    async with staged(tmp_path, own(0, "Duo", 1) + own(1, "Showy", 11), entities=shown) as (qlc, house):
+        await qlc.tell("CH|7|200", "CH|14|200")
+        await reads(house, "Showy", on=None)
+        for name in ("stage.fixture-0", "stage.fixture-0-head-1", "Showy"):
+            assert (await house.set(name, on=False))["outcome"] == "unconfirmed"
+        await qlc.shows(7, [200, *[0] * 6, 200])
+
+        await qlc.tell("CH|7|15")
+        await reads(house, "stage.fixture-0", on=False)

@@ -49,7 +49,7 @@ def test_whatever_the_channels_were_a_light_reads_as_it_was_set(lights, start, s
             reading = light.state(values, look)
             if remaining := light.overriding(expected, values):
                 assert reading["on"] is None
-                assert all(macro.rest is None for macro in remaining)
+                assert {macro.name for macro in remaining} <= {"Gobo", "Show", "Control"}, "these are never written"
                 continue
             assert all(agrees(light.fields[name], value, reading[name]) for name, value in expected.items())
             assert light.state(values, None)["on"] == expected["on"], "the channels alone must tell on from off"
