@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import selectors
 import socket
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from adapters.mqtt_shared.paho_websocket_fix import retry_partial_frames
 from hub.errors import LintelError, Offline
 
 log = logging.getLogger(__name__)
@@ -59,9 +59,8 @@ class Connection:
         self._tcp.setblocking(False)
         self._tcp.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
         self._send_at_once(True)
-        self._room = selectors.DefaultSelector()
-        self._room.register(self._descriptor, selectors.EVENT_WRITE)
-        self._framed = client.transport == "websockets"
+        if client.transport == "websockets":
+            retry_partial_frames(self._socket)
         client.on_connect = self._greeted
         client.on_subscribe = self._subscribed
         client.on_disconnect = self._disconnected
@@ -181,14 +180,15 @@ class Connection:
         client, waiting = self._client, self.waiting
         if client.want_write():
             client.loop_write()
-        # paho garbles the stream after a WebSocket frame that left in part, so there must be room for each.
-        while most and self._ready() and not client.want_write() and (not self._framed or self._room.select(0)):
-            count = 1 if self._framed else min(most, len(waiting), self._window)
-            for _ in range(count):
-                client.publish(*waiting.popleft())
-            most -= count
-            if self._qos:  # paho reports even a message at QoS 0 as published.
-                self._window -= count
+        while most and self._ready() and not client.want_write():
+            for _ in range(min(most, len(waiting), self._window)):
+                most -= 1
+                try:
+                    client.publish(*waiting.popleft())
+                except ValueError as error:  # Such as the answer to a command on a topic of the greatest length.
+                    log.warning("Dropped a message that MQTT cannot carry: %s", error)
+                else:
+                    self._window -= bool(self._qos)  # paho reports even a message at QoS 0 as published.
             client.loop_write()
 
     def _ready(self) -> bool:
@@ -245,5 +245,4 @@ class Connection:
             self._open = False
             self._loop.remove_reader(self._descriptor)
             self._loop.remove_writer(self._descriptor)
-            self._room.close()
             self._tcp.close()

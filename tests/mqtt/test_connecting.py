@@ -58,16 +58,18 @@ async def test_each_transport_carries_state_and_commands(tmp_path, sim, pems, sc
             assert bus.latest[f"{LAMP}/state"]["on"]
 
 
-@pytest.mark.parametrize("scheme", ["mqtts", "ws"])
-async def test_a_full_socket_loses_and_garbles_nothing(tmp_path, pems, scheme):
+@pytest.mark.parametrize(("scheme", "qos"), [("mqtts", 0), ("ws", 0), ("ws", 2)])
+async def test_a_full_socket_loses_and_garbles_nothing(tmp_path, pems, scheme, qos):
     port = free_port()
     async with (
         Mosquitto(tmp_path, second_listener(port, scheme, pems)) as broker,
-        connected(BrokerSettings(**reaching(port, scheme, pems))) as connection,
+        connected(BrokerSettings(**reaching(port, scheme, pems), qos=qos)) as connection,
     ):
         broker.process.send_signal(signal.SIGSTOP)
         wanted = {f"full/{number}": f"{number}".rjust(999, "x") for number in range(900)}
+        wanted["full/5"] = "x" * 450_000  # As the list of a large house's entities, which no socket takes at once.
         assert all(connection.publish(topic, payload, retain=True) for topic, payload in wanted.items())
+        await asyncio.sleep(0.1)
         assert connection.waiting
         broker.process.send_signal(signal.SIGCONT)
 
@@ -75,6 +77,26 @@ async def test_a_full_socket_loses_and_garbles_nothing(tmp_path, pems, scheme):
             return await retained(broker.port, "full/#") == wanted
 
         await eventually(all_there)
+
+
+async def test_paho_still_needs_the_fix_for_partial_frames(tmp_path, pems, monkeypatch):
+    monkeypatch.setattr("adapters.mqtt_shared.connection.retry_partial_frames", lambda _: None)
+    port = free_port()
+    async with (
+        Mosquitto(tmp_path, second_listener(port, "ws", pems)) as broker,
+        connected(BrokerSettings(**reaching(port, "ws", pems))) as connection,
+    ):
+        broker.process.send_signal(signal.SIGSTOP)
+        connection.publish("large", "x" * 4_000_000)
+        await connection.drain()
+        assert not connection._client.want_write(), "paho now keeps the rest: delete paho_websocket_fix.py"
+
+
+async def test_a_command_whose_answer_mqtt_cannot_carry_holds_up_no_other(tmp_path, sim, mosquitto):
+    async with subscriber(mosquitto.port) as bus, house_on(bus, tmp_path, tables(sim, mosquitto, qos=1)) as house:
+        await bus.publish("lintel/villa/".ljust(65_531, "x") + "/set", "ON")
+        assert (await bus.command(LAMP, "ON"))["outcome"] == "confirmed"
+        assert not house.hub.metrics.counters["mqtt_reconnects_total"]
 
 
 @pytest.mark.parametrize(
