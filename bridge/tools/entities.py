@@ -1,6 +1,7 @@
 """The tools that find and describe entities."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Annotated, Any
 
 from bridge.tools.paging import Offset, page
@@ -9,6 +10,7 @@ from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.conditions import parse_condition
 from hub.core import Hub
+from hub.entities.consistent_reads import read_consistently
 from hub.entities.guarded_moves import how_to_lift
 from hub.entities.selection import AnyKind, Selector, passing
 from hub.model import OWN, Entity, Kind
@@ -37,8 +39,16 @@ async def find_entities(
     offset: Offset = 0,
 ) -> Reply:
     """Search or list devices, scenes and variables, with their live state. null means unknown."""
-    pool, selected = hub.selection.narrow(caller, Selector(area=area, kind=kind, controller=controller, tag=tag))
-    if query := query.strip():
+    selector = Selector(area=area, kind=kind, controller=controller, tag=tag)
+    read = partial(_find, hub, caller, query.strip(), selector, where, limit, offset)
+    return await read_consistently(hub.registry, read)
+
+
+async def _find(
+    hub: Hub, caller: Caller, query: str, selector: Selector, where: str | None, limit: int, offset: int
+) -> Reply:
+    pool, selected = hub.selection.narrow(caller, selector)
+    if query:
         answer = await hub.search.answer(query, selected)
         condition = where and parse_condition(where)
         found = await answer.found.where(condition.holds) if condition else answer.found
@@ -47,9 +57,9 @@ async def find_entities(
         reply |= await _state_report(caller, answer, where, len(found))
     else:
         listed = list(pool)
-        if caller.limited or area or kind or controller or tag:
+        if caller.limited or selector != Selector():
             listed = [each async for batch in in_batches(listed) for each in filter(selected, batch)]
-        kept = await passing(where, listed) if where else [each for each in listed if tag or not each.secondary]
+        kept = await passing(where, listed) if where else [e for e in listed if selector.tag or not e.secondary]
         reply = page("entities", kept, offset, limit, summary)
         reply |= {"filtered": {"by": where, "left_out": len(listed) - len(kept)}} if where else {}
     if not reply["total"]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice, starmap
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from bridge.tools.toolbox import Toolbox
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.core import Hub
+from hub.entities.consistent_reads import read_consistently
 from hub.entities.health import row
 from hub.entities.overview import ON
 from hub.model import OWN, Entity
@@ -34,6 +36,11 @@ async def get_overview(
     hub = toolbox.hub
     if controller:
         caller = replace(caller, controllers=frozenset(hub.selection.controllers(caller, controller)))
+    return await read_consistently(hub.registry, partial(_overview, toolbox, caller, limit))
+
+
+async def _overview(toolbox: Toolbox, caller: Caller, limit: int) -> Reply:
+    hub = toolbox.hub
     await hub.overview.refresh()
     duplicates = await _duplicate_names(hub, caller, limit)
     found = await hub.overview.found_for(caller)

@@ -89,7 +89,8 @@ class Naming:
         """Return the key of the area that this spelling or alias stands for."""
         return fold(self._spellings.get(fold(name), name))
 
-    def label(self, entity: Entity) -> None:
+    def label(self, entity: Entity) -> bool:
+        """Set an entity's labels, and return whether its platform changed those of its area."""
         device, own = entity.device, self.settings_of(entity.id)
         area = " ".join((own.area or device.area or "").split())
         entity.name = own.name or device.name.strip() or device.address or device.key
@@ -108,8 +109,11 @@ class Naming:
         no_light = protection and (protection.by_name or own.role) and device.kind is Kind.LIGHT
         entity.kind = own.kind or (Kind.SWITCH if no_light else device.kind)
         entity.protection = None if own.guarded is False else protection
-        if entity.area_key and not (own.area or entity.site):
-            self._learn_area(entity.area_key, entity.id, device)
+        if not entity.area_key or own.area or entity.site:
+            return False
+        before = self.area_labels(entity.area_key)
+        self._learn_area(entity.area_key, entity.id, device)
+        return before != self.area_labels(entity.area_key)
 
     def _learn_area(self, area_key: str, entity_id: str, device: Device) -> None:
         if device.floor or device.area_aliases:

@@ -201,12 +201,14 @@ class Registry:
 
     def _describe(self, entity: Entity) -> None:
         listed = self._unlist(entity)
-        self.naming.label(entity)
+        area_changed = self.naming.label(entity)
         entity.role = self.naming.settings_of(entity.id).role or entity.device.role
         self.revision += 1
         if entity.hidden:
             if listed:
                 self.removed.emit(entity)
+            if area_changed and (others := self.areas.get(entity.area_key or "")):  # Search must learn of its floor.
+                self.described.emit(next(iter(others.values())))
             return
         self.entities[entity.id] = entity
         if entity.area_key:

@@ -10,13 +10,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from hub.access import Caller
 from hub.conditions import SILENT, parse_condition
+from hub.entities.consistent_reads import read_consistently
 from hub.entities.naming import THIS_SITE
 from hub.entities.registry import Registry
 from hub.entities.sites import check_one_home, home_of, split_off_site
 from hub.entities.sweeps import can_do, is_spared_by_label, is_worth_listing, reason_to_spare
 from hub.errors import Refused, look_up, suggest
 from hub.model import Entity, Intent, Kind
-from hub.search import MAX_QUERY_LENGTH, Accept, Resolution, Search, TooVague
+from hub.search import MAX_QUERY_LENGTH, Accept, Resolution, Search
 from hub.settings import Words
 from hub.tasks import BATCH, in_batches
 from hub.text import fold
@@ -144,13 +145,16 @@ class Selection:
 
     async def matching(self, caller: Caller, target: str) -> list[Entity]:
         """Return what a target of a read names for certain, or else every match."""
-        try:
-            return self._resolve(target, self._scope(caller, Selector())).entities
-        except Refused:
+        scope = self._scope(caller, Selector())
+        with suppress(Refused):
+            if certain := self._match(target, scope):
+                return certain.entities
+
+        async def search() -> list[Entity]:
             found = (await self._search.answer(target, caller.sees)).found
-            if entities := await found.first(len(found), caller.sees):
-                return entities
-            raise
+            return await found.first(len(found), caller.sees)
+
+        return await read_consistently(self._registry, search) or self._resolve(target, scope).entities
 
     def area_names(self, caller: Caller) -> list[str]:
         areas = self._registry.areas
@@ -215,16 +219,24 @@ class Selection:
             found = self._resolve(target, scope)
             if not intent or found.breadth != "named" or can_do(found.entities[0], intent):
                 return found
-        except Refused as refusal:
-            if intent and not isinstance(refusal, TooVague) and (able := self._only_able(target, scope, intent)):
+        except Refused:
+            if intent and (able := self._only_able(target, scope, intent)):
                 return able
             raise
         able = self._only_able(target, scope, intent)
         return able if able and able.entities[0].site == found.entities[0].site else found
 
     def _only_able(self, target: str, scope: _Scope, intent: Intent) -> Resolution | None:
+        verdicts: dict[object, bool] = {}
+
+        def can(entity: Entity) -> bool:
+            """Thousands may share the target's words, but they are of few shapes."""
+            if (shape := (entity.kind, tuple(entity.writable), *entity.device.actions)) not in verdicts:
+                verdicts[shape] = can_do(entity, intent)
+            return verdicts[shape]
+
         def able(accept: Accept) -> Accept:
-            return cache(lambda entity: accept(entity) and can_do(entity, intent))
+            return cache(lambda entity: can(entity) and accept(entity))
 
         with suppress(Refused):
             namesakes = self._search.named(target, scope.at_home)

@@ -9,11 +9,11 @@ from hub.model import Entity
 from hub.search.finder import Answer
 from hub.search.index import Accept, Index
 from hub.search.lexicon import lexicon
-from hub.search.resolver import MAX_QUERY_LENGTH, Resolution, Resolver, TooVague, checked
+from hub.search.resolver import MAX_QUERY_LENGTH, Resolution, Resolver, checked
 from hub.store import DelayedWriter, Store
 from hub.tasks import without_pausing
 
-__all__ = ["MAX_QUERY_LENGTH", "Accept", "Answer", "Resolution", "Search", "TooVague"]
+__all__ = ["MAX_QUERY_LENGTH", "Accept", "Answer", "Resolution", "Search"]
 
 _LARGE_HOUSE = 5000
 

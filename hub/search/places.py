@@ -50,7 +50,7 @@ class Places:
         without_pausing(self.catch_up())
         handles = {handle for word in said for handle in word.handles}
         filed = (place for handle in handles for place in self._by_handle.get(handle, {}).values())
-        possible = [place for place in filed if not any(handles.isdisjoint(word.handles) for word in place.words)]
+        possible = [place for place in filed if not any(handles.isdisjoint(word.term.tokens) for word in place.words)]
         meant = [place for place in possible if _is_said(place, said, literally=False)]
         named = (
             [place for place in meant if _is_said(place, said, literally=True)]

@@ -23,7 +23,7 @@ from hub.tasks import without_pausing
 MAX_QUERY_LENGTH = 300
 _MAX_PLACE_WORDS = 6
 _MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
-_MAX_CROWD = 500
+_SAMPLE = 30
 _GENERIC = {*Kind, "blind"}
 _SEVERAL = "fits several entities. Give an id, add the area, or use the plural or 'all' for all of them."
 _SEVERAL_AREAS = "fits entities in several areas. Add the area, or say 'all'."
@@ -35,10 +35,6 @@ class Resolution(NamedTuple):
     entities: list[Entity]
     breadth: Literal["named", "kind", "everything"]
     """One entity by its name; all of a kind ("kitchen lights"); or all there is ("everything upstairs")."""
-
-
-class TooVague(Refused):
-    """A target that so many entities fit that it would hold the loop to ask which of them can do the move."""
 
 
 class _Fit(IntEnum):
@@ -148,10 +144,7 @@ class Resolver:
         anywhere = _Reading((), phrase.words)
         reading = placed[0] if len(placed) == 1 else anywhere
         if not (placed or phrase.says_all):
-            crowd = self._holding(anywhere, ("name", "kind"), accept, most=_MAX_CROWD + 1)
-            if len(crowd) > _MAX_RIVALS and _in_several_areas(crowd):
-                reason = _SEVERAL_AREAS if any(word.term.plural for word in phrase.words) else _SEVERAL
-                raise _refusal(text, reason, crowd, TooVague if len(crowd) > _MAX_CROWD else Refused)
+            self._refuse_crowd(text, anywhere, accept)
         members = self._members(text, reading, phrase.says_all, accept)
         # "Kitchen lights" are all of them even if one is named "Lights", but "kitchen spots" may be a name.
         generic = all(word.things & _GENERIC for word in reading.rest)
@@ -173,6 +166,18 @@ class Resolver:
             raise _refusal(text, _SEVERAL, equals)
         return Resolution(equals, "named") if equals else None
 
+    def _refuse_crowd(self, text: str, reading: _Reading, accept: Accept) -> None:
+        """Refuse on a sample, but only what `_described` would refuse after reading every match."""
+        words = reading.rest
+        if len(crowd := self._holding(reading, ("name", "kind"), accept, most=_MAX_RIVALS + 1)) <= _MAX_RIVALS:
+            return
+        if not any(word.term.plural for word in words):
+            raise _refusal(text, _SEVERAL, crowd)
+        spelled = in_all([(1, self.index.holding("name", each)) for each in word.term.spellings] for word in words)
+        may_be_a_name = len(words) > 1 and any(map(accept, self.index.members(spelled)))
+        if not may_be_a_name and _in_several_areas(some := self._members(text, reading, False, accept, _SAMPLE)):
+            raise _refusal(text, _SEVERAL_AREAS, some)
+
     def _placed(self, words: Sequence[Word]) -> list[_Reading]:
         """Return the readings with the longest place, said before or after the rest or round it."""
         for size in range(min(len(words), _MAX_PLACE_WORDS), 0, -1):
@@ -187,7 +192,9 @@ class Resolver:
                 return readings
         return []
 
-    def _members(self, text: str, reading: _Reading, says_all: bool, accept: Accept) -> set[Entity]:
+    def _members(
+        self, text: str, reading: _Reading, says_all: bool, accept: Accept, most: int | None = None
+    ) -> set[Entity]:
         """Return what a plural or "all" takes in: those of the kind that have any further words in a name or tag."""
         alone = len(reading.rest) == 1
         heads = [word for word in reading.rest if (word.term.plural if alone else word.term.countable_plural)]
@@ -196,7 +203,7 @@ class Resolver:
         further = [word for word in reading.rest if word not in heads]
         if not heads or any("places" in word.term.groups for word in further):
             return set()
-        members = self._holding(reading, ("name", "kind", "tags"), accept)
+        members = self._holding(reading, ("name", "kind", "tags"), accept, most)
         if further:
             members = {
                 each
@@ -265,9 +272,9 @@ def checked(text: str) -> str:
     return text
 
 
-def _refusal(text: str, reason: str, candidates: Iterable[Entity], error: type[Refused] = Refused) -> Refused:
+def _refusal(text: str, reason: str, candidates: Iterable[Entity]) -> Refused:
     listed = nsmallest(MAX_CANDIDATES, candidates, key=listing_order)
-    return error(f"'{text}' {reason}", [entity.brief() for entity in listed])
+    return Refused(f"'{text}' {reason}", [entity.brief() for entity in listed])
 
 
 def _in_several_areas(entities: Iterable[Entity]) -> bool:

@@ -9,6 +9,7 @@ from benchmarks.search.homes import furnish
 from hub.access import Caller, Scope, Source
 from hub.entities.naming import Naming
 from hub.entities.selection import Selection, Selector
+from hub.entities.sweeps import can_do
 from hub.errors import Refused, StoreError
 from hub.metrics import Metrics
 from hub.model import Device, Intent, Kind, Report
@@ -171,15 +172,40 @@ def test_a_plural_that_a_crowd_shares_is_refused_unless_it_is_in_one_area(store)
         search.resolve("spots", anything)
 
 
-def test_a_word_that_hundreds_share_is_refused_without_asking_each_what_it_can_do(store, monkeypatch):
-    registry = furnish({f"Room {n}": {str(n): f"temperature: Probe {n}"} for n in range(600)})
+@pytest.mark.parametrize(
+    ("target", "state", "count", "first"),
+    [
+        ("the door", {"locked": True}, 1, "Door Lock"),
+        ("the ceiling spots", {"on": True}, 1, "Ceiling Spots"),
+        ("sprinklers", {"on": True}, 120, "Zone 0"),
+    ],
+)
+def test_words_that_hundreds_share_still_name_what_they_single_out(store, monkeypatch, target, state, count, first):
+    rooms = {f"Room {n}": {f"d{n}": f"door: Door Contact {n}", f"s{n}": f"light: Ceiling Spot {n}"} for n in range(510)}
+    rooms["Garden"] = {f"z{n}": f"sprinkler: Zone {n}" for n in range(120)}
+    rooms["Shed"] = {"1": "lock: Door Lock", "2": "light: Ceiling Spots", "3": "temperature: Sprinklers Water"}
+    registry = furnish(rooms)
     selection = Selection(registry, Search(registry, store), lambda group: ())
-    monkeypatch.setattr("hub.entities.selection.can_do", lambda *_: pytest.fail("asked"))
+    asked = []
+    monkeypatch.setattr("hub.entities.selection.can_do", lambda *move: asked.append(move) or can_do(*move))
     caller = Caller(name="owner", source=Source.CLI, scope=Scope.ADMIN)
 
-    with pytest.raises(Refused, match="several entities") as refused:
-        selection.choose(caller, Selector(targets=("probe",)), Intent({"on": True}))
-    assert len(refused.value.candidates) == 10
+    chosen = selection.choose(caller, Selector(targets=(target,)), Intent(state)).entities
+
+    assert (len(chosen), chosen[0][0].name) == (count, first)
+    assert len(asked) < 10
+
+
+def test_a_floor_that_only_a_hidden_device_reports_is_followed(store):
+    registry = furnish(ROOMS)
+    search = Search(registry, store)
+    describe(registry, "4", "Relay", "Kitchen", floor="Upstairs")
+    assert keys(search.resolve("lights upstairs", anything).entities) == ["1", "2", "4"]
+
+    describe(registry, "4", "Relay", "Kitchen", floor="Cellar", hidden=True)
+
+    assert search.match("lights upstairs", anything) is None
+    assert keys(search.resolve("cellar lights", anything).entities) == ["1", "2"]
 
 
 AREAS = st.sampled_from(["Kitchen", "Hall", "Guest Room"])
