@@ -49,8 +49,8 @@ class Places:
             self._changed |= self._of_area.keys() - self._registry.areas.keys()
         without_pausing(self.catch_up())
         handles = {handle for word in said for handle in word.handles}
-        filed = (place for handle in handles for place in self._by_handle.get(handle, {}).values())
-        possible = [place for place in filed if not any(handles.isdisjoint(word.term.tokens) for word in place.words)]
+        filed = {key: place for handle in handles for key, place in self._by_handle.get(handle, {}).items()}.values()
+        possible = [each for each in filed if not any(handles.isdisjoint(word.term.tokens) for word in each.words)]
         meant = [place for place in possible if _is_said(place, said, literally=False)]
         named = (
             [place for place in meant if _is_said(place, said, literally=True)]

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from hub.entities.registry import Registry
 from hub.errors import Refused
 from hub.model import OWN, Entity, Kind
-from hub.search.bitmaps import Bitmap, Matches, in_all, union
+from hub.search.bitmaps import Bitmap, in_all, union
 from hub.search.finder import MAX_CANDIDATES, Finder, can_move
 from hub.search.index import Accept, Index, listing_order
 from hub.search.phrases import Phrase, Word, read, unexplained, unsaid
@@ -212,7 +212,7 @@ class Resolver:
             }
         found = self.index.bitmap(members)
         for head in heads:
-            sorts = [found & self._of_sort(thing) for thing in head.things]
+            sorts = [self._of_sort(thing, found) for thing in head.things]
             found = union(sorts)
             if any(sort != found for sort in sorts):  # "Lamps", where not every light is named so.
                 reason = "could mean all of these or only some. Give their kind or ids."
@@ -220,11 +220,12 @@ class Resolver:
         return set(self.index.members(found))
 
     def _fits(
-        self, said: Sequence[Word], placed: Sequence[_Reading], holders: Iterable[tuple[_Reading, set[Entity]]]
+        self, said: Sequence[Word], placed: Sequence[_Reading], holders: Sequence[tuple[_Reading, set[Entity]]]
     ) -> dict[Entity, _Fit]:
         fits: dict[Entity, _Fit] = {}
         things = {"socket"}.union(*(word.things for word in said))
-        of_sort = {thing: self._of_sort(thing) for thing in things}
+        among = self.index.bitmap(entity for _, entities in holders for entity in entities)
+        of_sort = {thing: self._of_sort(thing, among) for thing in things}
         only_a_place = any(not each.rest for each in placed) or all("places" in word.term.groups for word in said)
         for reading, entities in holders:
             for entity in entities:
@@ -242,21 +243,23 @@ class Resolver:
         self, reading: _Reading, columns: Sequence[str], accept: Accept, most: int | None = None
     ) -> set[Entity]:
         """Return those in the reading's areas that have each of its other words in one of the columns."""
-        matches: list[Matches] = [
-            [(1.0, self.index.holding(column, handle)) for column in columns for handle in word.handles]
-            + [(1.0, self._of_sort(thing)) for thing in word.things]
-            for word in reading.rest
-        ]
-        if matches and reading.areas:
-            matches.append([(1, self.index.bitmap(self._within(reading.areas, accept)))])
-        return set(islice(filter(accept, self.index.members(in_all(matches))), most)) if matches else set()
+        if not reading.rest:
+            return set()
+        index = self.index
+        found = index.everyone()
+        if reading.areas:
+            found = index.bitmap(self._within(reading.areas, accept))
+        for word in reading.rest:
+            written = union(index.holding(column, handle) for column in columns for handle in word.handles)
+            found &= written | union(self._of_sort(thing, found) for thing in word.things)
+        return set(islice(filter(accept, index.members(found)), most))
 
-    def _of_sort(self, thing: str) -> Bitmap:
+    def _of_sort(self, thing: str, among: Bitmap) -> Bitmap:
         """A thermostat that can also cool is "the heating" only while it is set to heat."""
-        sure = self.index.holding("kind", f"@{thing}")
+        sure = among & self.index.holding("kind", f"@{thing}")
         if thing != "heater":
             return sure
-        thermostats = self.index.members(self.index.holding("kind", "@climate"))
+        thermostats = self.index.members(among & self.index.holding("kind", "@climate"))
         return sure | self.index.bitmap(e for e in thermostats if e.state.get("mode") in ("heat", "program_heat"))
 
     def _within(self, areas: Collection[str], accept: Accept) -> list[Entity]:
