@@ -12,9 +12,9 @@ from hub.errors import LintelError
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 MAX_TURN = 0.002
-"""Seconds for which a long job may hold the loop."""
+"""Seconds for which long jobs, all together, may hold the loop."""
 BATCH = 250
-_resumed = 0.0
+_resumed, _paused = 0.0, 0
 
 
 class Tasks:
@@ -61,10 +61,14 @@ async def end(*tasks: asyncio.Task[Any]) -> None:
 
 
 async def pause() -> None:
-    """Let other tasks run, unless that was under `MAX_TURN` ago. One clock serves all, so short jobs add up too."""
-    global _resumed
-    if time.perf_counter() - _resumed > MAX_TURN:
-        await asyncio.sleep(0)
+    """Let other tasks run, once this one has had its share of `MAX_TURN`. Short jobs add up, on one clock."""
+    global _resumed, _paused
+    if time.perf_counter() - _resumed > MAX_TURN / (1 + _paused):
+        _paused += 1
+        try:
+            await asyncio.sleep(0)
+        finally:
+            _paused -= 1
         _resumed = time.perf_counter()
 
 

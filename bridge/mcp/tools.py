@@ -17,6 +17,7 @@ from bridge.tools.toolbox import Answer, Toolbox
 from hub.access import Caller
 from hub.commands.confirmations import Pending
 from hub.operations import Operation
+from hub.tasks import paced
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,8 @@ class Tools:
         self._toolbox = toolbox
 
     async def list(self, context: Context, params: object) -> types.ListToolsResult:
-        offered = self._toolbox.listed_for(caller_of(context))
-        return types.ListToolsResult(tools=[_describe(bound.operation) for bound in offered])
+        offered = paced(self._toolbox.listed_for(caller_of(context)))  # The first time, each builds its schema.
+        return types.ListToolsResult(tools=[_describe(bound.operation) async for bound in offered])
 
     async def call(
         self, context: Context, params: types.CallToolRequestParams
