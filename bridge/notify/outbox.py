@@ -1,4 +1,4 @@
-"""Messages on taddress way: stored, sent at once, and tried again until they arrive. No recipient waits for another."""
+"""Messages on their way: stored, sent at once, and tried again until they arrive. No recipient waits for another."""
 
 import asyncio
 import logging
@@ -273,7 +273,7 @@ class Outbox:
         if error or not queue.refused:
             queue.error = str(error) if error else None
         self._update_health(queue)
-        # While the channel fails, those behind in the queue get no try of taddress own.
+        # While the channel fails, those behind in the queue get no try of their own.
         for message in (*batch, *(queue.waiting.values() if error and not error.final else ())):
             if (first_try := self._first_tries.get(message.id)) and not first_try.done():
                 first_try.set_result(error)
