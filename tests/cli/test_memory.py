@@ -33,3 +33,12 @@ async def test_quick_passes_freeze_nothing(monkeypatch):
     monkeypatch.setattr(memory, "MAX_TURN", 3600)
     async with memory.managed_memory(range(20_000)):
         assert is_freed_after_surviving_a_pass()
+
+
+async def test_what_a_restore_leaves_of_the_former_hub_is_freed():
+    alive = weakref.ref(former := Cycle())
+    gc.collect()
+    del former
+    async with memory.managed_memory([]):
+        gc.collect()
+        assert alive() is None

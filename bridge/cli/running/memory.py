@@ -40,6 +40,8 @@ class Freezer:
 async def managed_memory(entities: Sized) -> AsyncIterator[None]:
     """Enter it once the hub has started. The collector is then on, whatever it was before."""
     freezer, thresholds, tasks = Freezer(entities), gc.get_threshold(), Tasks()
+    if gc.isenabled():  # Not at the first start. After a restore, the whole former hub is garbage.
+        gc.collect()
     gc.freeze()
     gc.set_threshold(700, 10, 1)  # Full passes come sooner, and so each has less to walk.
     gc.callbacks.append(freezer)
