@@ -18,6 +18,7 @@ from tests.support.villa import BED_CEILING, CEILING, THERMOMETER, WINDOW, table
 from tests.web.browser import live, signed_in
 
 LIGHT_ON = {"targets": [CEILING], "state": {"on": True}}
+GUARDED = {"live": "GET", "favourites/x": "PUT DELETE", "members": "GET POST", "members/x": "POST DELETE"}
 
 
 async def next_with(messages, part):
@@ -29,7 +30,9 @@ async def test_nothing_about_the_house_is_served_without_a_session(home, villa):
         http.cookies.clear()
         bearer = {"Authorization": f"Bearer {home.token}"}
 
-        assert (await http.get("/web/live")).status_code == 401
+        for path, methods in GUARDED.items():
+            for method in methods.split():
+                assert (await http.request(method, f"/web/{path}")).status_code == 401, (method, path)
         assert (await http.post("/web/tools/set_state", json=LIGHT_ON, headers=bearer)).status_code == 401
         for wrong in ("lintel_wrong", home.app.wiring.authenticator.owner_token):
             assert (await http.post("/web/session", headers={"Authorization": f"Bearer {wrong}"})).status_code == 401

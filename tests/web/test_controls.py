@@ -90,9 +90,9 @@ async def test_a_write_that_is_ignored_is_said_and_the_controls_show_the_real_st
     assert len(villa.writes) == 1
 
 
-async def test_unknown_and_unavailable_are_never_shown_as_off(page, home, villa):
+async def test_unknown_and_unavailable_are_never_shown_as_off(page, villa):
     await expect(tile(page, CEILING)).to_contain_text("Off")
-    home.hub.registry.update(CEILING, {"on": None})
+    villa.push("1:1", {"state": "neither"})
     await expect(tile(page, CEILING)).to_contain_text("Unknown")
     await expect(tile(page, CEILING).get_by_role("switch")).to_have_count(0)
     await expect(button(page, "Turn on Ceiling")).to_be_visible()

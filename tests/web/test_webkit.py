@@ -72,6 +72,8 @@ def use_the_page(house):
         tap('[aria-label="Raise brightness"]')
         shows("On · 45%")
         tap('[aria-label="Close"]')
+        # Closing goes back in the history, which would undo a visit made meanwhile. The dialog keeps a person from one.
+        wait(lambda _: not browser.find_elements(By.CSS_SELECTOR, "dialog[open]"), "the details stay open")
         for path, heading in HEADINGS.items():
             browser.get(f"{house.url}/#{path}")
             shows(heading)
