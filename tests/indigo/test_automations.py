@@ -84,6 +84,15 @@ def without(name):
     return lambda records: [{key: value for key, value in each.items() if key != name} for each in records]
 
 
+def steps_without(name):
+    def spoil(record):
+        if "ActionGroup" in (record := dict(record.items())):
+            return {**record, "ActionGroup": spoil(record["ActionGroup"])}
+        return {**record, "ActionSteps": without(name)(record["ActionSteps"])}
+
+    return lambda records: list(map(spoil, records))
+
+
 @pytest.mark.parametrize(
     ("request_name", "spoil"),
     [
@@ -91,6 +100,8 @@ def without(name):
         ("GetEventTriggerList", lambda records: records[:-1]),
         ("GetEventTriggerList", without("Class")),
         ("GetEventTriggerList", without("DeviceID")),
+        ("Get", steps_without("DeviceID")),
+        ("Get", steps_without("Class")),
         ("Get", lambda records: {"List": records}),
         ("Get", lambda records: None),
     ],

@@ -21,6 +21,7 @@ Record = dict[str, Any]
 _LISTS = {"actionGroup": "GetActionGroupList", "trigger": "GetEventTriggerList", "schedule": "GetEventScheduleList"}
 _SAVED_LISTS = {"actionGroup": "ActionGroupList", "trigger": "TriggerList", "schedule": "TDTriggerList"}
 _WATCHED = {501: "DeviceID", 502: "VarID"}
+_ACTED_ON = {1: "DeviceID"}
 _SUBJECTS = {"DeviceID": "device", "DevID": "device", "VarID": "variable", "ActionGroupID": "actionGroup"}
 _OWN_SUBJECT = {100: ["ActionGroupID"], 201: ["VarID"], 502: ["VarID"]}
 """By class. A device's id that is left over in such a record must not pass for its subject."""
@@ -102,16 +103,22 @@ def _automation(kind: str, record: Record) -> Record:
     }
 
 
-def _says_what_it_watches(trigger: Record) -> bool:
-    code = trigger.get("Class")
-    return isinstance(code, int) and (code not in _WATCHED or isinstance(trigger.get(_WATCHED[code]), int))
+def _names_its_subject(record: Record, keys: dict[int, str]) -> bool:
+    code = record.get("Class")
+    return isinstance(code, int) and (code not in keys or isinstance(record.get(keys[code]), int))
+
+
+def _has_the_known_shape(kind: str, record: Record) -> bool:
+    steps = record.get("ActionGroup", record).get("ActionSteps") or ()
+    watches = kind != "trigger" or _names_its_subject(record, _WATCHED)
+    return watches and all(_names_its_subject(step, _ACTED_ON) for step in steps)
 
 
 def _from_server(host: Host, kind: str) -> dict[int, Record]:
     found = {}
     with suppress(Exception):  # The request is undocumented, so it may fail in any way.
         for record in map(plain, host.indigo.rawServerRequest(_LISTS[kind])):
-            if kind != "trigger" or _says_what_it_watches(record):
+            if _has_the_known_shape(kind, record):
                 found[record["ID"]] = _automation(kind, record)
     return found
 
