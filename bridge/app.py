@@ -12,7 +12,7 @@ from bridge.config.paths import config_files
 from bridge.http.api import Api
 from bridge.http.authentication import Authenticator
 from bridge.http.server import bind, local_url, serving
-from bridge.interface import Interface, Wiring
+from bridge.interface_base import Interface, Wiring
 from bridge.mcp.endpoint import McpEndpoint
 from bridge.metrics import Prometheus
 from bridge.mqtt.lifecycle import MqttBridge

@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from bridge.config.loading import Config
 from bridge.http.api import unauthorised
-from bridge.interface import Interface, Wiring
+from bridge.interface_base import Interface, Wiring
 from hub.access import Source
 from hub.metrics import BUCKETS
 

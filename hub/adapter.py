@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from hub.access import Caller
 from hub.capture import Anonymiser, Recording, playing
+from hub.controller_log import EventLog
 from hub.entities.guarded_moves import Guards
 from hub.entities.registry import Registry
 from hub.errors import Refused
-from hub.event_log import EventLog
 from hub.metrics import Metrics
 from hub.model import Entity, Intent, Move, Report, State, Value
 from hub.operations import Bound, Operations

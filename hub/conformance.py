@@ -22,7 +22,7 @@ from hub.access import Caller, Scope, Source
 from hub.adapter import Adapter
 from hub.core import ControllerSetup, Hub, Setup
 from hub.errors import LintelError, Offline, Refused
-from hub.intents import settle
+from hub.intent_normalising import settle
 from hub.model import Entity, Field, Intent, Kind, Value
 from hub.secrets import blank_text
 from hub.settings import HubSettings

@@ -28,7 +28,7 @@ from hub.problems import Problems
 from hub.rules.context import RuleContext
 from hub.rules.engine import RuleEngine
 from hub.rules.entities import RuleEntities
-from hub.rules.presence import Presence
+from hub.rules.presence_replay import Presence
 from hub.scenes.editing import SceneEditor
 from hub.scenes.entities import Scenes
 from hub.scenes.snapshots import Snapshots

@@ -1,4 +1,4 @@
-"""Named, typed calls. A platform's long tail is a table of these, and so are the hub's own tools.
+"""Named, typed calls. A platform's own operations are a table of these, and so are the hub's own tools.
 
 An operation is an async function. Its first parameter is its subject (an adapter, or the hub), the first line of its
 docstring is its help, and its other parameters are its arguments, with two conventions: `caller` receives the caller,

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
-from adapters.homeassistant.client import Client
-from adapters.homeassistant.connection import connected
 from adapters.homeassistant.entity_record import Record
 from adapters.homeassistant.mirror import Mirror
 from adapters.homeassistant.operations import OPERATIONS
 from adapters.homeassistant.planning import ServiceCall, plan_write
+from adapters.homeassistant.service_calls import Client
 from adapters.homeassistant.settings import PORT, HomeAssistantSettings
+from adapters.homeassistant.websocket import connected
 from hub.adapter import Discovery, Question
 from hub.model import Entity, Intent, Kind, Move
 from hub.secrets import blank

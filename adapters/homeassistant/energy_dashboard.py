@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, ValidationError
 
-from adapters.homeassistant.connection import Connection
+from adapters.homeassistant.websocket import Connection
 from hub.errors import Rejected
 from hub.model import Role
 

@@ -9,13 +9,13 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from adapters.homeassistant.change_causes import Causes, Context
-from adapters.homeassistant.connection import Connection
 from adapters.homeassistant.domain_profile import DESCRIBING, UNAVAILABLE, HassState, text
 from adapters.homeassistant.domains import profile_of
 from adapters.homeassistant.domains.scenes_and_scripts import PRESS
 from adapters.homeassistant.entity_record import Record, join_batteries
 from adapters.homeassistant.registries import Entry, Layout, read_entries
 from adapters.homeassistant.units import Temperatures
+from adapters.homeassistant.websocket import Connection
 from hub.adapter import Link
 from hub.errors import Offline
 from hub.model import Kind, Report

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from adapters.homeassistant.client import Client
+from adapters.homeassistant.service_calls import Client
 from hub.arguments import about
 from hub.errors import Rejected, Unanswered, look_up
 from hub.model import Outcome

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from adapters.homeassistant.connection import Connection
 from adapters.homeassistant.energy_dashboard import Meter, read_meters
+from adapters.homeassistant.websocket import Connection
 from adapters.mqtt_shared.topics import join_ids
 from hub.tasks import in_batches, paced
 

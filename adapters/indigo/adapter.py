@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from adapters.indigo.automations import CAUSE_AFTER, CAUSE_BEFORE, LOG_SOURCES, key_of, run_by
+from adapters.indigo.automation_contents import CAUSE_AFTER, CAUSE_BEFORE, LOG_SOURCES, key_of, run_by
 from adapters.indigo.companion_client import INSTALL
 from adapters.indigo.devices.catalogue import encode
 from adapters.indigo.devices.thermostats import lacks_unit
@@ -24,13 +24,13 @@ from adapters.indigo.object_details import ZWAVE, details_of
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, FAMILIES, Family, Raw
 from adapters.indigo.operations import OPERATIONS
 from adapters.indigo.operations.plugin_tools import MAX_TOOLS, provided_operation
-from adapters.indigo.server_state import ServerState
+from adapters.indigo.server_context import ServerState
 from adapters.indigo.settings import PORT, IndigoSettings
 from adapters.indigo.sql_logger import logged_readings
 from hub.access import Caller
 from hub.adapter import Anonymiser, Discovery, Link, Question, Reading, Recording
+from hub.controller_log import Line
 from hub.errors import ControllerError, Offline, Rejected, Unanswered
-from hub.event_log import Line
 from hub.model import Entity, Intent
 from hub.operations import Bound, Operations
 from hub.writes import Reach, Step, Write

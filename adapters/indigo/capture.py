@@ -18,11 +18,11 @@ from adapters.indigo.devices.catalogue import CLASSES, profile_of, read
 from adapters.indigo.devices.profile import Locale
 from adapters.indigo.feed_patches import READINGS, PatchMismatch, apply_patch
 from adapters.indigo.feeds import OPTIONAL_FEED_TIMEOUT, messages, open_feed, read_list
+from adapters.indigo.incoming_redaction import is_secret, learn_secrets_of
 from adapters.indigo.json_parsing import UNUSED
 from adapters.indigo.mirror import ODD_DATA, is_object
 from adapters.indigo.object_details import SHOWN
 from adapters.indigo.object_types import DEVICE, FAMILIES, PAGE, VARIABLE, Family, Raw
-from adapters.indigo.secret_stripping import is_secret, learn_secrets_of
 from adapters.indigo.settings import IndigoSettings
 from adapters.indigo.simulator import IndigoSimulator
 from adapters.indigo.web_client import REQUEST_TIMEOUT, WebClient

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import SecretStr
 
 from adapters.indigo.companion import ACTION, PLUGIN_ID
+from adapters.indigo.incoming_redaction import scrub
 from adapters.indigo.object_types import Raw
-from adapters.indigo.secret_stripping import scrub
 from adapters.indigo.web_client import Declined, WebClient
 from hub.errors import Rejected, Unanswered
 

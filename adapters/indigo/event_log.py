@@ -3,11 +3,11 @@
 from datetime import datetime, tzinfo
 
 from adapters.indigo.feeds import messages, open_feed
+from adapters.indigo.incoming_redaction import scrub
 from adapters.indigo.object_types import LOG_FEED
-from adapters.indigo.secret_stripping import scrub
 from adapters.indigo.web_client import WebClient
 from hub.adapter import Link
-from hub.event_log import MAX_LINE_LENGTH, Level, Line
+from hub.controller_log import MAX_LINE_LENGTH, Level, Line
 
 _BY_CODE: dict[object, Level] = {1: "error", 2: "error", 3: "warning", 4: "warning", 5: "debug", 6: "debug", 7: "debug"}
 

@@ -7,9 +7,9 @@ from typing import Any
 import dictdiffer
 
 from adapters.indigo.devices.profile import unit_in
+from adapters.indigo.incoming_redaction import is_secret
 from adapters.indigo.json_parsing import SHARED, UNUSED
 from adapters.indigo.object_types import Raw
-from adapters.indigo.secret_stripping import is_secret
 
 READINGS = frozenset({
     "activeZone", "analogInputs", "batteryLevel", "binaryInputs", "binaryOutputs", "blueLevel", "brightness",

@@ -8,8 +8,8 @@ from typing import Any
 from adapters.indigo.devices.catalogue import profile_of, read
 from adapters.indigo.devices.profile import Locale, Profile
 from adapters.indigo.feed_patches import PatchMismatch, apply_patch
+from adapters.indigo.incoming_redaction import clean, is_secret, learn_secrets_of, scrub
 from adapters.indigo.object_types import AUTOMATIONS, DEVICE, FAMILIES, PAGE, VARIABLE, Family, Raw
-from adapters.indigo.secret_stripping import clean, is_secret, learn_secrets_of, scrub
 from hub.adapter import Link
 from hub.model import Action, Device, Field, Kind, Report
 from hub.tasks import paced

@@ -3,8 +3,8 @@
 from typing import Any
 
 from adapters.indigo.devices.profile import number, owner_props
+from adapters.indigo.incoming_redaction import scrub
 from adapters.indigo.mirror import IndigoObject, Mirror
-from adapters.indigo.secret_stripping import scrub
 
 ZWAVE = "indigo.kProtocol.ZWave"
 SHOWN = (

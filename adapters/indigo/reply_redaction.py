@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
+from adapters.indigo.incoming_redaction import is_secret, scrub
 from adapters.indigo.object_types import FAMILIES, Raw
-from adapters.indigo.secret_stripping import is_secret, scrub
 from hub.adapter import Link
 from hub.secrets import BLANK
 

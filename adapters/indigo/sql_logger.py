@@ -5,9 +5,9 @@ from typing import Any
 from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.catalogue import read
 from adapters.indigo.feed_patches import READINGS
+from adapters.indigo.incoming_redaction import is_secret
 from adapters.indigo.mirror import IndigoObject
 from adapters.indigo.object_types import DEVICE, VARIABLE, Raw
-from adapters.indigo.secret_stripping import is_secret
 from hub.adapter import Reading
 from hub.model import State
 

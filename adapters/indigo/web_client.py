@@ -13,9 +13,9 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidHandshake, InvalidURI
 from websockets.uri import parse_uri
 
+from adapters.indigo.incoming_redaction import scrub
 from adapters.indigo.json_parsing import parse
 from adapters.indigo.object_types import DEVICE, Raw
-from adapters.indigo.secret_stripping import scrub
 from adapters.indigo.settings import IndigoSettings
 from hub.errors import KeyRefused, Offline, Rejected, Unanswered, unreachable
 

@@ -7,13 +7,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from adapters.larnitech.client import Client
-from adapters.larnitech.connection import connected
+from adapters.larnitech.device import ADDRESS
+from adapters.larnitech.device_requests import Client
 from adapters.larnitech.frames import DETAILED, complaint, entries
 from adapters.larnitech.operations import OPERATIONS
 from adapters.larnitech.project_file import PROJECT_WAIT, read_project
 from adapters.larnitech.settings import LarnitechSettings
-from adapters.larnitech.widget import ADDRESS
+from adapters.larnitech.websocket import connected
 from hub.adapter import Anonymiser, Recording
 from hub.errors import Offline, Refused
 from hub.model import Entity, Intent

@@ -11,13 +11,13 @@ from xml.etree import ElementTree
 
 import msgspec
 
-from adapters.larnitech.connection import connected
+from adapters.larnitech.device import ADDRESS, UNASSIGNED_AREA, UNUSED_NAME, Site, Status, Widget
 from adapters.larnitech.device_types import UNKNOWN, row_for
 from adapters.larnitech.frames import DETAILED, Message, complaint, entries
 from adapters.larnitech.project_file import PROJECT_WAIT, read_project
 from adapters.larnitech.settings import LarnitechSettings
 from adapters.larnitech.simulator import LarnitechSimulator
-from adapters.larnitech.widget import ADDRESS, UNASSIGNED_AREA, UNUSED_NAME, Site, Status, Widget
+from adapters.larnitech.websocket import connected
 from hub.adapter import Anonymiser, Recording, playing
 from hub.errors import Offline, Unanswered
 from hub.tasks import end

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
+from adapters.larnitech.device import ADDRESS, Site, Status, Widget
 from adapters.larnitech.device_types import row_for
 from adapters.larnitech.device_types.wall_keys import gestures
 from adapters.larnitech.frames import Message, entries
-from adapters.larnitech.widget import ADDRESS, Site, Status, Widget
 from hub.adapter import Link
 from hub.model import Report
 

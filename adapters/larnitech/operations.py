@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
-from adapters.larnitech.client import Client
+from adapters.larnitech.device_requests import Client
 from adapters.larnitech.device_types import write_plans
 from hub.access import Caller, Scope
 from hub.arguments import about

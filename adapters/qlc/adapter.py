@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, ClassVar
 
-from adapters.qlc.commands.frames import Frame
+from adapters.qlc.commands.plan_steps import Frame
 from adapters.qlc.commands.planning import plan_control, plan_grand_master, plan_unit
 from adapters.qlc.fixtures.lights import Light
 from adapters.qlc.live.control_entities import GRAND_MASTER

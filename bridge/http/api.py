@@ -11,7 +11,7 @@ from starlette.routing import Route
 from bridge.config.emergency_stop import stop_writes
 from bridge.config.loading import Config
 from bridge.http.authentication import UNAUTHORISED
-from bridge.interface import Interface, Wiring
+from bridge.interface_base import Interface, Wiring
 from bridge.tools.rate_limits import TooOften
 from bridge.tools.toolbox import Answer, Toolbox, failure
 from hub.access import Caller, Scope, Source

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from bridge.config.loading import Config
 from bridge.http.authentication import UNAUTHORISED
-from bridge.interface import Interface, Wiring
+from bridge.interface_base import Interface, Wiring
 from bridge.mcp.oauth import OAuthSwitch
 from bridge.mcp.prompts import INSTRUCTIONS, Prompts
 from bridge.mcp.resources import Resources

@@ -14,7 +14,7 @@ from adapters.mqtt_shared.payloads import Answer, RequestId
 from adapters.mqtt_shared.topics import Topics
 from bridge.mqtt.set_payloads import read_command, read_payload, read_request_id, to_order
 from hub.access import Caller
-from hub.commands.orders import Order, worst
+from hub.commands.requested_changes import Order, worst
 from hub.core import Hub
 from hub.errors import LintelError, Refused
 from hub.model import Outcome, Result

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from adapters.mqtt_shared.connection import Shortcut
 from bridge.config.loading import Config
 from bridge.http.server import bind, local_url
-from bridge.interface import Interface, Wiring
+from bridge.interface_base import Interface, Wiring
 from bridge.mqtt.client import MqttClient
 from bridge.mqtt.settings import MqttSettings
 from hub.errors import SetupError

@@ -6,7 +6,7 @@ import msgspec
 
 from adapters.mqtt_shared.payloads import MAX_COMMAND_SIZE, Command, RequestId
 from hub.arguments import check_size, validated
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.errors import Refused
 from hub.model import Entity
 

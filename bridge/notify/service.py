@@ -8,10 +8,10 @@ from typing import Annotated
 from msgspec.structs import replace
 
 from bridge.config.loading import Config
-from bridge.interface import Interface, Wiring
+from bridge.interface_base import Interface, Wiring
 from bridge.notify.channels import open_channels, send_tests
 from bridge.notify.outbox import Outbox
-from bridge.notify.reminders import Reminder, Reminders, due_time
+from bridge.notify.scheduled_messages import Reminder, Reminders, due_time
 from bridge.notify.settings import CHANNEL_NAME, Mailbox
 from bridge.notify.webhooks import Hook, Webhook, resolve_allowed
 from bridge.tools.paging import Offset, page

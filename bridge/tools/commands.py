@@ -6,7 +6,7 @@ from pydantic import AfterValidator, WithJsonSchema
 
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.orders import Order, Transition
+from hub.commands.requested_changes import Order, Transition
 from hub.core import Hub
 from hub.entities.selection import AnyKind
 from hub.operations import Operations, Reply

@@ -3,7 +3,7 @@
 from functools import partial
 
 from bridge.config.loading import Config
-from bridge.interface import Interface, Wiring
+from bridge.interface_base import Interface, Wiring
 from bridge.reports import inventory
 from bridge.tools import (
     alerts,
@@ -16,7 +16,7 @@ from bridge.tools import (
     overview,
     platform_docs,
     platform_operations,
-    presence,
+    presence_replay,
     problems,
     rules,
     scenes,
@@ -46,5 +46,5 @@ class CoreTools(Interface):
         for module in (rules, alerts, problems, platform_docs, diagnostics):
             toolbox.add_operations(hub, module.OPERATIONS)
         toolbox.add_operations(hub.variable_editor, variables.OPERATIONS)
-        toolbox.add_operations(hub.presence, presence.OPERATIONS)
+        toolbox.add_operations(hub.presence, presence_replay.OPERATIONS)
         toolbox.overview += [partial(alerts.overview, hub), partial(platform_docs.preferences, hub)]

@@ -20,7 +20,7 @@ from hub.entities.selection import AnyKind, Selector
 from hub.errors import ControllerError, Refused, look_up
 from hub.history.aggregates import Span
 from hub.history.buckets import buckets, coverage, edges
-from hub.history.causes import LOGGED, Causes
+from hub.history.cause_lookup import LOGGED, Causes
 from hub.history.change_queries import Gap, Row, read_changes, read_gaps, recorded_since, scan_history, spans_of
 from hub.history.recorder import ALERT, WHOLE_HOUSE
 from hub.history.series_queries import gap_series, series_of

@@ -1,4 +1,4 @@
-"""The two tools behind which every platform's long tail of operations lies."""
+"""The two tools through which every platform's rarer operations are called."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any

@@ -7,10 +7,10 @@ from pydantic import AfterValidator
 from bridge.tools.commands import Preview, Targets
 from hub.access import Caller, Scope
 from hub.arguments import about
-from hub.commands.orders import Transition
+from hub.commands.requested_changes import Transition
 from hub.core import Hub
 from hub.operations import Operations, Reply
-from hub.scenes.looks import TEMPLATES, look_orders
+from hub.scenes.light_looks import TEMPLATES, look_orders
 from hub.scenes.models import Repeat
 from hub.scenes.steps import Step, TimedStep
 from hub.times import Seconds

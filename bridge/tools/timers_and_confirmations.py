@@ -7,7 +7,7 @@ from bridge.tools.paging import Offset, page
 from hub.access import Caller, Scope
 from hub.core import Hub
 from hub.errors import Refused, look_up
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Entity
 from hub.operations import Operations, Reply
 from hub.times import stamp

@@ -36,7 +36,7 @@ class Toolbox:
         self.hub = hub
         self.tools: dict[str, Bound] = {}
         self.operations: dict[str, Bound] = {}
-        """The hub's own long tail, reached through `query_platform` and `manage_platform` as the controller `hub`."""
+        """The hub's rarer operations, reached by `query_platform` and `manage_platform` as the controller `hub`."""
         self.overview: list[Callable[[Caller], Mapping[str, Any]]] = []
         """Each adds its keys to `get_overview`."""
         self._rate_limits = RateLimits()

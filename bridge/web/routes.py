@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 
 from bridge.config.loading import Config
 from bridge.http.api import call_tool
-from bridge.interface import Interface, Wiring
+from bridge.interface_base import Interface, Wiring
 from bridge.web.event_streams import EventStreams
 from bridge.web.family_members import FamilyMembers
 from bridge.web.favourites import Favourites

@@ -19,7 +19,7 @@ from hub.entities.guarded_moves import towards_rest
 from hub.entities.registry import Registry
 from hub.errors import ControllerError, Forbidden, LintelError, Rejected, StoreError
 from hub.leases.repository import Timers
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import OWN, Entity, Outcome, Result, State, Value
 from hub.store import Store
 from hub.supervisor import Controller
@@ -194,7 +194,7 @@ class Executor:
             await self._effects.take_over([move.entity_id for move in reach.moves])
             for move in reach.moves:
                 goal = move.intent.state if move.intent else None
-                self._registry.foresee([move.entity_id], caller.cause, REACH_SHOWS_WITHIN, goal)
+                self._registry.expect_changes([move.entity_id], caller.cause, REACH_SHOWS_WITHIN, goal)
 
     async def _perform(self, plan: Plan, caller: Caller, level: Value, doubted: bool) -> Done:
         entity, write = plan.entity, plan.write

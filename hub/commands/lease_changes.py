@@ -7,7 +7,7 @@ from hub.commands.plan import Plan
 from hub.errors import Refused
 from hub.leases.repository import BY_COMMAND, Replaced, Timers
 from hub.leases.stack import Stack
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Outcome, Result
 from hub.values import shows
 

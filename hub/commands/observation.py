@@ -52,7 +52,7 @@ class Observation:
             if unsubscribe:
                 unsubscribe()
 
-    def disown(self) -> None:
+    def stop_attributing(self) -> None:
         """What is seen from now on is somebody else's doing."""
         self._watch.cause = None
 

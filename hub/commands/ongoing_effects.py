@@ -18,7 +18,7 @@ from hub.commands.plan import Plan
 from hub.entities.registry import Registry
 from hub.errors import ControllerError, Refused
 from hub.leases.repository import Timers
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Entity, Intent, Outcome, Result, Value
 from hub.store import Store
 from hub.tasks import Tasks, end
@@ -181,7 +181,7 @@ class OngoingEffects:
                         progress = (clock() - started) / seconds
                         follows = fade.passes(entity.state, progress - ECHO_WITHIN / seconds, progress)
                         if has_followed and not follows:
-                            observation.disown()
+                            observation.stop_attributing()
                             return False
                         has_followed = follows
                         if progress < 1 and (frame := fade.at(progress)) != shown:

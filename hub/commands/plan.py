@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hub.access import Caller
-from hub.intents import restorer
-from hub.leases.timer import Timer
+from hub.intent_normalising import restorer
+from hub.leases.timer_record import Timer
 from hub.model import Entity, Intent, Move, State
 from hub.values import agrees, is_relative
 from hub.writes import Write
@@ -92,13 +92,13 @@ class Plan:
         ]
         return " ".join(filter(None, (self.note, *nearest, self.write.note if self.write else None))) or None
 
-    def wish(self, caller: Caller) -> Intent:
+    def to_replan(self, caller: Caller) -> Intent:
         """What a person confirmed stays as it was shown. Anything else is relative to the newest state."""
         return self.intent if caller.approved else self.asked
 
     def for_later(self, caller: Caller) -> Intent:
         """Return what to store for a delay: checked values, and relative ones as they were given."""
-        fields, asked = self.entity.device.fields, self.wish(caller).state
+        fields, asked = self.entity.device.fields, self.to_replan(caller).state
         relative = {name: asked[name] for name in self.entity.writable if is_relative(fields[name], asked.get(name))}
         if not relative:
             return self.intent

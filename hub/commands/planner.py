@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from hub.access import Caller
 from hub.commands.authorisation import Rights
-from hub.commands.orders import Look, Order, Reversal
 from hub.commands.plan import NewLease, Plan, Terms
+from hub.commands.requested_changes import Look, Order, Reversal
 from hub.entities.guarded_moves import Guard, Guards
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
 from hub.errors import Forbidden, Refused, suggest
-from hub.intents import POWER_FIELDS, capture, fit, merge, restorer, settle, translate
+from hub.intent_normalising import POWER_FIELDS, capture, fit, merge, restorer, settle, translate
 from hub.leases.repository import Timers
 from hub.leases.stack import Stack, leads_elsewhere, readings
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Entity, Intent, Kind, Move, Outcome, Result, Role, State, Value
 from hub.supervisor import Controller
 from hub.values import shows

@@ -15,13 +15,13 @@ from hub.access import Caller, Scope, Source
 from hub.audit import Audit
 from hub.commands.authorisation import Inspection, Rights
 from hub.commands.confirmations import Confirmations, Prepared, Request, what_became_of
-from hub.commands.dispatch import Dispatcher, prepare_operation, refuse_unapproved
 from hub.commands.execution import Executor, Ignored
 from hub.commands.ongoing_effects import OngoingEffects
-from hub.commands.orders import Order
 from hub.commands.plan import Terms
 from hub.commands.planner import Planner, PlanningContext, check_names
-from hub.commands.sequence_cues import Cues
+from hub.commands.prepare_and_run import Dispatcher, prepare_operation, refuse_unapproved
+from hub.commands.requested_changes import Order
+from hub.commands.superseded_cues import Cues
 from hub.commands.undo import UndoLog
 from hub.entities.guarded_moves import Guards
 from hub.entities.registry import Registry
@@ -29,7 +29,7 @@ from hub.entities.selection import Selection, Selector
 from hub.errors import Forbidden, LintelError, Refused
 from hub.leases.expiry import TimerRunner
 from hub.leases.repository import Timers
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.metrics import Metrics
 from hub.model import Entity, Intent, Kind, Move, Result, Role
 from hub.operations import Bound, Reply
@@ -154,7 +154,7 @@ class CommandService:
         self._effects.halt(cues.newest, caller.command)
 
     def guarded(self, entity: Entity) -> bool:
-        """Say whether some move on it is guarded, by what it is or by what starting it would set going."""
+        """Say whether some move on it is guarded, by what it is or by what starting it would run."""
         if self._guards.level(entity):
             return True
         if entity.device.kind is Kind.GROUP:

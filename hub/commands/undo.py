@@ -11,11 +11,11 @@ from hub.audit import Audit, Entry
 from hub.commands.confirmations import Prepared
 from hub.commands.execution import Done
 from hub.commands.ongoing_effects import OngoingEffects
-from hub.commands.orders import Order, Reversal
 from hub.commands.plan import Plan
+from hub.commands.requested_changes import Order, Reversal
 from hub.entities.registry import Registry
 from hub.errors import Forbidden, Refused
-from hub.intents import RIVALS, merge, restorer
+from hub.intent_normalising import RIVALS, merge, restorer
 from hub.leases.repository import Timers
 from hub.model import Entity, Intent, Kind, Outcome, State
 from hub.operations import Reply
@@ -33,7 +33,7 @@ _ITS_UNDO = f"""id > :command AND tool = 'undo' AND arguments ->> 'command' = :c
 _ITS_TIMERS = "caller = :caller AND id > :command AND tool = 'timer' AND arguments ->> 'set_by' = :command"
 
 
-class WayBack(msgspec.Struct, frozen=True, array_like=True):
+class UndoRecord(msgspec.Struct, frozen=True, array_like=True):
     """How to put one entity back, as it is kept in the record."""
 
     entity_id: str
@@ -46,8 +46,8 @@ class WayBack(msgspec.Struct, frozen=True, array_like=True):
     """How the command left it. If it is otherwise by now, someone has changed it since."""
 
 
-def ways_back(done: Sequence[Done], registry: Registry) -> list[WayBack]:
-    ways: dict[str, WayBack] = {}
+def ways_back(done: Sequence[Done], registry: Registry) -> list[UndoRecord]:
+    ways: dict[str, UndoRecord] = {}
     for each in done:
         idle = each.result.outcome is Outcome.UNCHANGED and not (each.displaced or each.plan.leases)
         if idle or each.result.outcome in (Outcome.FAILED, Outcome.SCHEDULED):
@@ -59,7 +59,7 @@ def ways_back(done: Sequence[Done], registry: Registry) -> list[WayBack]:
                 (max(dues), ended[0].intent) if dues and (ended[0].intent.state or ended[0].intent.action) else None
             )
             unit = entity.temperature_unit(back.state) if back else None
-            ways[entity.id] = _joined(ways.get(entity.id), WayBack(entity.id, back, unit, ending, left))
+            ways[entity.id] = _joined(ways.get(entity.id), UndoRecord(entity.id, back, unit, ending, left))
     return list(ways.values())
 
 
@@ -95,7 +95,7 @@ def _only_what_moved(part: Plan, back: Intent) -> Intent:
     return Intent({name: value for name, value in back.state.items() if name in names})
 
 
-def _joined(first: WayBack | None, later: WayBack) -> WayBack:
+def _joined(first: UndoRecord | None, later: UndoRecord) -> UndoRecord:
     """A batch goes back to before its first step, from where its last one left off."""
     if first is None:
         return later
@@ -188,7 +188,7 @@ class UndoLog:
             raise Refused(f"Command {command} has been undone already, by command {undone[0].id}.")
         return entries[0]
 
-    def _add(self, undoing: Undoing, way: WayBack, caller: Caller) -> None:
+    def _add(self, undoing: Undoing, way: UndoRecord, caller: Caller) -> None:
         entity, back = self._registry.entities.get(way.entity_id), way.intent
         if not entity or not caller.sees(entity):
             gone = {"reason": "Some of what it changed no longer exists, or is not open to this token."}
@@ -206,7 +206,7 @@ class UndoLog:
         else:
             undoing.orders.append(Reversal.of(entity.id, way.ending[1] if way.ending else back, undoes=undoing.command))
 
-    def _changed_since(self, entity: Entity, way: WayBack, back: Intent, command: int) -> bool:
+    def _changed_since(self, entity: Entity, way: UndoRecord, back: Intent, command: int) -> bool:
         effect, state, fields = self._effects.running.get(entity.id), entity.state, entity.device.fields
         if (effect and effect.command == command) or (shows(entity, back.state) and not way.ending):
             return False
@@ -216,6 +216,6 @@ class UndoLog:
         return not all(is_near(fields.get(name), value, state[name]) for name, value in known.items())
 
 
-def _recorded_ways(entry: Entry) -> list[WayBack] | None:
+def _recorded_ways(entry: Entry) -> list[UndoRecord] | None:
     recorded = next((details["undo"] for *_, details in entry.outcomes if "undo" in details), None)
-    return None if recorded is None else msgspec.convert(recorded, list[WayBack])
+    return None if recorded is None else msgspec.convert(recorded, list[UndoRecord])

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from hub.access import Caller
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.conditions.expression import UNREADABLE, Reference
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector

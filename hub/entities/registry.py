@@ -61,7 +61,7 @@ class Registry:
         """A controller came online, after its snapshot was applied, or went offline, before its entities do."""
 
         self._watches: dict[str, Watch] = {}
-        self._foreseen: dict[str, tuple[Cause | None, float, State]] = {}
+        self._expected: dict[str, tuple[Cause | None, float, State]] = {}
         self._held: dict[str, State] = {}
 
     def update(self, entity_id: str, state: State, available: bool = True, resync: bool = False) -> None:
@@ -91,15 +91,15 @@ class Registry:
             changed["available"] = entity.available = available
         if changed and not entity.hidden:
             cause = watch.cause if watch else None
-            if not watch and entity.id in self._foreseen:
-                cause = self._foreseen_cause(entity, previous)
+            if not watch and entity.id in self._expected:
+                cause = self._expected_cause(entity, previous)
             self.changed.emit(Change(entity, changed, previous, now, None if resync else cause, resync))
 
-    def _foreseen_cause(self, entity: Entity, previous: State) -> Cause | None:
-        cause, until, goal = self._foreseen[entity.id]
+    def _expected_cause(self, entity: Entity, previous: State) -> Cause | None:
+        cause, until, goal = self._expected[entity.id]
         if time.monotonic() < until and not any(_recedes(goal[n], previous.get(n), entity.state.get(n)) for n in goal):
             return cause
-        del self._foreseen[entity.id]
+        del self._expected[entity.id]
         return None
 
     def announce(self, entity_id: str, name: str, data: State, cause: Cause | None = None) -> None:
@@ -175,14 +175,14 @@ class Registry:
             if self._watches.get(entity_id) is watch:
                 del self._watches[entity_id]
 
-    def foresee(
+    def expect_changes(
         self, entity_ids: Iterable[str], cause: Cause | None, seconds: float, goal: State | None = None
     ) -> None:
         """Put changes down to a command that reaches these entities indirectly, as a scene does its lights.
 
         A change that leads away from the `goal` is someone else's, and so are those after it.
         """
-        self._foreseen |= dict.fromkeys(entity_ids, (cause, time.monotonic() + seconds, goal or {}))
+        self._expected |= dict.fromkeys(entity_ids, (cause, time.monotonic() + seconds, goal or {}))
 
     @contextmanager
     def holding(self, entity: Entity) -> Iterator[None]:

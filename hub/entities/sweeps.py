@@ -6,7 +6,7 @@ from typing import Any
 
 from hub.entities.guarded_moves import is_guarded
 from hub.errors import Refused
-from hub.intents import fit, settle, translate
+from hub.intent_normalising import fit, settle, translate
 from hub.model import Entity, Intent, Kind, Role
 from hub.search.tokenizer import wording
 

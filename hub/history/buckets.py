@@ -8,7 +8,7 @@ from typing import Any
 
 from hub.errors import Refused
 from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Reading, Span, held, overlaps, share, summarise
-from hub.history.meters import gives_kwh
+from hub.history.meter_selection import gives_kwh
 from hub.model import Entity
 from hub.units import tidy
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from hub.errors import Refused, suggest
 from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, share
-from hub.history.meters import Meters, meters_of
+from hub.history.meter_selection import Meters, meters_of
 from hub.history.range_sums import add_up
 from hub.history.recorder import Recorder
 from hub.history.series_queries import Series

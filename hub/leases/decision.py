@@ -3,9 +3,9 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from hub.intents import POWER_FIELDS
+from hub.intent_normalising import POWER_FIELDS
 from hub.leases.stack import is_back
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Entity, Intent
 
 MAX_GUARDED_LATENESS, MAX_DELAY_LATENESS, MAX_SWITCH_ON_LATENESS = 5.0, 60.0, 3600.0

@@ -1,4 +1,4 @@
-"""Works off the timers that are due, until the device agrees or a problem says why not."""
+"""Runs the timers that are due, again and again until the device confirms or a problem says why not."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
@@ -15,7 +15,7 @@ from hub.errors import LintelError
 from hub.leases.decision import AFTER_RESTART, ON_TIME, Missed, Next, Situation, decide
 from hub.leases.repository import Timers
 from hub.leases.stack import leads_elsewhere
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Entity
 from hub.problems import Problems
 from hub.scheduler import Scheduler, backoff

@@ -14,9 +14,9 @@ from hub.audit import Audit
 from hub.entities.guarded_moves import Guards
 from hub.entities.registry import Registry
 from hub.errors import Forbidden, Refused
-from hub.intents import together
+from hub.intent_normalising import together
 from hub.leases.stack import Stack
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Change, Entity, Intent
 from hub.scheduler import Scheduler
 from hub.signals import Signal

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from hub.access import Caller, Scope
 from hub.entities.guarded_moves import Guards
-from hub.intents import COLORS, DARK, merge, together
-from hub.leases.timer import Timer
+from hub.intent_normalising import COLORS, DARK, merge, together
+from hub.leases.timer_record import Timer
 from hub.model import Entity, Intent, State, Value
 from hub.values import agrees, is_near, shows
 

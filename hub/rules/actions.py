@@ -11,19 +11,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from hub.access import Caller
-from hub.commands.orders import Order, worst
+from hub.commands.requested_changes import Order, worst
 from hub.conditions.binding import knows_all_devices
 from hub.errors import LintelError, Refused
 from hub.model import Entity, Intent
 from hub.operations import Reply
 from hub.rules.bound_rule import BoundRule, Trigger
+from hub.rules.close_retries import OwedClosings, moves_of
+from hub.rules.condition_met import Timing
 from hub.rules.context import RuleContext
 from hub.rules.decision_log import Verdict
-from hub.rules.matching import Timing
-from hub.rules.owed_closings import OwedClosings, moves_of
 from hub.rules.rule import Rule
 from hub.rules.state_text import listing
-from hub.rules.steps import Steps, steps_for
+from hub.rules.step_commands import Steps, steps_for
 from hub.supervisor import CONNECTING
 
 MAX_RUNS_A_MINUTE = 40

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from hub.access import Caller
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.conditions import SILENT, UNREADABLE, Read, Reference
 from hub.conditions.binding import AVAILABLE, NARROWING, NameBindings, TargetLost, read_field
 from hub.errors import Refused
 from hub.model import OWN, Change, Entity, Event, Kind, Value
+from hub.rules.condition_met import Match, judge
 from hub.rules.context import RuleContext
-from hub.rules.matching import Match, judge
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS, STEP_KEYS, THIS_AREA, THIS_ENTITY, Rule
 from hub.supervisor import CONNECTING
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.conditions import SILENT, parse_condition
 from hub.model import Entity
 from hub.rules.bound_rule import BoundRule

@@ -13,10 +13,10 @@ from hub.history.change_queries import read_changes
 from hub.model import Entity, Value
 from hub.operations import Reply
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
+from hub.rules.condition_met import Match, advance, judge
 from hub.rules.context import RuleContext
-from hub.rules.matching import Match, advance, judge
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, Rule
-from hub.rules.steps import check_steps
+from hub.rules.step_commands import check_steps
 from hub.rules.warnings import find_warnings
 from hub.settings import HubSettings
 from hub.tasks import paced

@@ -15,7 +15,7 @@ from hub.rules.dry_run import current_matches, replay
 from hub.rules.engine import RuleEngine
 from hub.rules.repository import CONFIG, Entry, authored
 from hub.rules.rule import Rule
-from hub.rules.steps import check_steps
+from hub.rules.step_commands import check_steps
 from hub.rules.warnings import find_warnings
 from hub.tasks import pause
 from hub.times import parse_duration, parse_moment

@@ -9,15 +9,15 @@ from hub.notifications import Occasion
 from hub.rules.actions import ActionRunner
 from hub.rules.alerts import Alerts
 from hub.rules.bound_rule import BoundRule, Trigger
+from hub.rules.condition_met import LATE_AFTER, Match, Timing, advance
 from hub.rules.context import RuleContext
 from hub.rules.decision_log import MAX_DECISIONS, Verdict
 from hub.rules.keep_leases import KeepLeases
-from hub.rules.matching import LATE_AFTER, Match, Timing, advance
 from hub.rules.messages import compose, explain
 from hub.rules.rule import Rule
 from hub.rules.saved_state import SavedState
 from hub.rules.state_text import length
-from hub.rules.steps import aim_of
+from hub.rules.step_commands import aim_of
 from hub.tasks import in_batches, take_turns
 
 _TESTS_AT_ONCE, _TESTS_IN_A_STEP = 250, 50

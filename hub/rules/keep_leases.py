@@ -7,21 +7,21 @@ from functools import partial
 from typing import NamedTuple
 
 from hub.access import Caller
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.entities.registry import Status
-from hub.intents import together
-from hub.leases.timer import Timer
+from hub.intent_normalising import together
+from hub.leases.timer_record import Timer
 from hub.model import Change, Entity, Intent, Kind, State
 from hub.operations import Reply
 from hub.rules.actions import ActionRunner
 from hub.rules.bound_rule import BoundRule, Trigger
+from hub.rules.close_retries import moves_of
+from hub.rules.condition_met import Match, Timing
 from hub.rules.context import RuleContext
 from hub.rules.decision_log import Verdict
-from hub.rules.matching import Match, Timing
-from hub.rules.owed_closings import moves_of
 from hub.rules.rule import Rule
 from hub.rules.state_text import length
-from hub.rules.steps import Steps, aim_of
+from hub.rules.step_commands import Steps, aim_of
 
 MAX_UNKNOWN = 600.0
 """For how long a condition that cannot be read goes on keeping."""

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.conditions import SILENT, Condition, Reference, parse_condition
 from hub.conditions.binding import AVAILABLE
 from hub.entities.selection import AnyKind, Selector

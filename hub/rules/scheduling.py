@@ -1,11 +1,11 @@
-"""Has rules tested at their times: when a window turns, when a schedule is due, and when a silence may have begun."""
+"""Has rules tested at their times: a window opens or closes, a schedule is due, or a device may have gone silent."""
 
 from functools import partial
 
 from hub.rules.bound_rule import BoundRule
+from hub.rules.condition_met import LATE_AFTER, Timing
 from hub.rules.context import RuleContext
 from hub.rules.evaluation import Evaluator
-from hub.rules.matching import LATE_AFTER, Timing
 
 SMALL_CLOCK_STEP = 3 * 3600.0
 """As with cron, a clock that is set back by less repeats no run. More is a correction."""

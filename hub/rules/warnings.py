@@ -10,7 +10,7 @@ from hub.rules.bound_rule import HOUSE, BoundRule
 from hub.rules.calendar import check_place
 from hub.rules.context import RuleContext
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS
-from hub.rules.steps import OWN_LABELS
+from hub.rules.step_commands import OWN_LABELS
 from hub.text import fold
 
 _OCCASIONAL = ("fault",)

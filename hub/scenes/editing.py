@@ -17,7 +17,7 @@ from hub.entities.registry import Registry
 from hub.entities.selection import Choice, Selection, Selector
 from hub.entities.sweeps import left_out_reply
 from hub.errors import Refused
-from hub.intents import capture
+from hub.intent_normalising import capture
 from hub.model import OWN, Entity, Intent, Kind
 from hub.operations import Reply
 from hub.scenes.entities import Scenes

@@ -123,7 +123,7 @@ class Scenes(BuiltinPart):
             unknown_before = change.previous.get("on", True) is None or "available" in change.changed
             self._renew_groups(change.entity, change.resync or unknown_before)
             groups = map(self.link.entity_id, self._groups_of[change.entity.id])
-            self._registry.foresee(groups, change.cause, 1)
+            self._registry.expect_changes(groups, change.cause, 1)
 
     def _renew_groups(self, member: Entity, resync: bool = True) -> None:
         for key in self._groups_of.get(member.id, ()):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hub.fields import FLAG
-from hub.intents import capture
+from hub.intent_normalising import capture
 from hub.model import Entity, Field, Intent, Move, State, Value
 from hub.scenes.models import Group
 

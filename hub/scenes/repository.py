@@ -10,7 +10,7 @@ from hub.commands.service import CommandService
 from hub.conditions import parse_condition
 from hub.entities.registry import Registry
 from hub.errors import Refused
-from hub.intents import translate
+from hub.intent_normalising import translate
 from hub.model import Entity, Intent, Kind, Move
 from hub.scenes.groups import moves_of
 from hub.scenes.models import AnySaved, Group, Saved, SavedMove, Scene

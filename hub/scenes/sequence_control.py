@@ -13,8 +13,8 @@ from hub.audit import Audit
 from hub.commands.service import CommandService
 from hub.errors import Refused, Rejected, suggest
 from hub.model import Action, Field, Intent, Move, Result, State, Value
+from hub.scenes.close_after_sequence import RunClosings
 from hub.scenes.models import MIN_TEMPO, Sequence
-from hub.scenes.owed_closings import RunClosings
 from hub.scenes.repository import SceneRepository
 from hub.scenes.sequence_player import Player
 from hub.tasks import Tasks

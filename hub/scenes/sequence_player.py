@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from hub.access import Caller
 from hub.audit import Audit
-from hub.commands.sequence_cues import Cues
 from hub.commands.service import CommandService
+from hub.commands.superseded_cues import Cues
 from hub.errors import LintelError
 from hub.model import Move, Outcome, Result
 from hub.scenes.models import NORMAL_TEMPO, Sequence

@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from hub.access import Caller
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.commands.service import CommandService
 from hub.entities.registry import Registry
 from hub.entities.selection import Selection, Selector
 from hub.errors import Refused, look_up
-from hub.intents import capture
+from hub.intent_normalising import capture
 from hub.model import Entity, Kind, State
 from hub.operations import Reply
 from hub.store import Store

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.entities.selection import AnyKind
 from hub.errors import Refused
 from hub.scenes.models import MIN_CHASE_STEP, NORMAL_TEMPO, Cue, SavedMove, Sequence

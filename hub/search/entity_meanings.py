@@ -78,7 +78,7 @@ def sorts(kind: Kind, role: Role | None, fields: Set[str], named: Set[str]) -> s
     return {kind, *found}
 
 
-def likenesses(sure: Set[str], role: Role | None, fields: Set[str]) -> set[str]:
+def related_meanings(sure: Set[str], role: Role | None, fields: Set[str]) -> set[str]:
     """Return what else someone who searches may take it for."""
     found = {akin for sort in sure for akin in _AKIN.get(sort, ())} | _measures(fields) - {"contact"}
     found |= {BROADER[sort] for sort in sure if sort in BROADER}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hub.entities.naming import Naming
 from hub.model import Entity, Kind, Role
-from hub.search.entity_meanings import BROADER, likenesses, sorts
+from hub.search.entity_meanings import BROADER, related_meanings, sorts
 from hub.search.terms import pair_tokens, parse
 from hub.search.tokenizer import wording
 from hub.secrets import BLANK, blank_text
@@ -63,7 +63,9 @@ def _public(*texts: str | None) -> tuple[str, ...]:
 @lru_cache(maxsize=512)
 def _kind_tokens(kind: Kind, role: Role | None, fields: tuple[str, ...], named: frozenset[str]) -> frozenset[str]:
     sure = sorts(kind, role, set(fields), named)
-    return frozenset([*(f"@{sort}" for sort in sure), *(f"~{sort}" for sort in likenesses(sure, role, set(fields)))])
+    return frozenset(
+        [*(f"@{sort}" for sort in sure), *(f"~{sort}" for sort in related_meanings(sure, role, set(fields)))]
+    )
 
 
 def _tokens(texts: Iterable[str]) -> set[str]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from hub.entities.naming import AreaLabels
 from hub.entities.registry import Registry
 from hub.search.lexicon import stems
-from hub.search.phrases import Word, read, unexplained, unsaid
+from hub.search.strict_match import Word, read, unexplained, unsaid
 from hub.tasks import pause, without_pausing
 from hub.text import fold
 

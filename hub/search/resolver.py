@@ -13,9 +13,9 @@ from hub.model import OWN, Entity, Kind
 from hub.search.bitmaps import Bitmap, in_all, union
 from hub.search.finder import MAX_CANDIDATES, Finder, can_move
 from hub.search.index import Accept, Index, listing_order
-from hub.search.phrases import Phrase, Word, read, unexplained, unsaid
 from hub.search.places import Places
 from hub.search.query_parser import understand
+from hub.search.strict_match import Phrase, Word, read, unexplained, unsaid
 from hub.search.terms import parse
 from hub.search.tokenizer import wording
 from hub.tasks import without_pausing

@@ -15,8 +15,8 @@ from hub.model import Cause, Change, Report, Value
 from hub.supervisor import CONNECTING
 from hub.tasks import take_turns
 from hub.variables.definition import VALUE, find_cycle
-from hub.variables.formula import Formula
-from hub.variables.pending_changes import PendingChanges
+from hub.variables.derived_variable import Formula
+from hub.variables.formula_input_queue import PendingChanges
 from hub.variables.repository import VariableRepository
 
 REST_PER_WORK = 40

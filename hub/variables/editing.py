@@ -17,8 +17,8 @@ from hub.tasks import take_turns
 from hub.text import fold
 from hub.values import read_value
 from hub.variables.definition import MAX_VARIABLES, VALUE, VariableSettings, find_cycle, key_of
+from hub.variables.derived_variable import Formula
 from hub.variables.entities import Variables
-from hub.variables.formula import Formula
 from hub.variables.repository import Record
 
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from hub.access import Caller, Scope, Source
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from tests.support.house import ToolError, running_house, spawned_house
 from tests.support.programs import eventually
 from tests.support.villa import (

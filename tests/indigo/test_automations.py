@@ -260,7 +260,7 @@ async def test_a_known_trigger_stays_guarded_when_the_companion_fails(tmp_path):
 
 
 async def test_a_write_just_after_connecting_waits_for_the_triggers(tmp_path, monkeypatch):
-    monkeypatch.setattr("adapters.indigo.automations.RELOAD_TIMEOUT", 60)
+    monkeypatch.setattr("adapters.indigo.automation_contents.RELOAD_TIMEOUT", 60)
     async with IndigoSimulator([*family_house(), make.trigger(40, "Buzz in", 506, step(501, "unlock"))]) as sim:
         Mac(sim, tmp_path / "mac")
         answer, released = sim.plugins[PLUGIN_ID], asyncio.Event()

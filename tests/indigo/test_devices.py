@@ -9,7 +9,7 @@ from adapters.indigo.devices.profile import Locale
 from adapters.indigo.object_types import DEVICE
 from adapters.indigo.simulator import objects as make
 from adapters.indigo.simulator.house import House, family_of
-from hub.intents import settle
+from hub.intent_normalising import settle
 from hub.model import Device, Entity, Intent
 from hub.values import shows as reads_as
 from tests.indigo.homes import act, every_class, indigo_house, sent, shows

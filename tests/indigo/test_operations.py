@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from adapters.indigo.incoming_redaction import scrub
 from adapters.indigo.reply_redaction import MAX_REPLY_BYTES
-from adapters.indigo.secret_stripping import scrub
 from adapters.indigo.simulator import generate_home
 from adapters.indigo.simulator import objects as make
-from hub import event_log
+from hub import controller_log
 from tests.indigo.homes import act, do, indigo_house, shows
 from tests.support.house import ToolError
 from tests.support.programs import eventually
@@ -47,7 +47,7 @@ async def test_the_log_is_kept_once_searchable_and_silent_on_what_is_hidden(tmp_
 
 
 async def test_the_kept_log_and_replies_are_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(event_log, "MAX_LINES", 100)
+    monkeypatch.setattr(controller_log, "MAX_LINES", 100)
     async with indigo_house(tmp_path, generate_home(300)) as (sim, house):
         sim.log("first")
         await eventually(lambda: logged(house))

@@ -188,7 +188,7 @@ async def test_binary_and_fragmented_messages_are_read(villa):
 
 
 async def test_message_past_the_limit_is_named_as_the_reason(villa, monkeypatch):
-    monkeypatch.setattr("adapters.larnitech.connection.MAX_MESSAGE_BYTES", 1 << 20)
+    monkeypatch.setattr("adapters.larnitech.websocket.MAX_MESSAGE_BYTES", 1 << 20)
     _, house = await villa(device("lamp", OFF, name="x" * (1 << 20)), timeout=2, online=False)
     assert await offline(house, "more than 1 MiB")
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adapters.larnitech.adapter import LarnitechAdapter
+from adapters.larnitech.device import Site, Widget
 from adapters.larnitech.device_types import TYPES, row_for
 from adapters.larnitech.simulator.demo import HOUSE
-from adapters.larnitech.widget import Site, Widget
 from hub.errors import Refused
-from hub.intents import settle, translate
+from hub.intent_normalising import settle, translate
 from hub.model import Entity, Intent
 from hub.values import shows
 from tests.larnitech.samples import EVERY_TYPE, INTERNAL, OFF, UNDEFINED, WHOLE_HOUSE, A, device, heating, names, sent

@@ -7,7 +7,7 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.errors import Forbidden, Refused, StoreError
 from tests.simulation.clock import NOON, virtual_time
 from tests.simulation.world import ADMIN, GUEST, OTHER_ADMIN, World

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bridge.notify.reminders import due_time
+from bridge.notify.scheduled_messages import due_time
 from hub.errors import Refused
 from tests.support.house import ToolError
 from tests.support.programs import eventually

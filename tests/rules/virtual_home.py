@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import msgspec
 
-from bridge.interface import Wiring
+from bridge.interface_base import Wiring
 from bridge.tools.core_tools import CoreTools
 from bridge.tools.toolbox import Toolbox
 from hub import fields, scheduler

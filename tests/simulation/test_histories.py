@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from hub.access import Scope
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.errors import Forbidden, Refused
 from hub.rules.rule import Rule
 from hub.store import Store

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from hub import fields
 from hub.access import Caller, Scope, Source
 from hub.adapter import Adapter
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.core import ControllerSetup, Hub, Setup
 from hub.errors import Offline, StoreError, Unanswered
 from hub.model import Device, Field, Kind, Report, Role

@@ -7,7 +7,7 @@ from adapters.homeassistant.domains import (
     climate_and_fans,
     covers_and_valves,
     input_helpers,
-    lights,
+    lights_and_switches,
     locks_and_alarms,
     media,
     scenes_and_scripts,
@@ -17,8 +17,8 @@ from adapters.homeassistant.units import Temperatures
 from hub.model import Kind
 
 DOMAINS: Mapping[str, Callable[[HassState, Temperatures], Profile]] = {
-    "light": lights.light,
-    "switch": lights.switch,
+    "light": lights_and_switches.light,
+    "switch": lights_and_switches.switch,
     "cover": covers_and_valves.cover,
     "valve": covers_and_valves.valve,
     "lock": locks_and_alarms.lock,

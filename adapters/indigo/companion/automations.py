@@ -13,7 +13,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from . import without_code
-from .host import Host, call, plain, typed
+from .call_registry import Host, call, plain, typed
 from .jobs import Refusal
 
 Record = dict[str, Any]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any, NamedTuple
 
-from .host import Host, call, preferences
+from .call_registry import Host, call, preferences
 from .jobs import Refusal
 
 LOGGER = "com.perceptiveautomation.indigoplugin.sql-logger"

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from .host import KINDS, Host, call
+from .call_registry import KINDS, Host, call
 from .jobs import Refusal
 
 _BROADCASTS = {

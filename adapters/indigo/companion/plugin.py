@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from . import SWITCHES, automations, history, objects, plugins, scripts, system  # noqa: F401  (They fill CALLS.)
-from .host import CALLS, Host, plain
+from .call_registry import CALLS, Host, plain
 from .jobs import Refusal, explain
 
 ANSWER_WITHIN = 0.3

@@ -10,7 +10,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from . import PROTECTED_PLUGINS
-from .host import Host, call, preferences
+from .call_registry import Host, call, preferences
 from .jobs import Refusal, explain
 
 _PARSERS: dict[str, Callable[[bytes], object]] = {

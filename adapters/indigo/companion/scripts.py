@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .host import Host, call
+from .call_registry import Host, call
 from .jobs import Refusal
 
 RUNS_CODE = ("run_script", "run_python")

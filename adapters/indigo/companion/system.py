@@ -1,4 +1,4 @@
-"""The server and its Mac: facts, health, old logs, Z-Wave, and checks for what has come loose."""
+"""The server and its Mac: facts, health, old logs, Z-Wave, and checks for broken references."""
 
 import os
 import platform
@@ -12,7 +12,7 @@ from typing import Any
 
 from . import VERSION, without_code
 from .automations import ids_in
-from .host import KINDS, Host, call, plain
+from .call_registry import KINDS, Host, call, plain
 from .jobs import Refusal
 from .plugins import every_plugin, status
 from .scripts import script_texts

@@ -8,8 +8,8 @@ from adapters.indigo.devices import relays_and_dimmers, sensors
 from adapters.indigo.devices.profile import Channel, Command, Locale, Profile, flag, plain_action, value_at
 from adapters.indigo.devices.sprinklers import sprinkler
 from adapters.indigo.devices.thermostats import thermostat
+from adapters.indigo.incoming_redaction import clean, is_secret, scrub
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, SCHEDULE, VARIABLE, Family, Raw
-from adapters.indigo.secret_stripping import clean, is_secret, scrub
 from hub import fields
 from hub.errors import Refused
 from hub.model import Action, Field, Intent, Kind, Role, State

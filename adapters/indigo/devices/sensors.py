@@ -16,8 +16,8 @@ from adapters.indigo.devices.profile import (
     value_at,
 )
 from adapters.indigo.devices.sub_types import split, words
+from adapters.indigo.incoming_redaction import is_secret, scrub
 from adapters.indigo.object_types import Raw
-from adapters.indigo.secret_stripping import is_secret, scrub
 from hub import fields
 from hub.model import Field, Kind, Value
 from hub.units import tidy

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from adapters.indigo.devices.profile import Channel, Command, DeviceAction, Locale, Profile, number, plain_action
+from adapters.indigo.incoming_redaction import clean
 from adapters.indigo.object_types import Raw
-from adapters.indigo.secret_stripping import clean
 from hub import fields
 from hub.errors import Refused, look_up
 from hub.model import Action, Field, Kind, Role, State

@@ -1,4 +1,4 @@
-"""Indigo's long tail, as platform operations."""
+"""What `query_platform` and `manage_platform` offer for Indigo."""
 
 from adapters.indigo.operations import companion_edits, companion_queries, scripts, without_companion  # noqa: F401  (They fill the table.)
 from adapters.indigo.operations.table import OPERATIONS

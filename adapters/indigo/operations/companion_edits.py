@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
+from adapters.indigo.incoming_redaction import is_secret
 from adapters.indigo.object_details import ZWAVE
 from adapters.indigo.object_types import DEVICE, SCHEDULE, TRIGGER, Raw
 from adapters.indigo.operations.table import (
@@ -17,8 +18,7 @@ from adapters.indigo.operations.table import (
     passed_on,
     the_target,
 )
-from adapters.indigo.secret_stripping import is_secret
-from adapters.indigo.server_state import ServerState
+from adapters.indigo.server_context import ServerState
 from hub.access import Scope
 from hub.arguments import about
 from hub.errors import Refused

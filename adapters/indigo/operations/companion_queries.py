@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from adapters.indigo.automations import key_of, parts_of
+from adapters.indigo.automation_contents import key_of, parts_of
 from adapters.indigo.companion import without_code
 from adapters.indigo.object_types import AUTOMATIONS, DEVICE, FAMILIES, PAGE, VARIABLE, Raw
 from adapters.indigo.operations.table import OPERATIONS, Plugin, Target, passed_on
-from adapters.indigo.server_state import ServerState
+from adapters.indigo.server_context import ServerState
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.errors import Rejected, look_up
@@ -92,7 +92,7 @@ def system_health(server: ServerState) -> None:
 
 @OPERATIONS.add(Scope.READ)
 async def audit(server: ServerState) -> Raw:
-    """Find what has come loose: dead references, leftovers, empty variables. get_overview covers device health."""
+    """Find dead references, leftovers and empty variables. get_overview covers device health."""
     found = await server.companion.call("audit", {})
     await server.automations.load()
     objects = server.mirror.objects

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from adapters.indigo.incoming_redaction import scrub
 from adapters.indigo.object_types import Raw
 from adapters.indigo.operations.table import anything
-from adapters.indigo.secret_stripping import scrub
-from adapters.indigo.server_state import ServerState
+from adapters.indigo.server_context import ServerState
 from hub.access import Scope
 from hub.arguments import Arguments
 from hub.operations import Operation

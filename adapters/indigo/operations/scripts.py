@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from adapters.indigo.object_types import Raw
 from adapters.indigo.operations.table import OPERATIONS, Offset, Plugin, anything, passed_on
 from adapters.indigo.reply_redaction import HIDDEN
-from adapters.indigo.server_state import ServerState
+from adapters.indigo.server_context import ServerState
 from hub.access import Scope
 from hub.arguments import about
 from hub.errors import Forbidden, Refused

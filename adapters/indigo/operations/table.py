@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from functools import update_wrapper
 from typing import Annotated, Any, Literal
 
-from adapters.indigo.automations import run_by
+from adapters.indigo.automation_contents import run_by
 from adapters.indigo.object_types import ACTION_GROUP, FAMILIES, Family, Raw
-from adapters.indigo.server_state import ServerState
+from adapters.indigo.server_context import ServerState
 from hub.access import Scope
 from hub.arguments import about
 from hub.model import Move

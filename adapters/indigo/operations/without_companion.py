@@ -9,15 +9,15 @@ from adapters.indigo.companion import PROTECTED_PLUGINS
 from adapters.indigo.devices.profile import owner_props
 from adapters.indigo.event_log import read_time
 from adapters.indigo.feeds import read_one
+from adapters.indigo.incoming_redaction import scrub
 from adapters.indigo.object_details import ZWAVE
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, PAGE, VARIABLE, Raw
 from adapters.indigo.operations.table import OPERATIONS, Limit, Offset, Plugin, Target, anything, page, the_target
-from adapters.indigo.secret_stripping import scrub
-from adapters.indigo.server_state import ServerState
+from adapters.indigo.server_context import ServerState
 from hub.access import Scope
 from hub.arguments import about
+from hub.controller_log import Level, Line
 from hub.errors import ControllerError, Refused, look_up
-from hub.event_log import Level, Line
 from hub.model import Outcome
 from hub.tasks import paced
 from hub.text import fold

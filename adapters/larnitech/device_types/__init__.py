@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from adapters.larnitech.device import Row, Widget
 from adapters.larnitech.device_types import (
     air_conditioners,
     climate_zones,
     covers,
-    lights,
+    lights_relays_and_locks,
     meters,
     sensors,
     speakers,
@@ -16,7 +17,6 @@ from adapters.larnitech.device_types import (
     virtual,
     wall_keys,
 )
-from adapters.larnitech.widget import Row, Widget
 from adapters.larnitech.wire_values import number, text
 from hub.model import Kind, State
 
@@ -38,7 +38,7 @@ _UNREAD = (
     "virtual/plan",
 )  # fmt: skip
 TYPES: dict[str, Row] = {
-    **lights.ROWS,
+    **lights_relays_and_locks.ROWS,
     **covers.ROWS,
     **valves_and_fancoils.ROWS,
     **air_conditioners.ROWS,

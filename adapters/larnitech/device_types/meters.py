@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from adapters.larnitech.device_types.temperatures import THERMOMETER
-from adapters.larnitech.widget import Fields, Row, Widget
+from adapters.larnitech.device import Fields, Row, Widget
+from adapters.larnitech.device_types.temperature_units import THERMOMETER
 from adapters.larnitech.wire_values import number, text
 from hub.model import Field, Kind, Role, State, Value
 from hub.units import convert_temperature, tidy

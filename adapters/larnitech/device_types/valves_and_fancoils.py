@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from adapters.larnitech.device_types.temperatures import THERMOMETER, celsius, room_temperature, setpoint
+from adapters.larnitech.device import Fields, Row, Status, Widget
+from adapters.larnitech.device_types.temperature_units import THERMOMETER, celsius, room_temperature, setpoint
 from adapters.larnitech.device_types.write_plans import LEVEL, differences, frames, on_off
-from adapters.larnitech.widget import Fields, Row, Status, Widget
 from adapters.larnitech.wire_values import ON_OFF, count, degrees, level, one_of, text, word
 from hub.errors import Refused
 from hub.fields import FLAG, SWITCHABLE, choice

@@ -3,8 +3,8 @@
 import struct
 from collections.abc import Callable
 
-from adapters.larnitech.device_types.temperatures import THERMOMETER
-from adapters.larnitech.widget import Fields, Row, Widget
+from adapters.larnitech.device import Fields, Row, Widget
+from adapters.larnitech.device_types.temperature_units import THERMOMETER
 from adapters.larnitech.wire_values import degrees, number, octets, percent, text
 from hub.fields import NUMBER, PERCENT, TEXT
 from hub.model import Field, Kind, State

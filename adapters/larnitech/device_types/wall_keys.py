@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from adapters.larnitech.widget import Row, Status
+from adapters.larnitech.device import Row, Status
 from adapters.larnitech.wire_values import octets, word
 from hub.model import Kind, State
 from hub.units import tidy

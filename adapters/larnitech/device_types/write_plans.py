@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adapters.larnitech.widget import Status, Widget
+from adapters.larnitech.device import Status, Widget
 from hub.model import Field, State, Value
 from hub.writes import Reach, Step, Write
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from adapters.qlc.commands import frames
+from adapters.qlc.commands import plan_steps
 from adapters.qlc.files.workspace import Function, Widget
 from adapters.qlc.files.xml import whole
 from adapters.qlc.fixtures.entities import Unit
@@ -22,7 +22,7 @@ _BLINK, _SWEEP_STEP, _PRESS = 0.3, 0.7, 0.2
 _COVERED = "Its channels are unknown, and any that the hub holds will not follow it until release_channels."
 
 
-def _one(frame: frames.Frame, expect: State | None = None, reach: Reach = Reach()) -> Write:  # noqa: B008
+def _one(frame: plan_steps.Frame, expect: State | None = None, reach: Reach = Reach()) -> Write:  # noqa: B008
     return Write(steps=(Step(frame),), expect=expect, timeout=_TIMEOUT, reach=reach)
 
 
@@ -34,12 +34,14 @@ def _unobserved(*steps: Step, reach: Reach) -> Write:
 def plan_unit(unit: Unit, intent: Intent, now: State, affected: AffectedEntities) -> Write:
     key, driver = unit.device.key, unit.driver
     if intent.action == "blackout":
-        return _one(frames.Show(key, DARK), DARK if driver else {})
+        return _one(plan_steps.Show(key, DARK), DARK if driver else {})
     if intent.action == "release" and (given := intent.arguments.get("channels")) is not None:
         changes = _own_channels(unit, given)
-        return _unobserved(Step(frames.Release(key, changes)), reach=affected.beside(unit, affected.channels(changes)))
+        return _unobserved(
+            Step(plan_steps.Release(key, changes)), reach=affected.beside(unit, affected.channels(changes))
+        )
     if intent.action == "release" or driver is None:
-        return _unobserved(Step(frames.Release(key)), reach=affected.releasing_beside(unit))
+        return _unobserved(Step(plan_steps.Release(key)), reach=affected.releasing_beside(unit))
     if intent.action and isinstance(driver, Light):
         return _effect(key, driver, intent.action)
     asked = intent.state
@@ -51,7 +53,7 @@ def plan_unit(unit: Unit, intent: Intent, now: State, affected: AffectedEntities
             f"The definition of {unit.device.name} does not say which channel starts it. "
             "Start it with a scene, or with set_channels."
         )
-    return _one(frames.Show(key, state), state)
+    return _one(plan_steps.Show(key, state), state)
 
 
 def _own_channels(unit: Unit, given: object) -> dict[int, int | None]:
@@ -78,8 +80,11 @@ def _effect(key: str, light: Light, action: str) -> Write:
     else:
         pause, states = _BLINK, [lit("#ffffff"), DARK] * 3
     first, *rest = states
-    steps = Step(frames.Flash(key, first, True)), *(Step(frames.Flash(key, each), pause) for each in [*rest, rest[-1]])
-    return Write(steps=steps, expect={}, lasting=True, restore=(Step(frames.Restore(key)),))
+    steps = (
+        Step(plan_steps.Flash(key, first, True)),
+        *(Step(plan_steps.Flash(key, each), pause) for each in [*rest, rest[-1]]),
+    )
+    return Write(steps=steps, expect={}, lasting=True, restore=(Step(plan_steps.Restore(key)),))
 
 
 def plan_control(
@@ -96,24 +101,24 @@ def _control(
 ) -> Write:
     key = control.key
     if intent.action == "stop":
-        return _one(frames.Play(key, False), {"running": False}, affected.stopping(control))
+        return _one(plan_steps.Play(key, False), {"running": False}, affected.stopping(control))
     if intent.action == "activate" or isinstance(control, Function):
-        return _one(frames.Play(key, True), {"running": True}, affected.starting(control))
+        return _one(plan_steps.Play(key, True), {"running": True}, affected.starting(control))
     if control.type == "Button":
         return _button(control, intent, affected)
     if control.type in ("Slider", "SpeedDial"):
         value = round(float(intent.state["value"] or 0))
         reach = affected.starting(control) if value or not control.in_file else affected.stopping(control)
-        return _one(frames.Slide(key, value), {"value": value}, reach if control.type == "Slider" else Reach())
+        return _one(plan_steps.Slide(key, value), {"value": value}, reach if control.type == "Slider" else Reach())
     if control.type == "XYPad":
         pan, tilt = (intent.state.get(axis, now[axis]) for axis in ("pan", "tilt"))
         if pan is None or tilt is None:
             raise Refused(f"Where {control.name} points is unknown, and it moves on both axes. Give `pan` and `tilt`.")
-        return _one(frames.Point(key, float(pan), float(tilt)), reach=affected.starting(control))
+        return _one(plan_steps.Point(key, float(pan), float(tilt)), reach=affected.starting(control))
     if intent.action != "go_to":
-        return _unobserved(Step(frames.Advance(key, intent.action == "next")), reach=affected.starting(control))
+        return _unobserved(Step(plan_steps.Advance(key, intent.action == "next")), reach=affected.starting(control))
     step = _cue_number(control, str(intent.arguments.get("step", "")), cues)
-    return _one(frames.GoTo(key, step), {"running": True, "step": step}, affected.starting(control))
+    return _one(plan_steps.GoTo(key, step), {"running": True, "step": step}, affected.starting(control))
 
 
 def _cue_number(cue_list: Widget, given: str, cues: Sequence[str]) -> int:
@@ -137,13 +142,13 @@ def _button(button: Widget, intent: Intent, affected: AffectedEntities) -> Write
     else:
         reach = affected.stopping(button) if wanted is False and button.in_file else affected.starting(button)
     if wanted is not None:
-        return _one(frames.Push(key, wanted), reach=reach)
+        return _one(plan_steps.Push(key, wanted), reach=reach)
     if button.action == "Flash":
-        return _unobserved(Step(frames.Push(key, True)), Step(frames.Push(key, False), _PRESS), reach=reach)
-    return _unobserved(Step(frames.Push(key)), reach=reach)
+        return _unobserved(Step(plan_steps.Push(key, True)), Step(plan_steps.Push(key, False), _PRESS), reach=reach)
+    return _unobserved(Step(plan_steps.Push(key)), reach=reach)
 
 
 def plan_grand_master(key: str, intent: Intent, affected: AffectedEntities) -> Write:
     value = round(float(intent.state["value"] or 0) * 255 / 100)
     reach = affected.lifting_blackout() if value else Reach()
-    return _one(frames.Slide(key, value), {"value": round(value / 2.55)}, reach)
+    return _one(plan_steps.Slide(key, value), {"value": round(value / 2.55)}, reach)

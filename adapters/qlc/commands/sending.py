@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from adapters.qlc.commands import frames
+from adapters.qlc.commands import plan_steps
 from adapters.qlc.commands.channel_output import ChannelOutput
 from adapters.qlc.files.workspace import Function, Widget
+from adapters.qlc.fixtures.channel_levels import Values
 from adapters.qlc.fixtures.entities import Unit
-from adapters.qlc.fixtures.faders import Values
 from adapters.qlc.live.affected_entities import AffectedEntities
 from adapters.qlc.live.control_entities import GRAND_MASTER, PAD_SIZE
 from adapters.qlc.live.session import TICK, Session
@@ -31,7 +31,7 @@ class Sender:
         self._covered: dict[str, dict[int, tuple[int, bool]]] = {}
         """For each flashing light, what its channels read before and whether the hub held them."""
 
-    async def send(self, frame: frames.Frame) -> str | None:
+    async def send(self, frame: plan_steps.Frame) -> str | None:
         """Return why it may not have had its effect, if there is a reason to think so."""
         rig, program = self._session.rig, self._session.program
         if frame.on in rig.units:
@@ -40,29 +40,29 @@ class Sender:
             return await self._to_unit(rig.units[frame.on], frame)
         if frame.on in rig.controls:
             return await self._to_control(rig.controls[frame.on], frame)
-        if not (isinstance(frame, frames.Slide) and frame.on == GRAND_MASTER.key and program.has_grand_master):
+        if not (isinstance(frame, plan_steps.Slide) and frame.on == GRAND_MASTER.key and program.has_grand_master):
             raise Rejected("QLC+ no longer has it.")
         await self._desk.send({}, [message := f"GM_VALUE|{frame.value}"])
         self._reporter.pushed(message)  # QLC+ pushes nothing if it was there already.
         return None
 
-    async def _to_unit(self, unit: Unit, frame: frames.Frame) -> str | None:
+    async def _to_unit(self, unit: Unit, frame: plan_steps.Frame) -> str | None:
         match frame:
-            case frames.Show(state=state):
+            case plan_steps.Show(state=state):
                 await self.output.write(channels := self.channels_for(unit, state))
                 doubt = self._reporter.blackout_reason if state.get("on") else unit.unstoppable
                 doubt = doubt or unit.overridden(state, self._desk.expected)
                 return f"Its channels are set, but {doubt}" if doubt else unit.fixture.interference(channels)
-            case frames.Release():
+            case plan_steps.Release():
                 held = self._session.rig.held_by(unit, self._memory.held)
                 await self._desk.send(dict.fromkeys(held) if frame.channels is None else frame.channels)
-            case frames.Flash():
+            case plan_steps.Flash():
                 channels = self.channels_for(unit, frame.state, remember=False)
                 covered = {} if frame.first else self._covered.get(frame.on, {})
                 now = {at: (self._desk.expected[at], at in self._memory.held) for at in channels}
                 self._covered[frame.on] = now | covered
                 await self.output.write(channels)
-            case frames.Restore():
+            case plan_steps.Restore():
                 await self._restore(self._covered.pop(frame.on, {}))
         return None
 
@@ -84,27 +84,27 @@ class Sender:
             lost = (at for at, value in released.items() if values.get(at) != value)
             await self._desk.send({at: released[at] for at in lost if not rig.is_changing(at, self._reporter.running)})
 
-    async def _to_control(self, control: Function | Widget, frame: frames.Frame) -> str | None:
+    async def _to_control(self, control: Function | Widget, frame: plan_steps.Frame) -> str | None:
         if isinstance(control, Function):
-            running = isinstance(frame, frames.Play) and frame.running
+            running = isinstance(frame, plan_steps.Play) and frame.running
             await self._drive(control, [f"{API}setFunctionStatus|{control.id}|{running:d}"], running)
             return None
         match frame:
-            case frames.Play():
+            case plan_steps.Play():
                 moves = await self._now(control, "running") != frame.running
                 await self._drive(control, [_play(control, frame.running)] if moves else [], frame.running)
-            case frames.Push():
+            case plan_steps.Push():
                 await self._push(control, frame.state)
-            case frames.Slide() if control.type == "SpeedDial":
+            case plan_steps.Slide() if control.type == "SpeedDial":
                 await self._send_unpolled(control, f"SPEED_TIME|{frame.value}")
-            case frames.Slide():
+            case plan_steps.Slide():
                 return await self._slide(control, frame.value)
-            case frames.Point():
+            case plan_steps.Point():
                 x, y = (percent / 100 * PAD_SIZE for percent in (frame.pan, frame.tilt))
                 await self._send_unpolled(control, f"XYPAD|{x:.4f}|{y:.4f}")
-            case frames.Advance():
+            case plan_steps.Advance():
                 await self._drive(control, [f"{control.id}|{'NEXT' if frame.forward else 'PREV'}"], True)
-            case frames.GoTo():
+            case plan_steps.GoTo():
                 await self._go_to(control, frame.step)
         return None
 
@@ -118,7 +118,7 @@ class Sender:
 
     async def _slide(self, slider: Widget, value: int) -> str | None:
         """In design mode QLC+ 4 moves a slider and drives nothing. No message tells the mode, so watch the output."""
-        session, driven = self._session, self._session.rig.footprint(slider).highest
+        session, driven = self._session, self._session.rig.outputs_of(slider).highest
         before = {at: self._desk.values.get(at, 0) for at in driven if at not in self._memory.held}
         await self._drive(slider, [f"{slider.id}|{value}"], value > 0)
 
@@ -146,7 +146,7 @@ class Sender:
         await self._desk.send({})
         if not running():
             return await self._drive(cue_list, [select, _play(cue_list, True)], True)
-        driven = self._desk.dark(session.rig.footprint(cue_list).highest.keys() - self._memory.held.keys())
+        driven = self._desk.dark(session.rig.outputs_of(cue_list).highest.keys() - self._memory.held.keys())
         lit = {at: value for at in driven if (value := self._desk.values[at])}
         await self._desk.send(lit, [_play(cue_list, False)])
         try:

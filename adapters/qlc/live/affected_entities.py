@@ -33,12 +33,12 @@ class AffectedEntities:
         return Reach(self._moves(self._session.rig.touched(addresses), set()))
 
     def starting(self, control: Function | Widget) -> Reach:
-        footprint = self._session.rig.footprint(control)
-        return self.channels(footprint.highest, footprint.opaque)
+        outputs = self._session.rig.outputs_of(control)
+        return self.channels(outputs.highest, outputs.opaque)
 
     def stopping(self, control: Function | Widget) -> Reach:
         """What the hub holds is not moved by it, and its fades go on."""
-        driven = self._session.rig.footprint(control).highest.keys() - self._session.memory.held.keys()
+        driven = self._session.rig.outputs_of(control).highest.keys() - self._session.memory.held.keys()
         # A slider sets its channels to 0. A function leaves a mode channel where it is.
         return self.channels(dict.fromkeys(driven, 0)) if control.type == "Slider" else self.darkening(driven)
 
@@ -59,8 +59,8 @@ class AffectedEntities:
     def blocking_channels(self, control: Function | Widget) -> set[int]:
         """Return the channels to release for it. If its own are unknown: only of dark lights that will stay dark."""
         rig, held, playing = self._session.rig, self._session.memory.held, self._session.release.playing()
-        blocking = rig.blocking_channels(footprint := rig.footprint(control), held)
-        if not footprint.anywhere or any(each.opaque for each in playing):
+        blocking = rig.blocking_channels(outputs := rig.outputs_of(control), held)
+        if not outputs.anywhere or any(each.opaque for each in playing):
             return blocking
         driven = rig.touched(at for each in playing for at in each.highest)
         dark = filter(self._is_dark_light, set(rig.touched(held)).difference(driven))
@@ -72,7 +72,7 @@ class AffectedEntities:
 
     def may_stay_blocked(self, control: Function | Widget) -> bool:
         """Say whether held channels will remain that it may want."""
-        unknown = self._session.rig.footprint(control).anywhere
+        unknown = self._session.rig.outputs_of(control).anywhere
         return unknown and bool(self._session.memory.held.keys() - self.blocking_channels(control))
 
     def lifting_blackout(self) -> Reach:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from adapters.qlc.files.channel_roles import INTENSITY
 from adapters.qlc.files.workspace import Function, Widget
 from adapters.qlc.fixtures.lights import Light
-from adapters.qlc.fixtures.rig import Footprint
+from adapters.qlc.fixtures.rig import DrivenOutputs
 from adapters.qlc.fixtures.smoke_and_lasers import Hazard
 from adapters.qlc.live.held_channels import HeldChannels
 from adapters.qlc.live.state_reporting import Moved, StateReporter
@@ -43,8 +43,8 @@ class ChannelRelease:
             del self._idle_since[address]
         self._written_at, self._due = time.monotonic(), True
 
-    def playing(self) -> list[Footprint]:
-        return [self._reporter.rig.footprint(control) for control in self._reporter.active]
+    def playing(self) -> list[DrivenOutputs]:
+        return [self._reporter.rig.outputs_of(control) for control in self._reporter.active]
 
     def to_release(self, moved: Sequence[Moved], just_set: set[int]) -> set[int]:
         """Take in what a poll saw. `just_set` is newer than anything that it shows."""
@@ -54,7 +54,7 @@ class ChannelRelease:
         self._fading_out = {key: until for key, until in self._fading_out.items() if until > now}
         used = []
         for control, before, state in moved:
-            if not any(state.values()) and (fade_out := rig.footprint(control).fade_out):
+            if not any(state.values()) and (fade_out := rig.outputs_of(control).fade_out):
                 self._fading_out[control.key] = now + fade_out + _SHOWS_WITHIN
             if (any(state.values()) or control.type in ("Slider", "XYPad")) and not self._asked.pop(control.key, None):
                 used.append((control, before, state))
@@ -70,28 +70,28 @@ class ChannelRelease:
     def _wanted_by(self, control: Function | Widget, before: State, state: State, steps: set[int]) -> set[int]:
         rig, held = self._reporter.rig, self._memory.held
         if isinstance(control, Function):
-            return set() if control.id in steps else rig.blocking_channels(rig.footprint(control), held)
+            return set() if control.id in steps else rig.blocking_channels(rig.outputs_of(control), held)
         if chaser := rig.chaser_of(control):
             cues = dict(enumerate(chaser.cues, 1))
             left, reached = (cues.get(int(each["step"] or 0)) for each in (before, state))
             if not (left and reached and left.waits and before["step"] != state["step"]):
                 return set()  # It was started, which its chaser shows, or it went on by itself.
-            return rig.blocking_channels(rig.footprint(rig.functions.get(reached.function, chaser)), held)
-        footprint = rig.footprint(control)
-        if control.monitors and self._may_have_followed(footprint, state):
+            return rig.blocking_channels(rig.outputs_of(rig.functions.get(reached.function, chaser)), held)
+        outputs = rig.outputs_of(control)
+        if control.monitors and self._may_have_followed(outputs, state):
             return set()
         if control.type != "Slider" or state["value"]:
-            return rig.blocking_channels(footprint, held)
+            return rig.blocking_channels(outputs, held)
         # A fader that is pulled down must not uncover what a scene still plays.
-        lit = {at for at in footprint.highest if held.get(at)}
+        lit = {at for at in outputs.highest if held.get(at)}
         return lit.difference(*(unit.addresses for unit in rig.touched(lit) if isinstance(unit.driver, Hazard)))
 
-    def _may_have_followed(self, slider: Footprint, state: State) -> bool:
+    def _may_have_followed(self, slider: DrivenOutputs, state: State) -> bool:
         others = (each for each in self._lighting() if each.type != "Slider")
         return (
             time.monotonic() < self._written_at + _SHOWS_WITHIN
             or state["value"] in (0, *map(self._memory.held.get, slider.highest))
-            or any(self._reporter.rig.footprint(each).highest.keys() & slider.highest.keys() for each in others)
+            or any(self._reporter.rig.outputs_of(each).highest.keys() & slider.highest.keys() for each in others)
         )
 
     def _lighting(self) -> list[Function | Widget]:
@@ -106,7 +106,7 @@ class ChannelRelease:
         lighting = self._lighting() if zeros else []
         if any(not each.in_file or (each.opaque and isinstance(each, Function)) for each in lighting):
             return
-        busy = {at for each in lighting for at, value in rig.footprint(each).highest.items() if value}
+        busy = {at for each in lighting for at, value in rig.outputs_of(each).highest.items() if value}
         busy = busy.union(rig.audio_driven, *(job.changes for job in desk.jobs))
         for unit in rig.touched(zeros):
             light, key = unit.driver, unit.device.key

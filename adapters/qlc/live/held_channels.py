@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from adapters.qlc.files.workspace import UNIVERSE
-from adapters.qlc.fixtures.faders import Values
+from adapters.qlc.fixtures.channel_levels import Values
 from adapters.qlc.fixtures.lights import Look
 from adapters.qlc.protocol.simple_desk import Changes
 from hub.adapter import Link

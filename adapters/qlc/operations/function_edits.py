@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 from adapters.qlc.files import function_xml
 from adapters.qlc.files.workspace import Function
 from adapters.qlc.files.xml import tidy_name
+from adapters.qlc.fixtures.channel_levels import Values
 from adapters.qlc.fixtures.entities import Unit
-from adapters.qlc.fixtures.faders import Values
 from adapters.qlc.fixtures.lights import Light
 from adapters.qlc.operations.context import Context
 from adapters.qlc.operations.queries import FunctionName, relations
@@ -20,7 +20,7 @@ from adapters.qlc.operations.raw_channels import Dmx, address_in
 from adapters.qlc.operations.workspace_reload import WARNING, edit_workspace, reload_reach
 from hub.arguments import about
 from hub.errors import Refused
-from hub.intents import settle, translate
+from hub.intent_normalising import settle, translate
 from hub.model import Intent
 from hub.operations import Operations, Reply
 from hub.text import fold
@@ -156,7 +156,7 @@ def _timed(context: Context, given: Mapping[str, Any]) -> list[function_xml.Time
     chaser = _chaser(context, given["target"]) if given.get("target") else None
     for step in given["steps"] or ():
         function = context.function(step.function)
-        if chaser and chaser.id in {function.id, *rig.footprint(function).functions}:
+        if chaser and chaser.id in {function.id, *rig.outputs_of(function).functions}:
             raise Refused(f"{chaser.name} would contain itself, through {function.name}.")
         times = {**given, **step.model_dump(exclude_none=True)}
         steps.append(function_xml.TimedStep(function.id, times["fade_in"], times["hold"], times["fade_out"]))

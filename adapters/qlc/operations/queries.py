@@ -107,7 +107,7 @@ async def describe_function(context: Context, target: FunctionName) -> dict[str,
 
 def _scene_values(context: Context, scene: Function) -> list[dict[str, Any]]:
     rig, hidden = context.rig, context.hidden_addresses()
-    values = {at: value for at, value in rig.footprint(scene).highest.items() if at not in hidden}
+    values = {at: value for at, value in rig.outputs_of(scene).highest.items() if at not in hidden}
 
     def channels(unit: Unit) -> list[dict[str, Any]]:
         own = {at: _channel(context, unit, at) for at in unit.fixture.span if at in values and unit in rig.units_at[at]}
@@ -128,19 +128,21 @@ def details(context: Context, key: str) -> dict[str, Any]:
         folder = {"folder": control.folder} if isinstance(control, Function) and control.folder else {}
         chaser = rig.chaser_of(control)
         cues = {"cues": context.session.reporter.cue_names(chaser)[:_MAX_LISTED]} if chaser else {}
-        return {"type": control.type, "contents_known": not rig.footprint(control).opaque, **folder, **cues}
+        return {"type": control.type, "contents_known": not rig.outputs_of(control).opaque, **folder, **cues}
     return {}
 
 
 def relations(rig: Rig, key: str) -> Mapping[str, Sequence[str]]:
     if unit := rig.units.get(key):
         parts = [other for other, each in rig.units.items() if each.fixture is unit.fixture and other != key]
-        drivers = [each for each in rig.controls.values() if not unit.addresses.isdisjoint(rig.footprint(each).highest)]
+        drivers = [
+            each for each in rig.controls.values() if not unit.addresses.isdisjoint(rig.outputs_of(each).highest)
+        ]
         return {"parts": parts, "driven_by": [each.key for each in drivers]}
     if control := rig.controls.get(key):
         users = rig.controls.values() if isinstance(control, Function) else ()
         return {
-            "drives": [unit.device.key for unit in rig.touched(rig.footprint(control).highest)],
+            "drives": [unit.device.key for unit in rig.touched(rig.outputs_of(control).highest)],
             "starts": [rig.functions[id].key for id in dict.fromkeys(control.children) if id in rig.functions],
             "started_by": [each.key for each in users if control.id in each.children],
         }

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from bridge.app import Application
 from bridge.config.loading import Config
 from bridge.http.authentication import Authenticator
-from bridge.interface import Wiring
+from bridge.interface_base import Wiring
 from bridge.tools.toolbox import Toolbox
 from hub.core import Hub
 from hub.problems import Problem

@@ -13,7 +13,7 @@ SPARE_FREEZES, ENTITIES_PER_FREEZE = 5, 500
 FIRST_RELEASE, RELEASE_EVERY = 5.0, 60.0
 
 
-class Freezer:
+class GcFreezer:
     """Leaves what has survived a slow pass out of later ones.
 
     A cycle among frozen objects is never freed, so it freezes only about as often as loading the house once takes.
@@ -39,7 +39,7 @@ class Freezer:
 @asynccontextmanager
 async def managed_memory(entities: Sized) -> AsyncIterator[None]:
     """Enter it once the hub has started. The collector is then on, whatever it was before."""
-    freezer, thresholds, tasks = Freezer(entities), gc.get_threshold(), Tasks()
+    freezer, thresholds, tasks = GcFreezer(entities), gc.get_threshold(), Tasks()
     if gc.isenabled():  # Not at the first start. After a restore, the whole former hub is garbage.
         gc.collect()
     gc.freeze()

@@ -4,7 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from bridge.interface import Wiring
+from bridge.interface_base import Wiring
 
 MAX_BODY_SIZE = 2**13
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"

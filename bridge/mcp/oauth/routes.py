@@ -5,7 +5,7 @@ from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, Re
 from pydantic import AnyHttpUrl
 from starlette.routing import Route, Router
 
-from bridge.interface import Wiring
+from bridge.interface_base import Wiring
 from bridge.mcp.oauth import APPROVAL, RESOURCE_METADATA
 from bridge.mcp.oauth.approval import ApprovalPage
 from bridge.mcp.oauth.provider import Provider

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from adapters.larnitech.widget import Widget
+from adapters.larnitech.device import Widget
 from adapters.larnitech.wire_values import degrees, number
 from hub.model import Field
 from hub.units import TemperatureUnit, convert_temperature

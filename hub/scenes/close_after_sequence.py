@@ -1,4 +1,4 @@
-"""Finishes what a sequence owes: closing or locking what it has opened, when its own cue cannot."""
+"""Closes or locks what a sequence has opened, when its own cue cannot."""
 
 import asyncio
 import zlib
@@ -12,7 +12,7 @@ from hub.adapter import Link
 from hub.entities.guarded_moves import is_guarded, towards_rest
 from hub.errors import Refused, StoreError
 from hub.leases.repository import Timers
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Result
 from hub.scenes.repository import SceneRepository
 from hub.scenes.sequence_player import Player

@@ -1,10 +1,10 @@
-"""Built-in looks. A look's states are dealt out over the lights in turn, and each light does what it can."""
+"""Built-in looks. A look's states are given to the lights in turn, and each light does what it can."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from hub.colors import WHITES
-from hub.commands.orders import Look
+from hub.commands.requested_changes import Look
 from hub.errors import Refused, look_up
 from hub.fields import COLOR
 from hub.model import State

@@ -1,4 +1,4 @@
-"""Turns orders, cues, timers and operations into prepared commands, and runs their lines."""
+"""Turns orders, cues, timers and operations into prepared commands, and runs them."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,15 +11,15 @@ from hub.access import Caller
 from hub.commands.confirmations import Prepared
 from hub.commands.execution import NOT_STORED, Done, Executor
 from hub.commands.lease_changes import span
-from hub.commands.orders import Order, summary, worst
 from hub.commands.plan import Plan, Terms
 from hub.commands.planner import Planner, PlanningContext, check_names
-from hub.commands.sequence_cues import Cues
+from hub.commands.requested_changes import Order, summary, worst
+from hub.commands.superseded_cues import Cues
 from hub.commands.undo import ways_back
 from hub.entities.guarded_moves import Guard
 from hub.entities.sweeps import left_out_reply
 from hub.errors import Forbidden, Offline, Refused
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Entity, Kind, Move, Outcome, Result, Value
 from hub.operations import Bound, Operation, Reply
 
@@ -146,7 +146,7 @@ class Dispatcher:
     def _replan(self, caller: Caller, plan: Plan, level: Value, doubted: bool = False) -> Plan:
         busy = (plan.entity.id,) if doubted or plan.doubted else ()
         planner = Planner(replace(self._context, busy=busy, resting_level=lambda _: level), caller)
-        fresh = planner.timed(planner.entity(plan.entity, plan.wish(caller)), None, plan.terms)
+        fresh = planner.timed(planner.entity(plan.entity, plan.to_replan(caller)), None, plan.terms)
         refuse_unapproved(planner.asks)
         return replace(fresh, asked=plan.asked, path=plan.path, note=plan.note, timer=plan.timer, undoes=plan.undoes)
 

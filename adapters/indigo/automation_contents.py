@@ -13,8 +13,8 @@ from adapters.indigo.devices.profile import number, owner_props
 from adapters.indigo.mirror import IndigoObject, Mirror
 from adapters.indigo.object_types import ACTION_GROUP, AUTOMATIONS, FAMILIES, SCHEDULE, TRIGGER, Raw
 from hub.adapter import Link
+from hub.controller_log import Line
 from hub.errors import ControllerError
-from hub.event_log import Line
 from hub.model import Intent, Move, State
 from hub.writes import Reach
 

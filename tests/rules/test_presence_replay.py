@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from bridge.tools.presence import OPERATIONS
+from bridge.tools.presence_replay import OPERATIONS
 from hub import fields
 from hub.access import Caller, Scope, Source
 from hub.adapter import Adapter
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.core import ControllerSetup, Hub, Setup
 from hub.errors import Refused
 from hub.model import Device, Kind, Report, Role

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 from typing import Any
 
-from adapters.indigo.automations import Automations
+from adapters.indigo.automation_contents import Automations
 from adapters.indigo.companion_client import CompanionClient
 from adapters.indigo.devices.profile import Locale
 from adapters.indigo.mirror import IndigoObject, Mirror

@@ -1,4 +1,4 @@
-"""A rule's moves towards off, closed and locked, which the hub owes until they are made."""
+"""Tries a rule's moves towards off, closed and locked again until they are made."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -6,11 +6,11 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from hub.access import Caller
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.errors import Refused
-from hub.intents import together
+from hub.intent_normalising import together
 from hub.leases.repository import BY_COMMAND
-from hub.leases.timer import Timer
+from hub.leases.timer_record import Timer
 from hub.model import Entity, Intent, Kind, Result
 from hub.rules.context import RuleContext
 

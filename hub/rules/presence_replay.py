@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hub.access import Caller, Source
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.conditions import Reference, parse_condition
 from hub.conditions.binding import NameBindings, read_field
 from hub.entities.selection import Selector
@@ -21,7 +21,7 @@ from hub.history.change_queries import read_changes
 from hub.model import Change, Entity, Intent, Kind, Move, Role, Value
 from hub.operations import Reply
 from hub.rules.context import RuleContext
-from hub.rules.presence_periods import FIELDS, MAX_PERIOD, Period, is_in_use, periods
+from hub.rules.presence_replay_periods import FIELDS, MAX_PERIOD, Period, is_in_use, periods
 from hub.scheduler import Scheduler
 from hub.tasks import Tasks
 

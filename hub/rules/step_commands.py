@@ -5,13 +5,13 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from hub.access import Caller
-from hub.commands.orders import Order
+from hub.commands.requested_changes import Order
 from hub.conditions import Read, Reference
 from hub.errors import Refused
 from hub.model import Entity, Intent, Kind, Move, Value
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
+from hub.rules.close_retries import moves_of
 from hub.rules.context import RuleContext
-from hub.rules.owed_closings import moves_of
 from hub.rules.rule import THIS_AREA, THIS_ENTITY, is_aimed
 from hub.rules.templates import step_expression
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from adapters.larnitech.connection import Connection, Handler
+from adapters.larnitech.device import Site, Widget
 from adapters.larnitech.frames import DETAILED, Message, complaint, entries
 from adapters.larnitech.mirror import Mirror
 from adapters.larnitech.settings import LarnitechSettings
-from adapters.larnitech.widget import Site, Widget
+from adapters.larnitech.websocket import Connection, Handler
 from hub.access import Caller
 from hub.adapter import Adapter, Documents, Link
 from hub.errors import Offline, Refused, Rejected, StoreError, Unanswered

@@ -21,7 +21,7 @@ Transition = Annotated[Seconds, AfterValidator(_within_a_day)]
 
 
 class Order(Selector):
-    """One line of a command: what to do, and to which entities."""
+    """One step of a command: what to do, and to which entities."""
 
     state: dict[str, Any] = Field(default_factory=dict)
     action: str | None = None
@@ -47,14 +47,14 @@ class Order(Selector):
 
 
 class Reversal(Order):
-    """One line of an undo. With a `duration` it returns to the middle of an earlier lease, which `ending` ends."""
+    """One step of an undo. With a `duration` it returns to the middle of an earlier lease, which `ending` ends."""
 
     undoes: int
     ending: InstanceOf[Intent] | None = None
 
 
 class Look(Order):
-    """States to deal out over the selected lights in turn."""
+    """States to give to the selected lights in turn."""
 
     state: dict[str, Any] = Field(default_factory=lambda: {"on": True})
     states: tuple[State, ...]

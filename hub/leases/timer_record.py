@@ -9,7 +9,7 @@ from hub.model import Intent, State
 
 
 class Timer(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A move that the hub owes an entity. With `holds` it is a lease, and the move is its way back."""
+    """A move that the hub owes an entity. With `holds` it is a lease, and the move restores the earlier state."""
 
     id: str = field(default_factory=lambda: secrets.token_hex(4))
     entity_id: str

@@ -7,7 +7,7 @@ from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.entities.selection import Selector
 from hub.operations import Operations, Reply
-from hub.rules.presence import Presence
+from hub.rules.presence_replay import Presence
 from hub.times import Seconds
 
 OPERATIONS = Operations[Presence]()
