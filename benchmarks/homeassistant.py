@@ -88,15 +88,19 @@ async def measure(folder, size, calls, changes):
         direct = await retry(lambda: asyncio.to_thread(PlainClient, PORT, hass.path, hass.token()))
         await settle(process)
         lintel = lintel_on(hass, folder, environment)
-        await settle(await stack.enter_async_context(running(lintel.command, folder, environment)))
+        async with running(lintel.command, folder, environment) as first_start:
+            await settle(first_start)
+        await settle(hub := await stack.enter_async_context(running(lintel.command, folder, environment)))
         through = await retry(lambda: asyncio.to_thread(PlainClient, LINTEL_PORT, lintel.path, lintel.token()))
         lamps = [ROOM * (turn // LAMPS_PER_ROOM) + turn % LAMPS_PER_ROOM for turn in range(2 * calls)]
         own = await asyncio.to_thread(time_calls, hass, direct, lamps[::2], "success")
         ours = await asyncio.to_thread(time_calls, lintel, through, lamps[1::2], '"outcome":"confirmed"')
         socket, mqtt = await time_changes(hass.token(), watch, changes)
+        resident = hub.memory_info().rss
     added = [later - earlier for earlier, later in zip(socket, mqtt, strict=True)]
     return {
         "entities": size,
+        "memory_mb_lintel": resident / 2**20,
         "room_ms_own_mcp": own["room"],
         "room_ms_lintel": ours["room"],
         "room_times_faster": own["room"] / ours["room"],
