@@ -45,6 +45,7 @@ _SUSPECT = re.compile("|".join((*_PATTERNS.values(), _GARAGE)).replace("*", ""))
 _PARTS = {"gate", "door", "lock", "smoke", "smoke_machine", "laser", "switch", "socket", "dimmer", "button", "power"}
 _PARTS |= {"contact", "automation", "scene"}
 """What a name may also say of such a relay. Any other sort of device is what the name is really about."""
+_LIGHT_WORDS = {"light", "ceiling", *LIGHTS}
 _APPLIANCES = {"doorbell", "camera", "printer", "fridge", "freezer", "oven", "dishwasher", "washer", "charger"}
 
 
@@ -98,9 +99,13 @@ def hazard_in(name: str, device: Device) -> str | None:
     return None if others or _has_word(_BESIDE_IT, words) else what
 
 
+def names_a_light(name: str) -> bool:
+    return any(term.meanings & _LIGHT_WORDS for term in parse(name))
+
+
 def _describes(term: Term) -> frozenset[str]:
     """A word for a light counts even as an abbreviation or in another form."""
-    return term.things | (term.sure & _APPLIANCES) | (term.meanings & {"light", "ceiling", *LIGHTS})
+    return term.things | (term.sure & _APPLIANCES) | (term.meanings & _LIGHT_WORDS)
 
 
 def _has_word(pattern: str, words: list[str]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from hub.arguments import describe_invalid
+from hub.entities.appliance_names import feeds_appliance
 from hub.entities.guarded_names import NameGuards
 from hub.entities.naming import Naming, Placement, differing
 from hub.entities.registry import Registry
@@ -69,7 +70,9 @@ class LabelRepository:
         await (documents.put(key, kept) if kept else documents.delete(key))
 
     def _apply(self) -> None:
-        self._registry.rename(Naming(self._joined_entities, self._joined_areas, self._placements, self._name_guards))
+        self._registry.rename(
+            Naming(self._joined_entities, self._joined_areas, self._placements, self._name_guards, feeds_appliance)
+        )
 
     def _join_entities(self, changed_ids: Iterable[str]) -> None:
         self._joined_entities = entities = dict(self._joined_entities)  # The old `Naming` keeps the old one.

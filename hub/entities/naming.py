@@ -1,6 +1,6 @@
 """What entities and areas are called. The config wins over tools, and tools win over the platform."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from hub.entities.guarded_entities import NameGuard, protection_of
@@ -39,6 +39,7 @@ class Naming:
         areas: Mapping[str, AreaSettings] | None = None,
         placements: Mapping[str, Placement] | None = None,
         name_guard: NameGuard | None = None,
+        feeds_appliance: Callable[[Device, str | None], bool] = lambda *_: False,
     ) -> None:
         self._entities = entities or {}
         self._areas = {fold(name): area for name, area in (areas or {}).items()}
@@ -47,6 +48,7 @@ class Naming:
         self._chosen_spellings = own | {key: _merged_into(name, merged) for key, name in merged.items()}
         self._spellings = dict(self._chosen_spellings)
         self._name_guard = name_guard
+        self._feeds_appliance = feeds_appliance
         self._from_platforms: dict[str, tuple[str, AreaLabels]] = {}
         """By area key: the entity that last said so, and what it said."""
         self.placements = placements or {}
@@ -107,7 +109,7 @@ class Naming:
         protection = protection_of(entity.id, device, own, self._name_guard)
         # Lifting the guard from a gate must not put it among "all lights".
         no_light = protection and (protection.by_name or own.role) and device.kind is Kind.LIGHT
-        entity.kind = own.kind or (Kind.SWITCH if no_light else device.kind)
+        entity.kind = own.kind or (Kind.SWITCH if no_light or self._feeds_appliance(device, own.name) else device.kind)
         entity.protection = None if own.guarded is False else protection
         if not entity.area_key or own.area or entity.site:
             return False

@@ -1,0 +1,42 @@
+"""Relays that their platform calls a light, but whose name says that they feed an appliance."""
+
+import re
+
+from hub.entities.guarded_names import names_a_light
+from hub.model import Device, Kind
+from hub.search.tokenizer import wording
+from hub.text import fold
+
+# In every language of `search/words`. A `*` stands for the start of a compound.
+_WORDS = fold("""*fridge refrigerator freezer *kühlschrank kuehlschrank gefrierschrank gefriertruhe tiefkühltruhe nevera
+    frigo frigorífico frigorifero congelador congélateur congelatore réfrigérateur *koelkast *vriezer lodówka zamrażarka
+    холодильник морозилка морозильник морозильна морозильная
+    boiler immersion furnace *heater heaters heating radiator radiators towel *heizung *heizkörper warmwasser *kessel
+    caldera calentador calefacción radiador chaudière chauffe chauffage radiateur caldaia scaldabagno riscaldamento
+    termosifone *ketel *verwarming kachel bojler kocioł ogrzewanie grzejnik бойлер котёл водонагреватель водонагрівач
+    отопление обогрев обогреватель опалення обігрів обігрівач
+    *pump pumps *pumpe bomba pompa pompe *pomp насос помпа
+    oven kettle cooker stove *ofen wasserkocher horno bouilloire forno bollitore waterkoker piekarnik czajnik духовка
+    чайник *washer washing dryer *spülmaschine geschirrspüler waschmaschine *trockner lavavajillas lavadora vaisselle
+    lavastoviglie lavatrice vaatwasser wasmachine zmywarka pralka посудомойка посудомийка стиралка стиральная пральна
+    router modem server nas aquarium akwarium acuario acquario аквариум акваріум роутер сервер charger
+    wallbox""").split()
+_WHOLE = frozenset(word.lstrip("*") for word in _WORDS)
+_ENDINGS = tuple(word[1:] for word in _WORDS if word.startswith("*"))
+_SUSPECT = re.compile("|".join(_WHOLE))
+_PLACES = {"room", "house", "cupboard", "closet", "shed"}
+
+
+def feeds_appliance(device: Device, own_name: str | None) -> bool:
+    """Some platforms call every relay a lamp. "Fridge" is none, but "Fridge Light" and "Boiler Room" are."""
+    if device.kind is not Kind.LIGHT or "brightness" in device.fields:
+        return False
+    return any(_names_an_appliance(name[:300]) for name in (device.name, own_name) if name)
+
+
+def _names_an_appliance(name: str) -> bool:
+    if not _SUSPECT.search(fold(name)):  # So that most names cost one search.
+        return False
+    words = wording(name).split()
+    said = (word for word, after in zip(words, [*words[1:], ""], strict=True) if after not in _PLACES)
+    return any(word in _WHOLE or word.endswith(_ENDINGS) for word in said) and not names_a_light(name)
