@@ -13,8 +13,10 @@ import pytest
 from aiosmtpd.controller import Controller
 from mcp import Client, StdioServerParameters
 
+from adapters.larnitech.simulator import LarnitechSimulator
+from adapters.larnitech.simulator.sample_homes import record
 from bridge.single_instance import find_running
-from tests.support.house import Assistant, spawned_house, write_config
+from tests.support.house import Assistant, running_house, spawned_house, write_config
 from tests.support.programs import eventually, free_port
 
 
@@ -164,3 +166,20 @@ async def test_channels_given_by_url_are_listed_with_the_type_that_the_hub_gives
     url = "json://receiver.test"
     write_config(tmp_path, {"notify": {"bare": {"url": url}, "typed": {"type": "email", "url": url}}})
     assert [each["type"] for each in (await lintel.json("notify", "list"))["channels"]] == ["apprise", "apprise"]
+
+
+async def test_the_offered_alerts_tell_of_fire_and_gas(lintel, mailbox, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    alarms = {"1:1": "fire", "1:2": "gas"}
+    records = [
+        record(addr, f"door-sensor/{what}", f"Hob {addr}", "Kitchen", {"state": "closed"})
+        for addr, what in alarms.items()
+    ]
+    async with LarnitechSimulator(records) as sim:
+        tables = {"larnitech": {"villa": sim.table()}, "notify": {"mail": mailbox.table}}
+        write_config(tmp_path, tables)
+        await lintel("setup", typed="\n".join(["", "skip", "", "y", "n", "n", "", ""]))
+        async with running_house(tmp_path, tables):
+            for addr, what in alarms.items():
+                sim.push(addr, {"state": "opened"})
+                await eventually(lambda: f"{what.title()} at Hob {addr}" in "".join(mailbox))  # noqa: B023

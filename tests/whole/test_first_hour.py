@@ -77,7 +77,7 @@ async def test_from_nothing_to_a_command_a_goodnight_scene_and_an_alert_after_da
             ("Connect", ""),
         ]
         shown = await lintel.answering("setup", answers)
-        assert "Deadbolt" in shown and "lintel indigo plugin" in shown and "Nothing reports leaks and smoke" in shown
+        assert "Deadbolt" in shown and "lintel indigo plugin" in shown and "Nothing reports leaks" in shown
         assert not mac.commands
 
         again = [("Add a controller", ""), ("Add a channel", ""), ("Connect", "")]

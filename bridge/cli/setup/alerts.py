@@ -9,9 +9,12 @@ from bridge.cli.output import say, words
 from bridge.cli.setup.prompts import continue_on_error
 
 OFFERS: Mapping[str, Sequence[Reply]] = {
-    "leaks and smoke": (
+    "leaks, smoke, fire and gas": (
         {"name": "Leak", "when": "leak = true", "urgent": True, "message": "Water at {name} in {area}"},
         {"name": "Smoke", "when": "smoke = true", "urgent": True, "message": "Smoke at {name} in {area}"},
+        {"name": "Fire", "when": "fire = true", "urgent": True, "message": "Fire at {name} in {area}"},
+        {"name": "Gas", "when": "gas = true", "urgent": True, "message": "Gas at {name} in {area}"},
+        {"name": "Carbon monoxide", "when": "carbon_monoxide = true", "urgent": True},
     ),
     "a controller that goes offline": ({"name": "Controller offline", "when": "controller_offline", "for": "5m"},),
     "faulty sensors": ({"name": "Faulty device", "when": "fault != null", "for": "10m"},),
@@ -25,7 +28,7 @@ OFFERS: Mapping[str, Sequence[Reply]] = {
 def offer_alerts(hub: Client) -> None:
     """Offer those that the house has devices for, and no rule for yet."""
     if not (channels := hub.call("get_rules", limit=1)["channels"]):
-        say("Add a channel to be told of leaks, smoke, faults and low batteries.")
+        say("Add a channel to be told of leaks, smoke, gas, faults and low batteries.")
         return
     taken = {text for rule in hub.all_pages("get_rules", "rules") for text in (rule["name"], rule.get("when"))}
     for subject, rules in OFFERS.items():
