@@ -149,7 +149,7 @@ class ActionRunner:
             return
         record.last_run = run
         if failure:
-            self._report(rule, failure, run.get("command"), skipped=run["outcome"] == "skipped")
+            self.report(rule, failure, run.get("command"), skipped=run["outcome"] == "skipped")
         elif self.problem(rule.name):
             since = asyncio.get_running_loop().time() - (record.failed_at or -PROBLEM_STANDS_FOR)
             settle = partial(self._context.problems.settle, _problem(rule.name))
@@ -191,9 +191,9 @@ class ActionRunner:
     def _stop_loop(self, rule: Rule, evidence: str) -> None:
         # Leaving out one run breaks the circle, and the rule is still there for the next real occasion.
         self._context.metrics.counters["rule_loops_stopped_total"] += 1
-        self._report(rule, f"A loop was stopped: {evidence}.", skipped=True)
+        self.report(rule, f"A loop was stopped: {evidence}.", skipped=True)
 
-    def _report(self, rule: Rule, failure: str, command: int | None = None, skipped: bool = False) -> None:
+    def report(self, rule: Rule, failure: str, command: int | None = None, skipped: bool = False) -> None:
         self._records.setdefault(rule.name, _Record()).failed_at = asyncio.get_running_loop().time()
         self._context.scheduler.cancel(_problem(rule.name))
         self._context.decisions.note(rule.name, Verdict.SKIPPED if skipped else Verdict.FAILED, failure)

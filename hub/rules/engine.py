@@ -16,6 +16,7 @@ from hub.rules.context import RuleContext
 from hub.rules.evaluation import Evaluator
 from hub.rules.index import RuleIndex
 from hub.rules.repository import Entry, RuleRepository
+from hub.rules.revoked_authors import RevokedAuthors
 from hub.rules.rule import EVENT, OUTAGE_FIELDS, Rule
 from hub.rules.scheduling import RuleScheduler
 from hub.rules.warnings import find_warnings
@@ -49,6 +50,7 @@ class RuleEngine:
         self._index = RuleIndex()
         self._scheduler = context.scheduler
         self._times = RuleScheduler(context, self._evaluator)
+        self._revoked = RevokedAuthors(context, self.repository)
         self._statuses: dict[str, Status] = {}
         self._listening: dict[str, float] = {}
         self._reloading: dict[str, None] = {}
@@ -119,6 +121,7 @@ class RuleEngine:
         if not entry:
             self.runner.forget(name)
             self.context.decisions.pop(name, None)
+        self._revoked.check_soon()
         self.refreshed.emit(name)
 
     def _reload(self, names: Iterable[str] = ()) -> None:

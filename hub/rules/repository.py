@@ -106,6 +106,9 @@ class RuleRepository:
             return f"The token of its author, {entry.made_by}, was revoked or has expired."
         return None if entry.rule.enabled else "It is disabled."
 
+    def is_stopped(self, entry: Entry) -> bool:
+        return entry.rule.name in self._stops
+
     def stop(self, rule: Rule, reason: str) -> None:
         self._stops[rule.name] = _Stop(reason, rule.written())
 

@@ -52,7 +52,7 @@ class SavedState:
             armed=bound.armed,
             keeping=bound.keeping,
             gaps=bound.gaps,
-            next_run=bound.next_run if rule.schedule and not rule.schedule.repeats else None,
+            next_run=bound.next_run,
             stopped_at=stopped_at,
         )
 

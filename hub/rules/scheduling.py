@@ -9,6 +9,8 @@ from hub.rules.evaluation import Evaluator
 
 SMALL_CLOCK_STEP = 3 * 3600.0
 """As with cron, a clock that is set back by less repeats no run. More is a correction."""
+CATCH_UP_WITHIN = 900.0
+"""Enough for a restart. Later, what a repeating run would switch off may be wanted on."""
 _WINDOW, _SCHEDULE, _SILENCE = "window", "schedule", "silence"
 
 
@@ -22,7 +24,7 @@ class RuleScheduler:
         self._last_due: dict[str, float] = {}
 
     def add(self, bound: BoundRule, at_start: bool) -> None:
-        """A run on a set date that came while the hub was stopped has no next time, so it is made now."""
+        """At the start, this also takes up a run that was due while the hub was stopped."""
         schedule, home = bound.rule.schedule, self._context.home
         planned = at_start and (state := self._evaluator.saved.by_rule.get(bound.rule.name)) and state.next_run
         # The rule may have been edited while the hub was stopped.
@@ -61,20 +63,31 @@ class RuleScheduler:
         if schedule := bound.rule.schedule:
             after = max(self._context.now(), self._last_due.get(bound.rule.name, 0))
             bound.next_run = due = schedule.next_run(after, self._context.home)
-            # A daily run that the clock has jumped over is left to its next time.
-            overdue = Timing.UNSEEN if schedule.repeats else Timing.LATE
-            self._scheduler.at((bound, _SCHEDULE), due, partial(self._run_due, bound, due or 0, overdue))
+            self._scheduler.at((bound, _SCHEDULE), due, partial(self._run_due, bound, due or 0))
 
-    def _run_due(self, bound: BoundRule, due: float, overdue: Timing) -> None:
+    def _run_due(self, bound: BoundRule, due: float) -> None:
         self._last_due[bound.rule.name] = due
         self._plan_run(bound)
         self._evaluator.saved.save(bound)
-        timing = Timing.ON_TIME if self._context.now() - due < LATE_AFTER else overdue
+        timing = Timing.ON_TIME if self._context.now() - due < LATE_AFTER else self._overdue(bound, due)
         self._context.tasks.spawn(self._evaluator.occur_at_time(bound, due, timing))
 
     async def _run_missed(self, bound: BoundRule, due: float) -> None:
         await self._evaluator.runner.controllers_tried()
-        await self._evaluator.occur_at_time(bound, due, Timing.after_gap(self._context.now() - due))
+        if (timing := self._overdue(bound, due)) is not Timing.UNSEEN:
+            await self._evaluator.occur_at_time(bound, due, timing)
+
+    def _overdue(self, bound: BoundRule, due: float) -> Timing:
+        """A run on a set date has no next time, so it is always made. A repeating one only if it is recent."""
+        late_by, schedule = self._context.now() - due, bound.rule.schedule
+        if not (schedule and schedule.repeats):
+            return Timing.after_gap(late_by)
+        if late_by < CATCH_UP_WITHIN:
+            return Timing.LATE
+        if bound.rule.steps:
+            failure = f"It missed its run at {self._context.stamp(due)}: the hub was stopped, or its clock was set."
+            self._evaluator.runner.report(bound.rule, failure, skipped=True)
+        return Timing.UNSEEN
 
     def _plan_silence_check(self, bound: BoundRule, retest: bool = False) -> None:
         """Nothing announces a silence, nor a device that repeats itself, so these are looked for."""

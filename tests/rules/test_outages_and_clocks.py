@@ -138,6 +138,25 @@ async def test_a_clock_that_jumps_over_a_daily_run_moves_nothing(virtual):
         home.clock.jump(7200)
         await home.wait("1m")
         assert home.writes == []
+        assert "missed its run at 2026-03-14T13:00" in home.problems_told[0]
+
+
+@pytest.mark.parametrize(
+    ("stopped_for", "writes", "told"),
+    [("310s", [SHUT], "did not move Hall Light"), ("15m", [SHUT], "did not move"), ("3h", [], "missed its run")],
+)
+@on_virtual_time()
+async def test_a_daily_run_during_a_restart_starts_nothing_and_is_not_lost_in_silence(
+    virtual, stopped_for, writes, told
+):
+    rule = {"name": "Daily", "at": "12:05", "then": STEPS}
+    async with virtual.running(rule):
+        pass
+    await virtual.wait(stopped_for)
+    for _ in range(2):
+        async with virtual.running(rule) as home:
+            [problem] = home.problems_told
+            assert (home.writes, told in problem) == (writes, True)
 
 
 @on_virtual_time()

@@ -139,6 +139,28 @@ async def test_neither_a_command_nor_the_end_of_a_pause_revives_a_revoked_tokens
 
 
 @on_virtual_time()
+async def test_the_owner_is_told_once_of_the_rules_that_a_revoked_token_stops(virtual):
+    async with virtual.running() as home:
+        guest = await home.token("guest")
+        await home.call("save_rule", guest, name="Leak", when="leak", notify="phone")
+        await home.call("save_rule", guest, name="Wet", when="leak", notify="phone")
+        await home.call("save_rule", guest, **WAKE, enabled=False)
+        await home.wait("5m")
+        await home.hub.tokens.revoke("guest")
+        await home.wait("61s")
+        [told] = home.problems_told
+        assert "The token 'guest'" in told and "off: Leak and Wet." in told
+    async with virtual.running() as home:
+        await home.call("save_rule", name="Leak", enabled=True)
+        await home.wait("1s")
+        assert "off: Wet." in json.dumps((await home.call("get_overview"))["problems"])
+        await home.operate("delete_rule", name="Wet")
+        await home.wait("1s")
+        assert "revoked" not in json.dumps(await home.call("get_overview"))
+        assert home.problems_told == [told]
+
+
+@on_virtual_time()
 async def test_a_dry_run_names_no_device_that_its_caller_cannot_see(virtual):
     step = {"targets": ["villa.front-door"], "exclude": ["villa.hall-light"], "state": {"locked": True}}
     async with virtual.running() as home:

@@ -206,7 +206,8 @@ async def test_revoking_a_token_disables_its_rules(home):
             await guest.call("save_rule", **SHUT_OFF, notify="phone")
         await house.hub.tokens.revoke("guest")
         await home.push(house, SINK, WET)
-        assert await home.told(house) == home.sim.writes == []
+        await eventually(lambda: "its rules are off: Shut off" in str(home.phone.messages))
+        assert (len(await home.told(house)), home.sim.writes) == (1, [])
         assert "revoked" in (await rule_named(house, "Shut off"))["off_because"]
 
 
