@@ -20,6 +20,7 @@ from adapters.indigo.devices.catalogue import encode
 from adapters.indigo.devices.thermostats import lacks_unit
 from adapters.indigo.event_log import follow_log
 from adapters.indigo.feeds import Feed, keep_trying, read_one, read_undisplayed
+from adapters.indigo.mirror import IndigoObject
 from adapters.indigo.object_details import ZWAVE, details_of
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, FAMILIES, Family, Raw
 from adapters.indigo.operations import OPERATIONS
@@ -31,7 +32,7 @@ from hub.access import Caller
 from hub.adapter import Anonymiser, Discovery, Link, Question, Reading, Recording
 from hub.controller_log import Line
 from hub.errors import ControllerError, Offline, Rejected, Unanswered
-from hub.model import Entity, Intent
+from hub.model import Entity, Intent, Move
 from hub.operations import Bound, Operations
 from hub.writes import Reach, Step, Write
 
@@ -141,7 +142,9 @@ class IndigoAdapter(ServerState):
         stops_short = intent.action == "status_request" or intent.state == {"enabled": False}
         runs = not stops_short and run_by(obj)
         reach = self.automations.reach(obj) if runs else Reach()
-        frame = {"object": obj.key} | ({"proof": _digest(reach)} if runs and not reach.opaque else {})
+        frame: Raw = {"object": obj.key} | ({"proof": _digest(reach)} if runs and not reach.opaque else {})
+        if known := self._trigger_guards(obj):
+            frame["trigger_guards"] = known
         if not stops_short and (further := self.automations.guarded_by_triggers(obj, intent)):
             reach = Reach(reach.moves + further, reach.opaque, certain=False)
         return Write(
@@ -168,12 +171,16 @@ class IndigoAdapter(ServerState):
                 await self.automations.load()
             if _digest(self.automations.reach(obj)) != frame["proof"]:
                 raise Rejected("What it runs has changed, or can no longer be seen. Send the command again.")
-        elif self.companion.configured and await self.automations.gained_guarded_trigger(
-            obj, self.settings.intervals.poll
-        ):
+        elif self.companion.configured:
+            await self.automations.reload_if_old(self.settings.intervals.poll)
+        # Compared with the plan, since anything may have read the contents while this write waited.
+        if set(self._trigger_guards(obj)).difference(frame.get("trigger_guards", ())):
             raise Rejected("A trigger that it sets off has changed, and makes a guarded move. Send the command again.")
         parameters = {"parameters": frame["parameters"]} if frame["parameters"] else {}
         await self.web.command(frame["message"], objectId=obj.raw["id"], **parameters)
+
+    def _trigger_guards(self, obj: IndigoObject) -> list[str]:
+        return list(map(_digest, self.automations.guarded_by_triggers(obj, Intent())))
 
     def offered(self) -> Mapping[str, Bound]:
         return {**self._provided.bound_to(self), **super().offered()}
@@ -240,5 +247,5 @@ class IndigoAdapter(ServerState):
         return replay(recording)
 
 
-def _digest(reach: Reach) -> str:
-    return f"{zlib.crc32(msgspec.json.encode(reach)):08x}"
+def _digest(moved: Reach | Move) -> str:
+    return f"{zlib.crc32(msgspec.json.encode(moved)):08x}"

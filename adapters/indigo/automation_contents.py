@@ -116,15 +116,13 @@ class Automations:
         # Only these, or a token for one room could not switch a lamp whose trigger sets a variable.
         return tuple(filter(self._link.is_guarded, self._follow(triggers, certain=False).moves))
 
-    async def gained_guarded_trigger(self, obj: IndigoObject, max_age: float) -> bool:
-        """Reload contents that are too old, and say whether a trigger on this has gained a guarded move."""
+    async def reload_if_old(self, max_age: float) -> None:
+        """Read the contents before a write, if they are too old and anything is guarded."""
         if time.monotonic() - self._asked_at < max_age and not self._loading.locked():
-            return False
-        before = self.guarded_by_triggers(obj, Intent())
+            return
         if any(each.protection for each in self._link.entities()):
             with suppress(ControllerError, TimeoutError):
                 await asyncio.wait_for(self.load(max_age), RELOAD_TIMEOUT)
-        return any(move not in before for move in self.guarded_by_triggers(obj, Intent()))
 
     def _follow(self, keys: list[str], certain: bool) -> Reach:
         moves, opaque, queue = [], bool(keys) and not (self._version and self._triggers_known()), list(keys)

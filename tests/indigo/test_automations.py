@@ -286,6 +286,23 @@ async def test_a_write_does_not_go_by_old_contents_of_triggers(tmp_path, monkeyp
         assert sim.commands == []
 
 
+async def test_a_planned_write_is_not_sent_once_another_has_read_its_new_trigger(tmp_path):
+    async with companion_house(tmp_path, prepare=lambda sim, _: sim.feeds.remove("trigger-feed")) as (sim, _, house):
+        sim.add(make.trigger(40, "Buzz in", 506, step(501, "unlock")))
+        steps = [{"targets": ["Movie Time"], "action": "activate"}, {"targets": ["Porch Light"], "state": {"on": True}}]
+        await house.call("run_batch", steps=steps)
+        assert [command["objectId"] for command in sim.commands] == [801]
+
+
+async def test_a_virtual_device_does_not_go_by_old_contents_of_triggers(tmp_path):
+    virtual = {"pluginId": VIRTUAL_DEVICES, "props": {"executionType": "actionGroup", "onActionGroup": "801"}}
+    objects = [*family_house(), make.relay(10, "Cinema", **virtual)]
+    async with companion_house(tmp_path, objects, lambda sim, _: sim.feeds.remove("trigger-feed")) as (sim, _, house):
+        sim.add(make.trigger(40, "Buzz in", 10, step(501, "unlock")))
+        assert (await house.set("Cinema", on=True))["outcome"] == "failed"
+        assert sim.commands == []
+
+
 async def test_a_new_trigger_is_noticed_on_an_indigo_without_a_trigger_feed(tmp_path):
     async with companion_house(tmp_path, prepare=lambda sim, _: sim.feeds.remove("trigger-feed")) as (sim, _, house):
         assert (await act(house, "Movie Time", "activate"))["outcome"] == "sent"
