@@ -61,6 +61,8 @@ class Automations:
         self.contents: dict[str, Raw] = {}
         self.outdated: set[str] = set()
         """The keys of those whose contents the server did not give."""
+        self._last_given: dict[str, Raw] = {}
+        """What the server last gave for those. Its guards still hold, since the file may be older."""
         self._users: dict[str, list[tuple[str, str]]] = {}
         self._asked_at = -math.inf
         self._loading = asyncio.Lock()
@@ -79,10 +81,12 @@ class Automations:
                 self._take(found["version"], found["automations"])
 
     def _take(self, version: str, automations: list[Raw]) -> None:
+        given = {key: each for key, each in self.contents.items() if key not in self.outdated} | self._last_given
         self._version, self.contents = version, {str(key_of(each)): each for each in automations}
         self.outdated = {key for key, each in self.contents.items() if "may_be_outdated" in each}
+        self._last_given = {key: each for key, each in given.items() if key in self.outdated}
         users = self._users = defaultdict[str, list[tuple[str, str]]](list)
-        for key, automation in self.contents.items():
+        for key, automation in (*self.contents.items(), *self._last_given.items()):
             for role, part in parts_of(automation):
                 users[key_of(part) or ""].append((role, key))
                 for object_id in part.get("mentions", ()):
@@ -111,7 +115,9 @@ class Automations:
         on = intent.state.get("on", intent.state.get("locked"))
         ruled_out = {"state": "onOffState", "change": "becomes_false" if on else "becomes_true"}.items()
         triggers = [
-            key for key in self._watchers(obj) if on is None or not ruled_out <= self.contents[key]["when"][0].items()
+            key
+            for key in dict.fromkeys(self._watchers(obj))
+            if on is None or key in self.outdated or not ruled_out <= self.contents[key]["when"][0].items()
         ]
         # Only these, or a token for one room could not switch a lamp whose trigger sets a variable.
         return tuple(filter(self._link.is_guarded, self._follow(triggers, certain=False).moves))
@@ -135,7 +141,8 @@ class Automations:
             opaque |= each in self.outdated or any(
                 test["test"] == "unknown" for test in _tests(automation["conditions"])
             )
-            for step in automation["steps"]:
+            steps, given = automation["steps"], self._last_given.get(each, {}).get("steps", ())
+            for step in (*steps, *(step for step in given if step not in steps)):
                 moved = self._mirror.objects.get(key_of(step) or "")
                 opaque |= moved is None or moved.unreadable or step["does"] in _UNSEEN
                 if moved and step["does"] != "status_request":

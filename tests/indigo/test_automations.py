@@ -303,6 +303,43 @@ async def test_a_virtual_device_does_not_go_by_old_contents_of_triggers(tmp_path
         assert sim.commands == []
 
 
+@pytest.mark.parametrize(
+    "in_the_file",
+    [
+        [],
+        [make.trigger(40, "Buzz in", 506, step(502, "on"))],
+        [make.trigger(40, "Buzz in", 503, step(501, "unlock"))],
+    ],
+)
+async def test_indigos_older_file_lifts_no_guard_that_the_server_gave(tmp_path, in_the_file):
+    def add_unsaved_trigger(sim, _):
+        sim.add(make.trigger(40, "Buzz in", 506, step(501, "unlock")))
+
+    async with companion_house(tmp_path, [*family_house(), *in_the_file], add_unsaved_trigger) as (sim, mac, house):
+        ask = mac.indigo.rawServerRequest
+        del mac.indigo.rawServerRequest
+        assert (await act(house, "Movie Time", "activate"))["outcome"] == "failed"
+        assert "confirm_token" in await house.call("set_state", targets=["Porch Light"], state={"on": True})
+        assert sim.commands == []
+
+        mac.indigo.rawServerRequest = ask
+        sim.add(make.trigger(40, "Buzz in", 506, step(502, "on")))
+        await house.query("mac", "get_automation", target="Buzz in")
+        assert (await house.set("Porch Light", on=True))["outcome"] == "confirmed"
+
+
+async def test_a_trigger_from_indigos_file_is_guarded_whichever_change_it_watched_then(tmp_path):
+    def edit_unsaved(sim, mac):
+        sim.records[40]["DeviceStateChange"] = 111
+        del mac.indigo.rawServerRequest
+
+    objects = [*family_house(), make.trigger(40, "Buzz in", 506, step(501, "unlock"))]
+    async with companion_house(tmp_path, objects, edit_unsaved) as (sim, _, house):
+        sim.push(506, onState=True)
+        await shows(house, "Porch Light", on=True)
+        assert "confirm_token" in await house.call("set_state", targets=["Porch Light"], state={"on": False})
+
+
 async def test_a_new_trigger_is_noticed_on_an_indigo_without_a_trigger_feed(tmp_path):
     async with companion_house(tmp_path, prepare=lambda sim, _: sim.feeds.remove("trigger-feed")) as (sim, _, house):
         assert (await act(house, "Movie Time", "activate"))["outcome"] == "sent"
