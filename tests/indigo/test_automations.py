@@ -340,6 +340,30 @@ async def test_a_trigger_from_indigos_file_is_guarded_whichever_change_it_watche
         assert "confirm_token" in await house.call("set_state", targets=["Porch Light"], state={"on": False})
 
 
+@pytest.mark.parametrize(
+    "spoil", [steps_without("ActionGroupID"), steps_without("VarID"), without("ActionGroup"), without("ActionSteps")]
+)
+async def test_a_guard_through_a_variable_and_a_group_survives_steps_that_say_too_little(tmp_path, spoil):
+    def prepare(sim, mac):
+        ask = mac.indigo.rawServerRequest
+        mac.indigo.rawServerRequest = lambda name: spoil(ask(name))
+
+    objects = [
+        *family_house(),
+        make.trigger(40, "Note a guest", 506, {"Class": 201, "VarID": 701, "VarValue": "guest"}),
+        make.automation("Trigger", 41, "On occupancy", {"Class": 502, "VarID": 701}, run(803)),
+    ]
+    async with companion_house(tmp_path, objects, prepare) as (_, _, house):
+        assert "confirm_token" in await house.call("set_state", targets=["Porch Light"], state={"on": True})
+
+
+async def test_a_step_for_all_devices_is_no_gap_in_the_servers_list(tmp_path):
+    objects = [*family_house(), make.trigger(40, "Leaving", 506, {"Class": 1, "DeviceAction": 0})]
+    async with companion_house(tmp_path, objects) as (_, _, house):
+        assert not await asks(house, "Movie Time")
+        assert "database file" not in json.dumps(await house.call("get_overview"))
+
+
 async def test_a_new_trigger_is_noticed_on_an_indigo_without_a_trigger_feed(tmp_path):
     async with companion_house(tmp_path, prepare=lambda sim, _: sim.feeds.remove("trigger-feed")) as (sim, _, house):
         assert (await act(house, "Movie Time", "activate"))["outcome"] == "sent"

@@ -21,7 +21,9 @@ Record = dict[str, Any]
 _LISTS = {"actionGroup": "GetActionGroupList", "trigger": "GetEventTriggerList", "schedule": "GetEventScheduleList"}
 _SAVED_LISTS = {"actionGroup": "ActionGroupList", "trigger": "TriggerList", "schedule": "TDTriggerList"}
 _WATCHED = {501: "DeviceID", 502: "VarID"}
-_ACTED_ON = {1: "DeviceID"}
+_ACTED_ON = {1: "DeviceID", 100: "ActionGroupID", 201: "VarID"}
+_FOR_ALL_DEVICES = range(4)
+"""The actions, such as "all off", that name no device."""
 _SUBJECTS = {"DeviceID": "device", "DevID": "device", "VarID": "variable", "ActionGroupID": "actionGroup"}
 _OWN_SUBJECT = {100: ["ActionGroupID"], 201: ["VarID"], 502: ["VarID"]}
 """By class. A device's id that is left over in such a record must not pass for its subject."""
@@ -108,10 +110,15 @@ def _names_its_subject(record: Record, keys: dict[int, str]) -> bool:
     return isinstance(code, int) and (code not in keys or isinstance(record.get(keys[code]), int))
 
 
+def _is_for_all_devices(step: Record) -> bool:
+    return step.get("Class") == 1 and step.get("DeviceAction") in _FOR_ALL_DEVICES
+
+
 def _has_the_known_shape(kind: str, record: Record) -> bool:
-    steps = record.get("ActionGroup", record).get("ActionSteps") or ()
-    watches = kind != "trigger" or _names_its_subject(record, _WATCHED)
-    return watches and all(_names_its_subject(step, _ACTED_ON) for step in steps)
+    steps = record.get("ActionGroup", record).get("ActionSteps")
+    if not isinstance(steps, list) or (kind == "trigger" and not _names_its_subject(record, _WATCHED)):
+        return False
+    return all(_is_for_all_devices(step) or _names_its_subject(step, _ACTED_ON) for step in steps)
 
 
 def _from_server(host: Host, kind: str) -> dict[int, Record]:
