@@ -122,20 +122,33 @@ class KeepLeases:
         if not self._is_wanted(owner):
             return None
         taken_over: list[Timer] = []
-        unsubscribe = self._timers.taken_over.subscribe(taken_over.append)  # A write may hang for seconds.
+        touched: set[tuple[Entity, str]] = set()
+
+        def note(change: Change) -> None:
+            if not (change.cause and change.cause.by == caller.label):
+                touched.update((change.entity, name) for name in _moved(change))
+
+        # A write may hang for seconds, and a device whose own has failed has no lease meanwhile.
+        watches = self._timers.taken_over.subscribe(taken_over.append), self._context.registry.changed.subscribe(note)
         try:
             reply = await self._context.commands.keep(caller, orders, owner)
             yielded = {lease.entity_id for lease in taken_over if lease.owner == owner}
             if failed := {result.id for result in reply["results"] if result.went_wrong} - yielded:
                 moves = (move for order in orders for move in moves_of(self._context, caller, order))
-                left = [(entity, entity.state, intent) for entity, intent in moves if entity.id in failed]
+                left = [
+                    (entity, entity.state, intent)
+                    for entity, intent in moves
+                    if entity.id in failed
+                    if touched.isdisjoint((entity, name) for name in together(entity, intent.state))
+                ]
                 if owner not in self._unreached:
                     watch = self._context.registry.changed.subscribe(partial(self._on_change, owner))
                     self._unreached[owner] = _Unreached(caller, time.monotonic(), [], watch)
                 self._unreached[owner].moves.extend(left)
             return reply
         finally:
-            unsubscribe()
+            for unsubscribe in watches:
+                unsubscribe()
             self._end_unless_wanted(owner)  # The condition may have cleared meanwhile.
 
     def _retry(self, status: Status) -> None:
@@ -203,8 +216,12 @@ def _is_as_before(entity: Entity, before: State, intent: Intent) -> bool:
 
 
 def _is_touched(change: Change, intent: Intent) -> bool:
-    names = together(change.entity, intent.state)
-    return any(None not in (change.changed.get(name), change.previous.get(name)) for name in names)
+    return not together(change.entity, intent.state).isdisjoint(_moved(change))
+
+
+def _moved(change: Change) -> list[str]:
+    """Return the fields that went from one known value to another."""
+    return [name for name, value in change.changed.items() if None not in (value, change.previous.get(name))]
 
 
 def _identity(rule: Rule) -> str:

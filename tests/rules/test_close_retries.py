@@ -213,3 +213,20 @@ async def test_keep_tries_a_failed_write_again_only_if_nobody_has_set_the_device
         async with home.outage("1s", "annex"):
             pass
         assert home.writes == [("Sideboard Light", {"brightness": 80, "on": True})] * retried
+
+
+@pytest.mark.parametrize(("by_hand", "retried"), [([], True), ([100], False), ([100, 0], False)])
+@on_virtual_time()
+async def test_keep_does_not_retry_a_device_that_was_set_while_another_write_hung(virtual, by_hand, retried):
+    keep = [step("Sideboard Light", brightness=80), step("Dining Light", brightness=80)]
+    async with virtual.running(SIDEBOARD | {"keep": keep}) as home:
+        home.hanging.add("annex")
+        home.rejecting.add("villa")
+        await home.change("Hall Motion", motion=True)
+        home.rejecting.clear()
+        for level in by_hand:
+            await home.change("Dining Light", on=bool(level), brightness=level)
+        await home.wait("15s")
+        async with home.outage("1s"):
+            pass
+        assert home.writes == [("Dining Light", {"brightness": 80, "on": True})] * retried
