@@ -4,6 +4,7 @@ import asyncio
 import random
 import secrets
 import time
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from functools import partial
 
@@ -108,10 +109,8 @@ class Presence:
             raise Refused("`when` must be a state that lasts, without changed(…) or `silent`.")
         entities, references = self._chosen(caller, selector), condition.references if condition else ()
         names = NameBindings(self._context.registry, self._context.selection, caller, {}, ())
-        if guessed := (ids := names.owners(references)).keys() - names.ids.keys():
-            raise Refused(
-                f"A controller that has never answered may have '{min(guessed)}'. Give an exact name or an id."
-            )
+        ids = names.owners(references)
+        _refuse_guesses(ids, names)
         plan = Plan(
             caller=replace(caller, name=NAME, source=Source.RULES, command=0, approved=frozenset(), chain=()),
             by=caller.label,
@@ -171,6 +170,8 @@ class Presence:
     def _chosen(self, caller: Caller, selector: Selector) -> list[Entity]:
         entities: dict[str, Entity] = {}
         resolutions = self._context.selection.for_write(caller, selector)
+        names = NameBindings(self._context.registry, self._context.selection, caller, {}, ())
+        _refuse_guesses([each for each in selector.targets if names.resolve(each, selector).breadth == "named"], names)
         for found, text in zip(resolutions, selector.targets or [""], strict=True):
             if (named := found.breadth == "named") and not self._may_touch(found.entities[0]):
                 raise Refused(f"{found.entities[0].name} is not a light or a blind, or is guarded. Leave it out.")
@@ -262,3 +263,9 @@ class Presence:
 
     def _moment(self, day: date, offset: timedelta) -> float:
         return (datetime(day.year, day.month, day.day, tzinfo=self._context.home.timezone) + offset).timestamp()
+
+
+def _refuse_guesses(given: Iterable[str], names: NameBindings) -> None:
+    """A plan's names are tied only once."""
+    if guessed := next((name for name in given if name not in names.ids), None):
+        raise Refused(f"A controller that has never answered may have '{guessed}'. Give an exact name or an id.")

@@ -202,3 +202,12 @@ async def test_presence_is_not_tied_to_a_lookalike_while_a_controller_has_never_
         await home.replace("Garage Door", name="Main", area="Water")
         with pytest.raises(ToolError, match="exact name"):
             await home.operate("replay_presence", targets=["Hall Light"], when='not "Water Main".open')
+
+
+@on_virtual_time()
+async def test_presence_does_not_move_a_lookalike_while_a_controller_has_never_answered(virtual):
+    virtual.down.add("annex")
+    async with virtual.running() as home:
+        await home.replace("Tree Lights", name="Light", area="Sideboard")
+        with pytest.raises(ToolError, match="exact name"):
+            await home.operate("replay_presence", targets=["Sideboard Light"], when='"House mode".value = away')
