@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from bridge.app import running
 from bridge.config.installed_adapters import adapter_of, platforms
@@ -21,6 +22,7 @@ from hub.history.tariff import EnergySettings
 from hub.operations import Operation
 from hub.rules.rule import Rule
 from hub.settings import AreaSettings, EntitySettings, HubSettings
+from hub.times import parse_duration
 from hub.variables.definition import VariableSettings
 
 FOLDER = Path(__file__).with_name("reference")
@@ -32,10 +34,22 @@ Paths are relative to the file. A length of time is seconds, or a form such as `
 A list of one can be written without brackets."""
 TOOLS = """\
 A caller is shown the tools of its scope. The same tools answer `POST /api/tools/NAME` with the arguments as a JSON
-object and a bearer token, and `lintel call NAME JSON`."""
+object and a bearer token, and `lintel call NAME JSON`. Each argument has the one type that clients are shown. A length
+of time may also be a number of seconds, and a variable's `value` a boolean or a number."""
 OPERATIONS = """\
 Call a read through `query_platform` and a change through `manage_platform`, with `controller`, `operation` and
 `arguments`. With no `operation`, either tool lists its own. `?` marks an optional argument."""
+UNDECLARED_TYPES = {"priority": ["string"], "protocol": ["integer"]}
+"""What a key's validator takes besides the type in its schema."""
+
+
+class _WithSeconds(GenerateJsonSchema):
+    """A length of time declares only its form as text."""
+
+    def function_before_schema(self, schema: Any) -> JsonSchemaValue:
+        declared = super().function_before_schema(schema)
+        is_length = schema["function"]["function"] is parse_duration
+        return {"anyOf": [{"type": "number"}, declared]} if is_length else declared
 
 
 async def pages() -> dict[str, str]:
@@ -58,7 +72,23 @@ def _config() -> Iterator[str]:
     tables |= {"[[rules]]": Rule, "[alerts]": AlertSettings, "[webhooks]": WebhookSettings}
     for title, model in tables.items():
         defaults = {field.alias or name: field.default for name, field in model.model_fields.items()}
-        yield from (f"## `{title}`", _keys("Key", flat_schema(model), defaults))
+        yield from (f"## `{title}`", _keys("Key", _with_every_type(model), defaults))
+
+
+def _with_every_type(model: type[BaseModel]) -> dict[str, Any]:
+    """Return the flat schema, which keeps only the first type of a union, with the others named too."""
+    flat, whole = flat_schema(model), model.model_json_schema(schema_generator=_WithSeconds)
+
+    def types_of(part: Mapping[str, Any]) -> list[str]:
+        if "$ref" in part:
+            return types_of(whole["$defs"][part["$ref"].rpartition("/")[2]])
+        return [each for option in part["anyOf"] for each in types_of(option)] if "anyOf" in part else [part["type"]]
+
+    for name, part in whole["properties"].items():
+        types = dict.fromkeys([*types_of(part), *UNDECLARED_TYPES.get(name, ())])
+        needless = ("null", "integer") if "number" in types else ("null",)
+        flat["properties"][name]["type"] = " or ".join(each for each in types if each not in needless)
+    return flat
 
 
 def _tools(toolbox: Toolbox) -> Iterator[str]:
