@@ -1,19 +1,24 @@
 """The examples in the pages about the command line."""
 
+import json
+import os
 import re
 import shlex
 from pathlib import Path
 
 import pytest
+from mcp import Client, StdioServerParameters
 
-from tests.support.house import spawned_house
+from bridge.single_instance import find_running
+from tests.support.house import Assistant, spawned_house, write_config
+from tests.support.programs import eventually
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def examples(page):
+def examples(page, at_least=4):
     lines = re.findall(r"^lintel (.*)", (DOCS / page).read_text(), re.MULTILINE)
-    assert len(lines) > 3
+    assert len(lines) >= at_least
     return [shlex.split(line, comments=True) for line in lines]
 
 
@@ -32,3 +37,20 @@ async def test_every_example_of_the_command_line_works(lintel, sim, tmp_path):
 async def test_examples_that_need_a_house_of_ones_own_name_real_commands_and_options(lintel, page):
     for words in examples(page):
         assert f"{words[0]} " in (await lintel(*words, "--help")).stdout.splitlines()[0]
+
+
+async def test_an_assistant_that_is_connected_as_its_page_says_can_switch_a_lamp(lintel, sim, tmp_path, home):
+    write_config(tmp_path, {"larnitech": {"villa": sim.table()}})
+    show, install = examples("mcp.md", at_least=2)
+    printed = (await lintel(*show)).stdout
+    assert not home.exists()
+    await lintel(*install)
+    [installed] = home.rglob("claude_desktop_config.json")
+
+    for settings, on in ((printed, True), (installed.read_text(), False)):
+        entry = json.loads(settings)["mcpServers"]["lintel"]
+        server = StdioServerParameters(command=entry["command"], args=entry["args"], env=dict(os.environ))
+        async with Client(server, validate_tool_results=False) as client:
+            assert (await Assistant(client, None).set("Desk Lamp", on=on))["outcome"] == "confirmed"
+        await eventually(lambda: not find_running(tmp_path / "data"), within=30)
+    assert [(addr, status["state"]) for addr, status in sim.writes] == [("101:3", "on"), ("101:3", "off")]

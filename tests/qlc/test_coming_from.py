@@ -11,7 +11,8 @@ RIG = rgb(0, "Left", 1) + rgb(1, "Right", 4) + dimmer(2, "Lamp", 7)
 
 
 async def test_every_counterpart_in_the_table_exists(tmp_path):
-    table = (Path(__file__).parents[2] / "docs/qlc.md").read_text().partition("## Coming from")[2]
+    page = (Path(__file__).parents[2] / "docs/qlc.md").read_text()
+    table = page.partition("## Coming from")[2].partition("\n## ")[0]
     named = {name for row in re.findall(r"^\|.*?\|(.*)", table, re.M) for name in re.findall(r"`(\w+)`", row)}
     async with staged(tmp_path, RIG) as (_, house):
         offered = {each.name for each in (await house.client.list_tools()).tools}

@@ -2,10 +2,13 @@
 
 import json
 import re
+import shlex
+import tomllib
 from pathlib import Path
 
-from tests.qlc.rigs import act, cue_list, own, staged
-from tests.support.qlc import FOREVER, chaser, dimmer, rgb, scene
+from tests.qlc.rigs import DEFINITIONS, act, cue_list, own, staged
+from tests.support.house import running_house
+from tests.support.qlc import FOREVER, chaser, dimmer, rgb, running_qlc, scene, version
 
 RED, BLUE, PINK = [255, 0, 0], [0, 0, 255], [255, 0, 80]
 RIG = rgb(0, "Wash", 1) + scene(0, "Red", {0: RED}) + scene(1, "Blue", {0: BLUE}) + scene(2, "Pink", {0: PINK})
@@ -16,7 +19,13 @@ async def test_the_examples_in_the_manual(tmp_path):
     *commands, (tool, edit) = re.findall(r"```json (\w+)\n(.*?)```", page, re.S)
     engine = RIG + own(1, "Head", 4, "Spot") + chaser(3, "Act", [1, 0], hold=FOREVER)
     effects = [(1, [102, 66, 0]), (1, BLUE), (4, [64, 0, 102, 0, 15]), (1, [255, 0, 255])]
-    async with staged(tmp_path, engine, cue_list(0, "Cues", 3)) as (qlc, house):
+    launch = re.search(rf"^qlcplus\S* (.*)# QLC\+ {version()[0]}$", page, re.M)[1]
+    table = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.S)[1])["qlc"]["stage"]
+    console = cue_list(0, "Cues", 3)
+    async with (
+        running_qlc(tmp_path, engine, console, definitions=DEFINITIONS, options=shlex.split(launch)) as qlc,
+        running_house(qlc.folder, {"qlc": {"stage": table | {"url": qlc.url}}}) as house,
+    ):
         for (name, arguments), effect in zip(commands, effects, strict=True):
             await house.call(name, **json.loads(arguments))
             await qlc.shows(*effect)

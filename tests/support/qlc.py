@@ -116,8 +116,8 @@ def _loopback_line():
 
 
 class Qlc(asyncio.DatagramProtocol):
-    def __init__(self, folder, users):
-        self.folder, self.users = folder, users
+    def __init__(self, folder, users, options=None):
+        self.folder, self.users, self.options = folder, users, options
         self.workspace = folder / "show.qxw"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -182,8 +182,9 @@ class Qlc(asyncio.DatagramProtocol):
             ).raise_for_status()
 
     async def start(self):
-        arguments = ["-3"] if version() >= (5,) else ["-n", "-p"]
-        arguments += ["-m", "-w", "--web-port", str(self.port), "-o", str(self.workspace)]
+        headless, operate = (["-3", "-m"], []) if version() >= (5,) else (["-n", "-m"], ["-p"])
+        options = self.options or [*operate, "-w", "-o", str(self.workspace)]
+        arguments = [*headless, *options, "--web-port", str(self.port)]
         if self.users:
             users = {"owner": ("owner-password", 100)} | self.users
             lines = (
@@ -195,7 +196,7 @@ class Qlc(asyncio.DatagramProtocol):
         self._latest.clear()
         with (self.folder / "log").open("a") as log:
             self.process = await asyncio.create_subprocess_exec(
-                program(), *arguments, env=_environment(self.folder), stdout=log, stderr=log
+                program(), *arguments, cwd=self.folder, env=_environment(self.folder), stdout=log, stderr=log
             )
 
         async def answering():
@@ -212,13 +213,13 @@ class Qlc(asyncio.DatagramProtocol):
 
 
 @asynccontextmanager
-async def running_qlc(folder, engine, console="", universes=1, definitions=None, users=None):
+async def running_qlc(folder, engine, console="", universes=1, definitions=None, users=None, options=None):
     """Run QLC+ in `folder / "qlc"`.
 
     `engine` and `console` are XML. `definitions` holds the text of `.qxf` files by file name. `users` turns on
-    authentication: (password, level) by name.
+    authentication: (password, level) by name. `options` replace those that open the workspace and the web interface.
     """
-    qlc = Qlc(folder / "qlc", users)
+    qlc = Qlc(folder / "qlc", users, options)
     own_definitions = qlc.folder / ".qlcplus" / "fixtures"
     own_definitions.mkdir(parents=True)
     for name, definition in (definitions or {}).items():

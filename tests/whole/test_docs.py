@@ -7,6 +7,7 @@ import shlex
 import tomllib
 from importlib.metadata import EntryPoint
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 import tomlkit
@@ -26,11 +27,23 @@ PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]
 
 def blocks(page, language):
     """Return what follows the language on each fence, with the block's text."""
-    return re.findall(rf"^```{language}\b ?(.*)\n((?s:.*?))^```", page.read_text(), re.MULTILINE)
+    found = re.findall(rf"^( *)```{language}\b ?(.*)\n((?s:.*?))^\1```", page.read_text(), re.MULTILINE)
+    return [(label, dedent(text)) for _, label, text in found]
 
 
 async def test_the_generated_references_are_current():
     assert await pages() == {page.name: page.read_text() for page in FOLDER.iterdir()}, "run python -m docs.generate"
+
+
+def test_the_config_reference_names_every_type_of_a_key():
+    rows = re.findall(r"^\| `(\w+)` \| (.*?) \| (?:`(.*?)`)?", (FOLDER / "config.md").read_text(), re.MULTILINE)
+    types = {key: set(listed.split(" or ")) for key, listed, _ in rows}
+    assert types["guarded"] == {"boolean", "string"} and types["value"] == {"boolean", "number", "string"}
+    assert types["priority"] == {"integer", "string"} and types["remind"] == {"number", "string"}
+
+    names = {bool: "boolean", int: "integer|number", float: "number", str: "string"}
+    for key, listed, default in rows:
+        assert re.search(names[type(json.loads(default))] if default else r"\w", listed), key
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -48,7 +61,7 @@ def test_links_lead_somewhere(page):
 def test_the_example_config_and_every_config_in_the_manual_load(tmp_path, monkeypatch):
     example = (PROJECT / "config.example.toml").read_text()
     shown = [text for page in PAGES for label, text in blocks(page, "toml") if not label]
-    assert len(shown) > 10
+    assert len(shown) == sum(page.read_text().count("```toml\n") for page in PAGES) > 10
     for text in (example, *shown):
         # Each is laid over the example, since a rule may name a channel that its page does not repeat.
         base, own = tomllib.loads(example), tomllib.loads(text)

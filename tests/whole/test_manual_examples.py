@@ -1,19 +1,25 @@
-"""The examples that open the pages on assistants, MQTT, guards, security, notifications, problems and the page."""
+"""The examples that open the pages on assistants, remote access, MQTT, guards, security, notifications and so on."""
 
 import asyncio
 import json
 import re
 import shlex
 import tomllib
+from fnmatch import fnmatch
 from pathlib import Path
+from textwrap import dedent
+
+import tomlkit
 
 from adapters.larnitech.simulator import LarnitechSimulator
 from adapters.larnitech.simulator.sample_homes import record
 from tests.cli.terminal import Terminal
+from tests.mcp.cottage import http_client
 from tests.mcp.demo import running_demo
+from tests.mcp.test_oauth import Visitor, verdict
 from tests.support.house import connect, running_house, spawned_house
 from tests.support.mqtt import Embedded, subscriber
-from tests.support.programs import need
+from tests.support.programs import eventually, need
 from tests.support.pushover import PushoverStandIn
 from tests.support.villa import tables
 
@@ -28,7 +34,7 @@ def page(name):
 
 
 def first_block(name, language):
-    return re.search(rf"```{language}\n(.*?)```", page(name), re.DOTALL)[1]
+    return dedent(re.search(rf"```{language}\n(.*?)```", page(name), re.DOTALL)[1])
 
 
 def commands(name):
@@ -41,6 +47,51 @@ async def test_what_to_ask_an_assistant():
     async with running_demo() as (url, token), connect(url, token) as assistant:
         replies = {tool: await assistant.call(tool, **json.loads(arguments or "{}")) for tool, arguments in rows}
     assert replies["set_state"]["summary"] == {"confirmed": 1} and replies["undo"]["undone"]
+
+
+async def test_the_steps_of_remote_access_let_an_assistant_in_until_it_is_revoked(tmp_path):
+    text, lintel = page("remote-access"), Terminal(tmp_path)
+    (host, discovery), (_, endpoint) = re.findall(r"`https://([^/`]+)(/.*?)`", text)
+    _, *add_token = re.search(r"`(lintel token add .*?)`", text)[1].split()
+    (_, *list_tokens), (_, *revoke) = commands("remote-access")
+    used = set()
+
+    async def note_path(request):
+        used.add(request.url.path)
+
+    async with (
+        LarnitechSimulator(RECORDS) as sim,
+        spawned_house(tmp_path, tables(sim)) as home,
+        http_client(home.url) as proxy,
+    ):
+        proxy.headers["Host"], proxy.event_hooks = host, {"request": [note_path]}
+
+        async def discovered():
+            return (await proxy.get(discovery)).is_success
+
+        assert not await discovered()
+        config = tomlkit.parse(lintel.config.read_text())
+        config["hub"].update(tomllib.loads(first_block("remote-access", "toml"))["hub"])
+        lintel.config.write_text(tomlkit.dumps(config))
+        await eventually(discovered)
+        assert (await proxy.get(discovery)).json()["resource"] == f"https://{host}{endpoint}"
+
+        owner, visitor = (await lintel(*add_token)).stdout.strip(), Visitor(home, proxy)
+        await visitor.register(client_name="Claude")
+        approved = await visitor.decide(await visitor.ask(), token=owner, scope="write")
+        token = (await visitor.redeem(verdict(approved)["code"]))["access_token"]
+        async with connect(home.url, token) as assistant:
+            assert (await assistant.set("Spots", on=True))["outcome"] == "confirmed"
+
+        assert revoke[-1] in (await lintel(*list_tokens)).stdout
+        await lintel(*revoke)
+        assert await visitor.status_with(token, endpoint) == 401
+
+    listed = re.findall(r"`(/.*?)`", text.partition("| Path |")[2].partition("\n\n")[0])
+    caddy, nginx = re.search(r"@lintel path (.*)", text)[1], re.search(r"location ~ (\S+)", text)[1]
+    assert set(listed) == set(caddy.split())
+    for path in used:
+        assert any(fnmatch(path, each) for each in listed) and re.match(nginx, path), path
 
 
 async def test_a_lamp_is_dimmed_by_mqtt(tmp_path):
