@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from hub.errors import SetupError, StoreError
 from hub.metrics import Metrics
 from hub.signals import Signal
-from hub.store.schema import check_essentials, connect, migrate
+from hub.store.schema import check_essentials, connect, migrate, set_durable
 
 T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -68,8 +68,10 @@ class Database:
         except StoreError as error:
             raise self._announce(error) from error.__cause__
 
-    async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def write(self, work: Callable[[sqlite3.Connection], T], durable: bool = False) -> T:
         """Run `work` in one transaction, after all earlier writes. Once this returns, a kill loses none of it.
+
+        If it is `durable`, neither does a power cut. That waits for the disk, and so do the writes behind it.
 
         Each row of an `executemany` has to win the interpreter lock back from a busy loop. For many rows, pass one
         JSON array to `json_each`.
@@ -77,8 +79,9 @@ class Database:
         if self._waiting >= MAX_WAITING_WRITES:
             raise StoreError("The store is not keeping up with writes. Check its disk.")
         self._waiting += 1
+        write = self._write_durably if durable else self.write_now
         try:
-            result = await asyncio.get_running_loop().run_in_executor(self._thread, self.write_now, work)
+            result = await asyncio.get_running_loop().run_in_executor(self._thread, write, work)
         except StoreError as error:
             raise self._announce(error) from error.__cause__
         finally:
@@ -103,6 +106,14 @@ class Database:
         self._thread.shutdown()
         self._reader.close()
         self._writer.close()
+
+    def _write_durably(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        with self._translated():
+            set_durable(self._writer, True)
+            try:
+                return self.write_now(work)
+            finally:
+                set_durable(self._writer, False)
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

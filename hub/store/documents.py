@@ -14,6 +14,8 @@ T = TypeVar("T")
 SAVED_WITHIN = 0.05
 SET_ASIDE = "unreadable"
 """The collection to which an unreadable row goes when its key is needed."""
+OWED = frozenset({"timers", "guarded_runs", "reminders"})
+"""The collections that hold what the hub owes. A change to one is written so that a power cut cannot lose it."""
 
 # As bytes, because one damaged byte in a text would fail the whole query.
 _SELECT = "SELECT CAST(key AS BLOB), CAST(body AS BLOB) FROM documents WHERE collection = ?"
@@ -33,10 +35,12 @@ class DocumentTable:
         self.database = database
         self.writer = DelayedWriter(self._write, SAVED_WITHIN)
         self._unsaved: dict[str, dict[str, object]] = {}
+        self._durable = False
         self._unreadable: set[tuple[str, str]] = set()
 
-    def note(self, collection: str, key: str, item: object) -> None:
+    def note(self, collection: str, key: str, item: object, durable: bool) -> None:
         """None deletes."""
+        self._durable |= durable
         self._unsaved.setdefault(collection, {})[key] = item
         self.writer.note()
 
@@ -58,6 +62,7 @@ class DocumentTable:
 
     async def _write(self) -> None:
         batch, self._unsaved = self._unsaved, {}
+        durable, self._durable = self._durable, False
         displaced = [(collection, key) for collection, key in self._unreadable if key in batch.get(collection, ())]
         kept = [(collection, _json(list(self._rows(collection, items)))) for collection, items in batch.items()]
         gone = [(name, _json([key for key, item in items.items() if item is None])) for name, items in batch.items()]
@@ -68,8 +73,9 @@ class DocumentTable:
 
         try:
             if batch:
-                await self.database.write(write)
+                await self.database.write(write, durable)
         except StoreError:
+            self._durable |= durable
             for collection, items in batch.items():
                 self._unsaved[collection] = items | self._unsaved.get(collection, {})
             raise
@@ -111,11 +117,10 @@ class Documents(MutableMapping[str, T]):
 
     def __setitem__(self, key: str, item: T) -> None:
         self._items[key] = item
-        self._table.note(self._collection, key, item)
+        self._table.note(self._collection, key, item, self._is_owed(item))
 
     def __delitem__(self, key: str) -> None:
-        del self._items[key]
-        self._table.note(self._collection, key, None)
+        self._table.note(self._collection, key, None, self._is_owed(self._items.pop(key)))
 
     async def put(self, key: str, item: T) -> None:
         await self.put_all({key: item})
@@ -142,6 +147,10 @@ class Documents(MutableMapping[str, T]):
         """Treat a row as unreadable, as when it decodes but its owner finds it invalid."""
         self._items.pop(key, None)
         self._table.set_aside(self._collection, key, reason)
+
+    def _is_owed(self, item: T) -> bool:
+        # A standby timer lasts only while a rule's ordinary command runs, which must not cost two waits for the disk.
+        return self._collection in OWED and not getattr(item, "standby", False)
 
     def _apply(self, items: Mapping[str, T | None]) -> None:
         for key, item in items.items():

@@ -14,10 +14,15 @@ def connect(uri: str, timeout: float) -> sqlite3.Connection:
         fix = "Install Lintel with `uv tool install --managed-python`, whose Python has a newer one."
         raise SetupError(f"This Python has SQLite {sqlite3.sqlite_version}, and Lintel needs 3.38. {fix}")
     connection = sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)
-    # With a write-ahead log, NORMAL survives a killed process; a power cut can cost the last commits, not the file.
-    connection.execute("PRAGMA synchronous = NORMAL")
+    set_durable(connection, False)
     connection.execute("PRAGMA journal_size_limit = 8388608")
     return connection
+
+
+def set_durable(connection: sqlite3.Connection, durable: bool) -> None:
+    # With a write-ahead log, NORMAL survives a killed process; a power cut can cost the last commits, not the file.
+    connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+    connection.execute(f"PRAGMA fullfsync = {durable}")  # On macOS a plain fsync stops at the drive's cache.
 
 
 def migrate(connection: sqlite3.Connection, migrations: Traversable = MIGRATIONS) -> None:
