@@ -1,7 +1,9 @@
 """Access tokens. Only hashes are kept, and each use reads the store, so a revocation holds at once."""
 
+import asyncio
 import hashlib
 import json
+import os
 import re
 import secrets
 import sqlite3
@@ -9,6 +11,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -21,6 +24,9 @@ from hub.text import fold
 ACCESS_LIFETIME = 3600
 """For how many seconds the access secret of a grant works."""
 _LIVE = "SELECT id, name, scope, areas, controllers FROM tokens WHERE (expires IS NULL OR expires > :now) AND "
+_RULES = """SELECT key FROM documents WHERE collection = 'rules'
+    AND iif(json_valid(body), body ->> '$.author.token_id', NULL) = (SELECT id FROM tokens WHERE name = ?)"""
+_REVOKED = "revoked-tokens"
 
 
 class Grant(NamedTuple):
@@ -114,11 +120,14 @@ class Tokens:
 
     async def end_grant(self, secret: str) -> None:
         if grant := self.find_grant(secret):
-            await self._store.execute("DELETE FROM tokens WHERE id = ?", (grant.id,))
+            await self._delete("id = ?", grant.id)
 
-    async def revoke(self, name: str) -> None:
-        if not await self._store.execute("DELETE FROM tokens WHERE name = ? RETURNING id", (name,)):
+    async def revoke(self, name: str) -> list[str]:
+        """Return the names of the rules that were saved with it, which stop."""
+        rules = [rule for (rule,) in self._store.read(_RULES, (name,))]
+        if not await self._delete("name = ?", name):
             raise Refused(f"There is no token '{name}'. {suggest(name, (token['name'] for token in self.all()))}")
+        return rules
 
     def all(self) -> list[dict[str, Any]]:
         rows = self._store.read("SELECT name, scope, areas, controllers, created, expires FROM tokens ORDER BY name")
@@ -147,6 +156,13 @@ class Tokens:
             return self.renew(caller) is None
         return False
 
+    async def _delete(self, test: str, value: object) -> bool:
+        delete = f"DELETE FROM tokens WHERE {test} RETURNING id, created"
+        rows = await self._store.write(lambda connection: connection.execute(delete, (value,)).fetchall(), durable=True)
+        if rows and self._store.path:
+            await asyncio.to_thread(_record_revocation, self._store.path.parent, *rows[0])
+        return bool(rows)
+
     def _caller(self, test: str, value: object, source: Source) -> Caller | None:
         for token_id, name, scope, areas, controllers in self._store.read(
             _LIVE + test, {"now": time.time(), "value": value}
@@ -156,6 +172,23 @@ class Tokens:
                 name=name, source=source, scope=Scope(scope), token_id=token_id, areas=limits[0], controllers=limits[1]
             )
         return None
+
+
+def recorded_revocations(data_dir: Path) -> set[tuple[int, float]]:
+    """Return the id of each token that was revoked in this folder, with the time when it was made."""
+    with suppress(OSError):
+        lines = re.findall(rb"^(\d+) (\d+\.\d+)$", (data_dir / _REVOKED).read_bytes(), re.MULTILINE)
+        return {(int(token_id), float(created)) for token_id, created in lines}
+    return set()
+
+
+def _record_revocation(data_dir: Path, token_id: int, created: float) -> None:
+    """Kept outside the store, for a restore over one that is damaged or lost. The revocation holds without it."""
+    with suppress(OSError):
+        (data_dir / _REVOKED).touch(mode=0o600)
+        with (data_dir / _REVOKED).open("ab", buffering=0) as file:
+            file.write(f"\n{token_id} {created}".encode())  # The last line may have been cut short.
+            os.fsync(file.fileno())
 
 
 def _taken(connection: sqlite3.Connection, name: str) -> bool:

@@ -38,7 +38,7 @@ async def test_a_running_hub_is_backed_up_and_restored_and_nothing_moves(lintel,
         assert "revoked-since" in (await lintel("restore", file, "--yes")).stderr
 
         assert house.process.returncode is None
-        assert await token_names(lintel) == ["admin", "revoked-since"]
+        assert await token_names(lintel) == ["admin"]
         await lintel("controller", "test")
         async with connect(house.url, house.token) as assistant:
             assert [each["outcome"] for each in (await assistant.call("get_audit_log"))["entries"]] == ["scheduled"]
@@ -56,6 +56,24 @@ async def test_a_new_machine_gets_the_config_the_keys_and_the_store(saved, tmp_p
         assert (new.folder / name).read_text() == (tmp_path / name).read_text()
     assert await token_names(new) == ["old"]
     assert {path.stat().st_mode & 0o077 for path in (saved, *new.folder.rglob("*"))} == {0}
+
+
+async def test_a_backup_names_what_the_config_needs_and_it_lacks(saved, lintel, tmp_path):
+    assert not (await lintel("backup", tmp_path / "whole.zip")).stderr
+    (tmp_path / "fixtures").mkdir()
+    (tmp_path / "indigo.key").write_text("an-indigo-key")
+    (tmp_path / "config.d/more.toml").write_text("""
+        qlc.stage = {url = "qlc.test", workspace = "show.qxw", definitions = "fixtures"}
+        indigo.mac = {url = "https://mac.test", key = "file:indigo.key", certificate = "mac.pem"}
+        larnitech.lake = {url = "lake.test", key = "env:LAKE_KEY"}""")
+    result = await lintel("backup", file := tmp_path / "partial.zip")
+    assert result.stdout == f"{file}\n" and "villa.key" not in result.stderr
+    for name in ("show.qxw", "fixtures", "indigo.key", "mac.pem"):
+        assert str(tmp_path / name) in result.stderr
+    assert "LAKE_KEY" in result.stderr
+
+    (tmp_path / "config.d/more.toml").write_text("[nonsense]")
+    assert "has a mistake" in (await lintel("backup", tmp_path / "broken.zip")).stderr
 
 
 async def test_the_config_is_replaced_only_when_asked_and_a_damaged_store_is_no_obstacle(saved, lintel, tmp_path):
@@ -114,4 +132,4 @@ async def test_a_restore_drops_what_was_owed_or_still_to_be_said_and_keeps_the_r
     assert "villa.101-3" in (await lintel("restore", file, "--yes")).stderr
 
     with closing(sqlite3.connect(tmp_path / "data/lintel.db")) as store:
-        assert set(store.execute("SELECT * FROM documents")) == set(kept)
+        assert set(store.execute("SELECT * FROM documents WHERE key != 'restore'")) == set(kept)

@@ -12,7 +12,7 @@ from filelock import lock_descriptor
 
 from bridge.cli.client import hub_if_running
 from bridge.cli.options import AsJson, ConfigFile
-from bridge.cli.output import say, show_list, warn
+from bridge.cli.output import say, show_list, warn, words
 from bridge.config.atomic_write import save_text
 from bridge.config.files import ConfigFiles
 from bridge.config.installed_adapters import controller_platforms
@@ -49,7 +49,10 @@ def add(
     if area and (hub := hub_if_running(config)):
         for each in area:
             try:
-                hub.call("find_entities", area=each, limit=1)
+                found = hub.call("find_entities", area=each, limit=1)["entities"]
+                if found and found[0].get("site") and not controller:
+                    fix = f"To reach it, a token needs `--controller {found[0]['id'].partition('.')[0]}` too."
+                    warn(f"The token is made, but {each} is in another home. {fix}")
             except Refused as error:
                 warn(f"The token is made, but check its areas. {error}")
 
@@ -64,10 +67,19 @@ def list_tokens(*, as_json: AsJson = False, config: ConfigFile) -> None:
 
 @app.command()
 def revoke(name: str, *, config: ConfigFile) -> None:
-    """Make a token useless at once, along with the timers and confirmations that it left waiting."""
+    """Make a token useless at once. Its rules, sequences, reminders, delayed moves and confirmations stop.
+
+    What it set for a while is still put back, unless that takes a guarded move.
+    """
     with stored_tokens(data_dir_in_use(config)) as tokens:
-        asyncio.run(tokens.revoke(name))
+        rules = asyncio.run(tokens.revoke(name))
     warn(f"Revoked {name}.")
+    if rules:
+        warn(stopped_rules(rules))
+
+
+def stopped_rules(names: list[str]) -> str:
+    return f"Rules that were saved with a revoked token stop: {words(names)}. `lintel rule enable NAME` keeps one."
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """One zip file with the store, the config and its secrets; made and put back whether or not the hub runs."""
 
+import asyncio
 import re
 import shutil
 import sqlite3
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Annotated
@@ -15,6 +16,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 import typer
 
 from bridge.cli.client import hub_in
+from bridge.cli.maintenance.restore_preparation import prepare
 from bridge.cli.options import ConfigFile, Yes, require_yes
 from bridge.cli.output import progress, say, warn, words
 from bridge.config.atomic_write import replacing
@@ -31,13 +33,6 @@ from hub.store.database import FILE_NAME
 MAIN = "config.toml"
 # Only these are ever unpacked, so a name in a doctored file cannot lead out of the config's folder.
 _CONFIG_MEMBER = re.compile(rf"config\.toml|(config\.d|{SECRETS})/[^/\\:.][^/\\:]*")
-# What the hub owed or had yet to say when the backup was made. A restore must move nothing and raise no old alarm.
-_OUTDATED = """DELETE FROM documents WHERE
-    collection IN ('timers', 'fade_outs', 'rule_states', 'presence', 'guarded_runs', 'outbox', 'ringing', 'problems')
-    OR json_valid(body) AND (
-        collection = 'reminders' AND body ->> '$.notice.at' <= :now
-        OR collection = 'alerts' AND body ->> 'phase' NOT IN ('acknowledged', 'cleared'))
-    RETURNING collection, iif(json_valid(body), body ->> 'entity_id', NULL)"""
 
 
 def backup(
@@ -67,6 +62,11 @@ def backup(
         for member, path in _config_members(config.expanduser().absolute()).items():
             archive.write(path, member)
     say(str(file))
+    try:
+        if missing := _not_included(config.expanduser().absolute()):
+            warn(f"The config also needs these, which are not in the backup: {words(missing)}.")
+    except SetupError:
+        warn("The config has a mistake, so the backup may lack files that it names. Run `lintel doctor`.")
 
 
 def restore(
@@ -95,19 +95,18 @@ def restore(
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with progress("Restoring"), TemporaryDirectory(dir=data_dir, prefix=".restore-") as folder:
             make_private(staged := Path(archive.extract(FILE_NAME, folder)))
-            left = _drop_outdated(staged)
-            revived = _token_names(staged) - _token_names(data_dir / FILE_NAME)
+            with closing(Store(staged.parent)) as store:
+                store.write_now(check_store)
             with pausing_hub(data_dir):
+                notes = asyncio.run(prepare(staged, data_dir))
                 kept = _swap(data_dir, staged, config, contents)
             if was_running and not wait_until(lambda: find_running(data_dir)):
                 raise SetupError(f"It is restored, but the hub has not started again. Run `lintel doctor`. See {kept}.")
     if not replaces:
         kept.rmdir()
     say(f"Restored. What it replaced is in {kept}." if replaces else f"Restored, with the config at {config}.")
-    if left:
-        warn(f"The backup's timers were dropped, so check these, which stay as they are: {words(left)}.")
-    if revived and replaces:
-        warn(f"These tokens work again: {words(sorted(revived))}. Revoke those that should not.")
+    for note in notes:
+        warn(note)
 
 
 def check_store(connection: sqlite3.Connection) -> None:
@@ -118,6 +117,16 @@ def check_store(connection: sqlite3.Connection) -> None:
 def _config_members(config: Path) -> dict[str, Path]:
     beside = *config_files(config)[1:], *(config.parent / SECRETS).glob("[!.]*")
     return {MAIN: config} | {path.relative_to(config.parent).as_posix(): path for path in beside if path.is_file()}
+
+
+def _not_included(config: Path) -> list[str]:
+    """Return the files, folders and environment variables that the config refers to, other than the backup's."""
+    files, checked = (draft := Draft(config)).files, draft.check()
+    tables = checked.mqtt, *(each.settings for each in checked.setup.controllers.values())
+    values = [each for table in tables for _, value in table for each in (value if type(value) is tuple else [value])]
+    paths = {*files.with_secrets(), *(each for each in values if isinstance(each, Path))}
+    left = sorted(map(str, paths.difference(_config_members(config).values())))
+    return left + [f"the variable {name}" for name in files.variables()]
 
 
 def _data_dir(config: Path, contents: dict[Path, bytes]) -> Path:
@@ -136,20 +145,6 @@ def _require_restartable(config: Path, data_dir: Path) -> None:
         raise SetupError(f"{error}\nNothing was restored. Mend that first, or add --with-config.") from None
     if named != data_dir:
         raise SetupError(f"The hub runs on {data_dir}, but the config names {named}. Restart the hub first.")
-
-
-def _drop_outdated(staged: Path) -> list[str]:
-    """Return the entities that had a timer."""
-    with closing(Store(staged.parent)) as store:
-        store.write_now(check_store)
-        dropped = store.write_now(lambda connection: connection.execute(_OUTDATED, {"now": time.time()}).fetchall())
-    return sorted({entity_id for collection, entity_id in dropped if collection == "timers" and entity_id})
-
-
-def _token_names(store: Path) -> set[str]:
-    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{store.as_uri()}?mode=rw", uri=True)) as connection:
-        return {name for (name,) in connection.execute("SELECT name FROM tokens")}
-    return set()
 
 
 def _swap(data_dir: Path, staged: Path, config: Path, contents: dict[Path, bytes]) -> Path:
