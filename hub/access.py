@@ -74,7 +74,10 @@ class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return bool(self.areas or self.controllers)
 
     def reaches(self, entity: Entity) -> bool:
-        return (not self.areas or entity.area_key in self.areas) and self.sees_controller(entity.controller)
+        """An area is this home's. Another home's of the same name is reached only by naming its controller."""
+        if self.areas and (entity.area_key not in self.areas or (entity.site and not self.controllers)):
+            return False
+        return self.sees_controller(entity.controller)
 
     def sees(self, entity: Entity) -> bool:
         if self.areas or self.controllers:
@@ -90,8 +93,9 @@ class Caller(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def knows_controller(self, name: str, areas: Mapping[str, Mapping[str, Entity]]) -> bool:
         """A token for some rooms learns only of the controllers in them. `areas` is the registry's."""
-        inside = (entity.controller for key in self.areas for entity in areas.get(key, {}).values())
-        return self.sees_controller(name) and (not self.areas or name in inside)
+        inside = (each for key in self.areas for each in areas.get(key, {}).values() if each.controller == name)
+        first = next(inside, None)  # One controller's entities are all in one home.
+        return self.reaches(first) if first else not self.areas and self.sees_controller(name)
 
     def name_for(self, label: str) -> str:
         """Return how to name another caller to this one. A rule's name may tell of other rooms."""

@@ -1,7 +1,12 @@
+import re
+import tomllib
+from pathlib import Path
+
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
 from adapters.larnitech.simulator.sample_homes import record
+from tests.cli.terminal import Terminal
 from tests.support.house import ToolError, running_house
 from tests.support.mqtt import Embedded
 from tests.support.programs import eventually
@@ -59,6 +64,49 @@ async def test_a_command_stays_in_this_home_unless_it_names_another(homes):
             await moved(homes, **selector)
     async with homes.assistant("tenant", controllers=["lake"]) as tenant:
         assert await moved(tenant, targets="kitchen lights") == there
+
+
+async def test_a_token_for_an_area_reaches_another_home_only_through_its_controller(homes):
+    async def seen(assistant):
+        return sorted(each["id"] for each in (await assistant.call("find_entities", query="ceiling"))["entities"])
+
+    async with homes.assistant("cook", areas=["Kitchen"]) as cook:
+        assert await seen(cook) == await moved(cook, targets="kitchen lights") == ["town.1-1"]
+        overview = await cook.call("get_overview")
+        assert [each["name"] for each in overview["controllers"]] == ["town"] and overview["areas"] == {"Kitchen": 1}
+        for selector in ({"targets": "lake.1-1"}, {"targets": "cottage kitchen lights"}, {"controller": "lake"}):
+            with pytest.raises(ToolError):
+                await moved(cook, **selector)
+        for controller in ("lake", "cottage"):
+            with pytest.raises(ToolError):
+                await cook.call("get_overview", controller=controller)
+    async with homes.assistant("tenant", areas=["Kitchen"], controllers=["lake"]) as tenant:
+        assert await seen(tenant) == await moved(tenant, targets="kitchen lights") == ["lake.1-1"]
+    async with homes.assistant("both", areas=["Kitchen"], controllers=["lake", "town"]) as both:
+        assert await seen(both) == ["lake.1-1", "town.1-1"]
+
+
+async def test_making_a_token_for_an_area_that_only_another_home_has_says_what_it_lacks(homes, tmp_path):
+    lintel = Terminal(tmp_path)
+    assert "--controller lake" in (await lintel("token", "add", "a", "--area", "Sauna")).stderr
+    assert not (await lintel("token", "add", "b", "--area", "Sauna", "--controller", "lake")).stderr
+    assert not (await lintel("token", "add", "c", "--area", "Kitchen")).stderr
+
+
+async def test_the_manuals_config_and_phrases_mean_what_it_says(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/sites.md").read_text(encoding="utf-8")
+    config = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+    rows = re.findall(r"^\| (`.*`) \| (This home|The cottage)", page, re.MULTILINE)
+    phrases = [(phrase, home) for said, home in rows for phrase in re.findall(r"`(.*?)`", said)]
+    assert len(phrases) > 8
+    async with LarnitechSimulator(rooms()) as villa, LarnitechSimulator(rooms()) as lake:
+        for name, sim in {"villa": villa, "lake": lake}.items():
+            table = config["larnitech"][name]
+            config["larnitech"][name] = {key: table[key] for key in table.keys() - {"host", "serial"}} | sim.table()
+        async with running_house(tmp_path, config) as house:
+            for phrase, home in phrases:
+                ids = await moved(house, **tomllib.loads(phrase) if "=" in phrase else {"targets": phrase})
+                assert {each.partition(".")[0] for each in ids} == {"villa" if home == "This home" else "lake"}, phrase
 
 
 async def test_reads_tell_the_homes_apart(homes):
