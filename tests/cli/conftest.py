@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from adapters.larnitech.simulator import LarnitechSimulator
@@ -32,3 +34,23 @@ def lintel(tmp_path):
 async def sim():
     async with LarnitechSimulator(HOME, travel=0.05) as simulator:
         yield simulator
+
+
+@pytest.fixture
+def systemctl(tmp_path, home, monkeypatch):
+    """Stands in for systemd: runs the unit's command on `enable`, and ends it on `disable`. Also for loginctl."""
+    (script := tmp_path / "bin/systemctl").parent.mkdir()
+    script.write_text(f"""#!/bin/sh
+case $2 in
+enable) eval "exec $(sed -n 's/^ExecStart=//p' {home}/.config/systemd/user/lintel.service)" >/dev/null 2>&1 &
+        echo $! >{tmp_path}/pid;;
+disable) kill $(cat {tmp_path}/pid);;
+esac""")
+    (loginctl := script.with_name("loginctl")).write_text(f"""#!/bin/sh
+case $1 in
+enable-linger) touch {tmp_path}/lingering;;
+show-user) echo Linger=no;;
+esac""")
+    for each in (script, loginctl):
+        each.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{script.parent}:{os.environ['PATH']}")

@@ -52,20 +52,6 @@ async def test_settings_that_cannot_be_edited_safely_are_left_alone(lintel, tmp_
     assert file.read_text() == text
 
 
-@pytest.fixture
-def systemctl(tmp_path, home, monkeypatch):
-    """Stands in for systemd: runs the unit's command on `enable`, and ends it on `disable`."""
-    (script := tmp_path / "bin/systemctl").parent.mkdir()
-    script.write_text(f"""#!/bin/sh
-case $2 in
-enable) eval "exec $(sed -n 's/^ExecStart=//p' {home}/.config/systemd/user/lintel.service)" >/dev/null 2>&1 &
-        echo $! >{tmp_path}/pid;;
-disable) kill $(cat {tmp_path}/pid);;
-esac""")
-    script.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{script.parent}:{os.environ['PATH']}")
-
-
 async def test_the_service_runs_a_hub_that_links_and_snippets_lead_to(lintel, tmp_path, home, systemctl):
     write_config(tmp_path, {})
     await lintel("service", "install", "--manager", "systemd")
@@ -107,4 +93,25 @@ async def test_installing_the_service_says_what_its_hub_cannot_reach(lintel, sim
     finally:
         await lintel("service", "remove", "--manager", "systemd")
     assert "villa is online" in shown and "lake is offline: cannot reach it" in shown
+    await eventually(lambda: not find_running(tmp_path / "data"))
+
+
+@pytest.mark.parametrize(
+    ("loginctl", "lingers"),
+    [(None, True), ('[ "$1" = show-user ] && echo Linger=yes', True), ("echo Access denied >&2; exit 1", False)],
+    ids=["allowed", "on already", "refused"],
+)
+async def test_installing_the_service_keeps_it_running_after_logout_or_says_that_it_cannot(
+    lintel, tmp_path, systemctl, loginctl, lingers
+):
+    write_config(tmp_path, {})
+    if loginctl:
+        (tmp_path / "bin/loginctl").write_text(f"#!/bin/sh\n{loginctl}")
+    try:
+        result = await lintel("service", "install", "--manager", "systemd")
+    finally:
+        await lintel("service", "remove", "--manager", "systemd")
+    assert (tmp_path / "lingering").exists() == (not loginctl)
+    assert ("while you are logged out" in result.stdout) == lingers
+    assert ("Access denied" in result.stderr and "sudo loginctl enable-linger" in result.stderr) != lingers
     await eventually(lambda: not find_running(tmp_path / "data"))

@@ -33,9 +33,24 @@ async def test_every_example_of_the_command_line_works(lintel, sim, tmp_path):
     assert {addr for addr, _ in sim.writes} == {"101:1", "101:2", "101:3", "101:4"}
 
 
-@pytest.mark.parametrize("page", ["getting-started.md", "operations.md"])
-async def test_examples_that_need_a_house_of_ones_own_name_real_commands_and_options(lintel, page):
-    for words in examples(page):
+async def test_every_example_of_running_a_hub_works(lintel, sim, tmp_path, home, systemctl):
+    write_config(tmp_path, {"larnitech": {"villa": sim.table()}}).chmod(0o600)
+    install, doctor, backup, restore = (
+        [word.replace("~", str(home)) for word in words] for words in examples("operations.md")
+    )
+    try:
+        assert "villa is online" in (await lintel(*install, "--manager", "systemd")).stdout
+        await lintel(*doctor)
+        Path((await lintel(*backup)).stdout.strip()).rename(restore[-1])  # Its name holds the time.
+        assert "Restored" in (await lintel(*restore, "--yes")).stdout
+        await lintel("controller", "test")
+    finally:
+        await lintel("service", "remove", "--manager", "systemd")
+    await eventually(lambda: not find_running(tmp_path / "data"))
+
+
+async def test_examples_that_need_a_house_of_ones_own_name_real_commands_and_options(lintel):
+    for words in examples("getting-started.md"):
         assert f"{words[0]} " in (await lintel(*words, "--help")).stdout.splitlines()[0]
 
 

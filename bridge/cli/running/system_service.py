@@ -1,5 +1,6 @@
 """Keeping the hub running, through the user's own systemd, launchd or Windows login."""
 
+import getpass
 import json
 import os
 import plistlib
@@ -7,6 +8,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -17,7 +19,7 @@ from bridge.cli.client import hub_if_running
 from bridge.cli.configure.connection_check import describe_connection, probe
 from bridge.cli.exit_codes import Status
 from bridge.cli.options import ConfigFile
-from bridge.cli.output import progress, say
+from bridge.cli.output import progress, say, warn
 from bridge.cli.running.background_hub import AS_MODULE, START_TIMEOUT, own_command, start_detached, warn_of_variables
 from bridge.config.atomic_write import save_text
 from bridge.config.installed_adapters import controller_platforms
@@ -72,7 +74,7 @@ def _systemd(command: Sequence[str]) -> Service:
         start=[(*control, "daemon-reload"), (*control, "enable", "--now", "lintel")],
         stop=(*control, "disable", "--now", "lintel"),
         log="journalctl --user -u lintel",
-        note="To have it run while you are logged out too, run `loginctl enable-linger`.",
+        note="It starts at boot, and runs while you are logged out too.",
     )
 
 
@@ -142,12 +144,13 @@ def start_service(config: Path, manager: Manager = NATIVE) -> bool:
     say(f"Wrote {service.file}.")
     for command in service.start:
         _run(command)
+    note = service.note if manager != "systemd" or _enable_lingering() else "It runs only while you are logged in."
     if service.unsupervised:
         start_detached(service.unsupervised)
     with progress("Starting the hub"):
         if not wait_until(lambda: find_running(data_dir), START_TIMEOUT):
             raise SetupError(f"The service is installed, but the hub has not started. See why with `{service.log}`.")
-    say(f"The hub is running. Its log: `{service.log}`. {service.note}")
+    say(f"The hub is running. Its log: `{service.log}`. {note}")
     found = probe(config, list(controller_platforms(draft.files)))
     for each in found:
         say(describe_connection(each))
@@ -169,10 +172,27 @@ def remove(*, manager: ChosenManager = NATIVE, config: ConfigFile) -> None:
         say(f"Removed {service.file}.")
 
 
-def _run(command: Sequence[str]) -> None:
+def _enable_lingering() -> bool:
+    """Without it, systemd runs a user's services only while that user is logged in."""
+    user = getpass.getuser()
+    with suppress(SetupError):  # It may be on already where this user may not change it.
+        if "Linger=yes" in _run(("loginctl", "show-user", user, "--property=Linger")):
+            return True
+    try:
+        _run(("loginctl", "enable-linger", user, "--no-ask-password"))
+    except SetupError as error:
+        warn(str(error))
+        warn("The hub and its alerts will stop when you log out, and will not start after a reboot until you log in.")
+        warn(f"To keep them running: `sudo loginctl enable-linger {shlex.quote(user)}`.")
+        return False
+    return True
+
+
+def _run(command: Sequence[str]) -> str:
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise SetupError(f"Cannot run {command[0]}: {getattr(error, 'strerror', error)}.") from None
     if done.returncode:
         raise SetupError(f"`{shlex.join(command)}` failed: {done.stderr.strip()}")
+    return done.stdout
