@@ -166,5 +166,7 @@ def authored(rule: Rule, caller: Caller, old: Entry | None = None, adopt: bool =
 
 
 def reaches_within(author: Caller, caller: Caller) -> bool:
+    if caller.areas and author.controllers and not caller.controllers:
+        return False  # Its controllers may be another home's, which an area alone does not reach.
     limits = (author.areas, caller.areas), (author.controllers, caller.controllers)
     return all(not outer or (inner and inner <= outer) for inner, outer in limits)

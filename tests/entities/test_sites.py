@@ -86,6 +86,16 @@ async def test_a_token_for_an_area_reaches_another_home_only_through_its_control
         assert await seen(both) == ["lake.1-1", "town.1-1"]
 
 
+async def test_a_token_for_an_area_cannot_reach_another_home_through_its_rule(homes):
+    steps = [{"kind": "light", "state": {"on": True}}]
+    async with homes.assistant("tenant", areas=["Kitchen"], controllers=["lake"]) as tenant:
+        await tenant.call("save_rule", name="Theirs", at="03:00", then=steps)
+    async with homes.assistant("cook", areas=["Kitchen"]) as cook:
+        assert (await cook.call("get_rules"))["rules"] == []
+        with pytest.raises(ToolError):
+            await cook.call("save_rule", name="Theirs", at="04:00")
+
+
 async def test_making_a_token_for_an_area_that_only_another_home_has_says_what_it_lacks(homes, tmp_path):
     lintel = Terminal(tmp_path)
     assert "--controller lake" in (await lintel("token", "add", "a", "--area", "Sauna")).stderr
