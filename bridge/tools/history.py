@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import time
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -27,7 +27,8 @@ from hub.history.series_queries import gap_series, series_of
 from hub.history.timeline import Command, Entry, may_read, read_commands, read_in_order, read_newest, readable_series
 from hub.model import OWN, Entity, Value
 from hub.operations import Operations, Reply
-from hub.tasks import in_batches
+from hub.tasks import in_batches, paced
+from hub.text import fold
 from hub.times import Seconds, parse_moment, parse_period, stamp
 from hub.units import tidy
 
@@ -109,17 +110,33 @@ async def export_history(
     return await scan_history(hub.store, hub.recorder, read)
 
 
-async def select_entities(hub: Hub, caller: Caller, selector: Selector) -> list[Entity]:
-    """Return what a reading tool is asked about. No selector means all that the caller sees."""
+async def select_entities(
+    hub: Hub, caller: Caller, selector: Selector, removed: Collection[Entity] = ()
+) -> list[Entity]:
+    """Return what a reading tool is asked about, also among the `removed`. No selector means all that a caller sees."""
     if selector == Selector() and not caller.limited:
-        return list(hub.registry.entities.values())
+        return [*hub.registry.entities.values(), *removed]
     pool, accept = hub.selection.narrow(caller, selector)
     if selector.targets:
-        pool = {each: None for target in selector.targets for each in await hub.selection.matching(caller, target)}
+        pool = {each: None for target in selector.targets for each in await _matching(hub, caller, target, removed)}
+    else:
+        pool = [*pool, *removed]
     entities = [entity async for batch in in_batches(list(pool)) for entity in filter(accept, batch)]
     if not entities and selector != Selector():
         raise Refused("Nothing matches that selection. `find_entities` shows what there is.")
     return entities
+
+
+async def _matching(hub: Hub, caller: Caller, target: str, removed: Collection[Entity]) -> list[Entity]:
+    """Search knows only what there is, so a removed entity takes its id or its whole name."""
+    entity_id, name = target.strip(), fold(target)
+    gone = [each async for each in paced(removed) if each.id == entity_id or fold(each.name) == name]
+    try:
+        return [*await hub.selection.matching(caller, target), *gone]
+    except Refused:
+        if not any(map(caller.sees, gone)):
+            raise
+        return gone
 
 
 def window(hub: Hub, since: str, until: str) -> tuple[datetime, datetime]:

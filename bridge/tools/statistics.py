@@ -35,10 +35,22 @@ async def get_statistics(
 ) -> Reply:
     """kWh and cost, time on, counts or min/mean/max, with a total. Times as in get_history."""
     selector = Selector(targets=tuple(targets or ()), area=area, kind=kind, controller=controller, tag=tag)
-    entities = await select_entities(hub, caller, selector)
     start, end = (moment.timestamp() for moment in window(hub, since, until))
-    visible = None if caller.limited else list(hub.registry.entities.values())
+    # What a mounted site no longer shows may be hidden there.
+    direct = {name for name, each in hub.controllers.items() if not each.adapter.settings.is_own_site}
+    removed = await hub.history.removed.after(start, direct)
+    entities = await select_entities(hub, caller, selector, removed)
+    visible = None if caller.limited else await select_entities(hub, caller, Selector(), removed)
     page = slice(offset, offset + (limit if by in ("entity", "area") else max(limit, MAX_BUCKETS)))
-    question = Question(entities=entities, visible=visible, field=field, span=(start, end), by=by, page=page)
+    question = Question(
+        entities=entities,
+        visible=visible,
+        removed=removed,
+        temperature_unit=hub.home.temperature_unit,
+        field=field,
+        span=(start, end),
+        by=by,
+        page=page,
+    )
     period = {"since": stamp(start, hub.home.timezone), "until": stamp(end, hub.home.timezone)}
     return period | await hub.history.statistics(question)

@@ -1,10 +1,12 @@
 """Which meters make up an energy total, so that no kWh counts twice and none that was produced counts as used."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from hub.history.aggregates import METER
 from hub.history.recorder import Recorder
+from hub.history.removed_entities import Removal, meter_above
 from hub.history.series_queries import Series
 from hub.history.tariff import EnergySettings
 from hub.model import Entity, Kind, Role
@@ -22,11 +24,18 @@ class Meters:
     """Sorts the meters of a selection. `notes` say what the total is made of, and what was left out."""
 
     def __init__(
-        self, recorder: Recorder, settings: EnergySettings, entities: Sequence[Entity], visible: Sequence[Entity] | None
+        self,
+        recorder: Recorder,
+        settings: EnergySettings,
+        entities: Sequence[Entity],
+        visible: Sequence[Entity] | None,
+        removed: Mapping[Entity, Removal],
     ) -> None:
         """`visible` is the whole house, or None for a caller who may see only a part of it."""
         self._recorder = recorder
         self._settings = settings
+        self._removed = removed
+        self._named_mains = {*settings.main_meter, *(each.id for each in removed if removed[each].main_meter)}
         self.notes: list[str] = []
         self.series = dict(meters_of(recorder, entities))
         """All that are not left out."""
@@ -53,20 +62,32 @@ class Meters:
             self.series.pop(entity, None)
 
     def _is_main(self, entity: Entity) -> bool:
-        return entity.id in self._settings.main_meter or entity.role is Role.MAIN_METER
+        return entity.id in self._named_mains or entity.role is Role.MAIN_METER
 
     def _second_readings(self) -> list[Entity]:
         """Return the power readings of devices whose meter is another entity."""
         powers = [each for each, series in self.series.items() if series.field != METER and not self._is_main(each)]
         meters = (each for each, series in self.series.items() if series.field == METER and "power" not in each.state)
-        metered = {key for each in meters for key in _device_keys(each)} if powers else set()
-        return [each for each in powers if not metered.isdisjoint(_device_keys(each))]
+        metered: defaultdict[str, list[Entity]] = defaultdict(list)
+        for meter in meters if powers else ():
+            for key in _device_keys(meter):
+                metered[key].append(meter)
+        return [each for each in powers if any(self._beside(each, metered[key]) for key in _device_keys(each))]
+
+    def _beside(self, entity: Entity, others: Iterable[Entity]) -> bool:
+        """Whether it was ever recorded together with one of the others. A replacement repeats nothing."""
+
+        def follows(later: Entity, earlier: Entity) -> bool:
+            return earlier in self._removed and self.series[later].number > self._removed[earlier].last_series
+
+        return any(not (follows(entity, other) or follows(other, entity)) for other in others)
 
     def _main_meters(self, entities: Sequence[Entity], visible: Sequence[Entity] | None) -> list[Entity]:
         """In a selection of only a part of a site, its main meter would count too much, unless it is alone."""
         mains = list(filter(self._is_main, self.series))
-        named = _sites(each for each in mains if each.id in self._settings.main_meter)
-        overruled = [each for each in mains if each.site in named and each.id not in self._settings.main_meter]
+        named = [each for each in mains if each.id in self._named_mains]
+        unnamed = (each for each in mains if each not in named)
+        overruled = [each for each in unnamed if self._beside(each, (one for one in named if one.site == each.site))]
         self._leave_out(overruled, "main meter(s) left out, since the config names another.")
         shared = _sites(mains) & _sites(each for each in self.series if not self._is_main(each))
         partial = shared
@@ -78,9 +99,10 @@ class Meters:
         return [each for each in mains if each.site in shared and each in self.series]
 
     def _included(self) -> dict[Entity, str]:
-        listed = {device: meter for meter, devices in self._settings.sub_meters.items() for device in devices}
+        listed = dict(pair for each in self._removed.values() for pair in each.included.items())
+        listed |= self._settings.included
         meters = {each.id for each in self.series if not self._is_main(each)}
-        pairs = ((each, listed.get(each.id) or f"{each.controller}.{each.device.included_in}") for each in self.series)
+        pairs = ((each, listed.get(each.id) or meter_above(each)) for each in self.series)
         return {each: meter for each, meter in pairs if meter in meters and not self._is_main(each)}
 
     def _explain(self, visible: Sequence[Entity] | None, several: bool) -> None:

@@ -57,9 +57,9 @@ class Recorder:
         self._metrics = metrics
         self.series: defaultdict[str, dict[str, int]] = defaultdict(dict)
         """The number of each series, by entity id and field."""
-        self._last_series = 0
+        self.last_series = 0
         for series, entity_id, name in store.read("SELECT id, entity, field FROM series ORDER BY id"):
-            self.series[entity_id][sys.intern(name)] = self._last_series = series
+            self.series[entity_id][sys.intern(name)] = self.last_series = series
         self._new_series: list[tuple[int, str, str]] = []
         self._rows: list[_Row] = []
         self._last_at = 0
@@ -215,8 +215,8 @@ class Recorder:
             return
         series = self.series[entity_id]
         if name not in series:
-            series[name] = self._last_series = self._last_series + 1
-            self._new_series.append((self._last_series, entity_id, name))
+            series[name] = self.last_series = self.last_series + 1
+            self._new_series.append((self.last_series, entity_id, name))
         # Time is half of the key, so two changes in one tick of the clock must not share it.
         moment = int(at * 1e6)
         self._last_at = moment = self._last_at + 1 if 0 <= self._last_at - moment < 1000 else moment

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from hub.entities.registry import Registry
 from hub.history.change_queries import scan_history
 from hub.history.recorder import Recorder
+from hub.history.removed_entities import RemovedEntities
 from hub.history.retention import Retention
 from hub.history.rollups import Rollups
 from hub.history.statistics import Question, Statistics
@@ -29,6 +30,7 @@ class History:
         energy: Callable[[], EnergySettings],
     ) -> None:
         self.recorder = Recorder(registry, store, metrics)
+        self.removed = RemovedEntities(registry, store, self.recorder, energy)
         self._store = store
         self._tariff: Callable[[], Tariff] = lambda: Tariff(energy(), home().timezone)
         self.rollups = Rollups(registry, store, self.recorder, home, self._tariff)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -13,6 +13,7 @@ from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, s
 from hub.history.meter_selection import Meters, meters_of
 from hub.history.range_sums import add_up
 from hub.history.recorder import Recorder
+from hub.history.removed_entities import Removal
 from hub.history.series_queries import Series
 from hub.history.tariff import Tariff
 from hub.model import Entity, Kind
@@ -37,6 +38,9 @@ class Question:
 
     entities: Sequence[Entity]
     visible: Sequence[Entity] | None
+    removed: Mapping[Entity, Removal]
+    """Those among them that have gone since the span began."""
+    temperature_unit: str
     field: str | None
     span: Span
     by: By
@@ -56,7 +60,9 @@ class Statistics:
         # A group's state is its members', so it would count them twice.
         self._entities = [e for e in question.entities if e.device.kind is not Kind.GROUP] or question.entities
         self._field = question.field or next((name for name in USUAL_FIELDS if any(self._recorded(name))), METER)
-        meters = Meters(recorder, tariff.settings, self._entities, question.visible) if self._field == METER else None
+        meters = None
+        if self._field == METER:
+            meters = Meters(recorder, tariff.settings, self._entities, question.visible, question.removed)
         self._meters = meters
         self._series = meters.series if meters else dict(self._recorded(self._field))
         self._total = meters.total if meters else list(self._series)
@@ -81,7 +87,10 @@ class Statistics:
     def _recorded(self, field: str) -> Iterator[tuple[Entity, Series]]:
         if field == METER:
             return meters_of(self._recorder, self._entities)
-        numbers = ((entity, self._recorder.series_of(entity.id).get(field)) for entity in self._entities)
+        # A change of the hub's unit converts only the figures of the entities that it has then.
+        units = None, f"°{self._question.temperature_unit}"
+        stale = {each for each in self._question.removed if each.temperature_unit([field]) not in units}
+        numbers = ((each, self._recorder.series_of(each.id).get(field)) for each in self._entities if each not in stale)
         return ((entity, Series(number, entity.id, field)) for entity, number in numbers if number)
 
     def _measure(self) -> tuple[str, str | None]:
@@ -134,6 +143,7 @@ class Statistics:
                 {"name": each.name, "id": each.id, "area": each.area}
                 | show([each])
                 | ({"included_in": included[each]} if each in included else {})
+                | ({"removed": True} if each in self._question.removed else {})
                 for each in devices
             ]
         else:

@@ -51,6 +51,11 @@ class EnergySettings(Settings):
         (), max_length=48, description="Other prices by time of day: `from`, `to`, `price`."
     )
 
+    @property
+    def included(self) -> dict[str, str]:
+        """By a device's id, its sub-meter's."""
+        return {device: meter for meter, devices in self.sub_meters.items() for device in devices}
+
     @model_validator(mode="after")
     def _check_sub_meters(self) -> Self:
         try:

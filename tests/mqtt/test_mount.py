@@ -62,6 +62,7 @@ async def test_one_endpoint_finds_follows_and_commands_another_site(tmp_path, si
         await shows(main, DIMMER, brightness=90)
         await barn.reconfigure(tables(sim, broker, prefix="barn") | {"entities": {"villa.1-1": {"hidden": True}}})
         await eventually(lambda: LAMP not in main.hub.registry.everything)
+        assert LAMP not in str(await main.call("get_statistics", field="on", since="1h"))
 
 
 async def test_each_sites_writes_and_guards_stay_in_force(tmp_path, sim, mosquitto):

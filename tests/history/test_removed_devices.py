@@ -1,0 +1,141 @@
+"""What a device used stays in the sums after it has gone."""
+
+import pytest
+from msgspec.structs import replace
+
+from hub.history import rollups
+from hub.model import Report
+from tests.history.records import replay, sum_up
+from tests.history.test_statistics import MAIN, MAY_1, column, meter
+from tests.support.house import ToolError, running_house
+from tests.support.programs import eventually
+from tests.support.villa import BED_CEILING, PUMP, SOCKET, SPOTS, THERMOMETER, addr, tables
+
+
+@pytest.fixture(autouse=True)
+def figures_are_taken_on_demand(monkeypatch):
+    monkeypatch.setattr(rollups, "FIRST_AFTER", 3600)
+
+
+def used(home, kwh):
+    for entity_id, each in kwh.items():
+        meter(home, entity_id, 100, 100 + each)
+
+
+async def remove(home, villa, *ids):
+    for entity_id in ids:
+        del villa.records[addr(entity_id)]
+    villa.drop_clients()
+    await eventually(lambda: home.hub.registry.everything.keys().isdisjoint(ids))
+
+
+async def total(caller, **arguments):
+    return (await caller.call("get_statistics", field="energy", **MAY_1 | arguments))["total"].get("kwh")
+
+
+async def test_past_totals_keep_a_removed_device_also_after_a_restart(villa, tmp_path):
+    async with running_house(tmp_path, tables(villa)) as home:
+        used(home, {SOCKET: 3, PUMP: 2, BED_CEILING: 1})
+        await remove(home, villa, SOCKET)
+        assert await total(home) == 6
+        await sum_up(home, "2025-05-02")
+
+    async with running_house(tmp_path, tables(villa)) as home:
+        reply = await home.call("get_statistics", **MAY_1)
+        assert (reply["total"], column(reply, "removed")["Kettle"]) == ({"kwh": 6, "covered": 1}, True)
+        assert [await total(home, by=by) for by in ("area", "hour", "day")] == [6] * 3
+        assert [await total(home, area=area) for area in ("Kitchen", "Bedroom")] == [5, 1]
+        assert [await total(home, targets=each) for each in (["kettle"], [SOCKET, PUMP], [PUMP])] == [3, 5, 2]
+        assert "Kettle" not in str(await home.call("get_statistics", since="now"))
+
+
+async def test_a_device_that_comes_back_counts_once(home, villa):
+    used(home, {SOCKET: 3})
+    record = villa.records[addr(SOCKET)]
+    await remove(home, villa, SOCKET)
+    villa.records[addr(SOCKET)] = record
+    villa.drop_clients()
+    await eventually(lambda: SOCKET in home.hub.registry.entities)
+
+    assert (await home.call("get_statistics", **MAY_1))["rows"] == [
+        {"name": "Kettle", "id": SOCKET, "area": "Kitchen", "kwh": 3, "covered": 1}
+    ]
+
+
+async def test_limited_tokens_and_hidden_entities_hold_for_removed_devices(home, villa):
+    used(home, {SOCKET: 4, PUMP: 2, BED_CEILING: 1})
+    await home.reconfigure(tables(villa, entities={PUMP: {"hidden": True}}))
+    await remove(home, villa, SOCKET, PUMP, BED_CEILING)
+    await home.reconfigure(tables(villa))
+    assert await total(home) == 5
+    async with home.assistant("guest", "read", areas=["Bedroom"]) as guest:
+        assert await total(guest) == 1
+        for target in (SOCKET, "Kettle"):
+            with pytest.raises(ToolError):
+                await total(guest, targets=[target])
+    async with home.assistant("other", "read", controllers=["hub"]) as other:
+        assert await total(other) is None
+
+    await home.reconfigure(tables(villa, entities={SOCKET: {"hidden": True}}))
+
+    assert await total(home) == 1
+    with pytest.raises(ToolError):
+        await total(home, targets=[SOCKET])
+
+
+async def test_removed_meters_keep_their_roles_when_the_config_forgets_them(home, villa):
+    energy = {"main_meter": MAIN, "sub_meters": {SOCKET: [PUMP]}}
+    await home.reconfigure(tables(villa, energy=energy, entities={BED_CEILING: {"role": "production_meter"}}))
+    used(home, {MAIN: 10, SOCKET: 3, PUMP: 2, BED_CEILING: 1})
+    await remove(home, villa, MAIN, SOCKET, BED_CEILING)
+    await home.reconfigure(tables(villa, energy={"main_meter": SPOTS}))
+    replay(home, SPOTS, "energy", [("2025-06-01", 0), ("2025-06-02", 5)])
+
+    reply = await home.call("get_statistics", **MAY_1)
+
+    assert (reply["total"]["kwh"], column(reply, "kwh")) == (10, {"Unmetered": 7, "Kettle": 3, "Circulator": 2})
+    assert await total(home, until="2025-07-01") == 15
+
+
+async def test_a_removed_sub_meter_of_the_platform_counts_once(home, villa):
+    used(home, {SOCKET: 3, PUMP: 2})
+    pump = home.hub.registry.entities[PUMP]
+    home.hub.registry.report("villa", Report(replace(pump.device, included_in="1-5"), pump.state))
+    home.hub.registry.remove(SOCKET)
+    home.hub.registry.report("villa", Report(replace(pump.device, included_in=""), pump.state))
+
+    assert await total(home) == 3
+
+
+@pytest.mark.parametrize(("replaced", "kwh"), [(True, 2 + 5), (False, 5)])
+async def test_a_meter_stands_for_a_removed_power_reading_only_if_both_were_there(home, villa, replaced, kwh):
+    await home.reconfigure(tables(villa, entities={SOCKET: {"name": "Washer energy"}, PUMP: {"name": "Washer"}}))
+    replay(home, PUMP, "power", [("2025-05-01", 2000), ("2025-05-01T01:00", 0)])
+    if not replaced:
+        used(home, {SOCKET: 5})
+    await remove(home, villa, PUMP)
+    if replaced:
+        used(home, {SOCKET: 5})
+
+    assert await total(home) == kwh
+
+
+@pytest.mark.parametrize(("replaced", "kwh"), [(True, 10 + 5), (False, 10)])
+async def test_a_removed_main_meter_overrules_only_one_that_was_there_too(home, villa, replaced, kwh):
+    await home.reconfigure(tables(villa, energy={"main_meter": MAIN}, entities={SPOTS: {"role": "main_meter"}}))
+    used(home, {MAIN: 10} | ({} if replaced else {SPOTS: 5}))
+    await remove(home, villa, MAIN)
+    if replaced:
+        used(home, {SPOTS: 5})
+
+    assert await total(home) == kwh
+
+
+async def test_a_removed_thermometer_counts_unless_the_unit_has_changed_since(villa, tmp_path):
+    async with running_house(tmp_path, tables(villa)) as home:
+        replay(home, THERMOMETER, "temperature", [("2025-05-01", 10)])
+        await remove(home, villa, THERMOMETER)
+        assert (await home.call("get_statistics", field="temperature", **MAY_1))["total"]["mean"] == 10
+
+    async with running_house(tmp_path, tables(villa, hub={"temperature_unit": "F"})) as home:
+        assert "Thermometer" not in str(await home.call("get_statistics", field="temperature", **MAY_1))
