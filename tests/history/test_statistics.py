@@ -160,10 +160,53 @@ async def test_a_new_tariff_prices_the_past_too(home, villa):
     assert column(await home.call("get_statistics", **may), "cost") == {"2025-05": 6}
 
 
-async def test_overlapping_rates_are_refused(villa, tmp_path):
-    rates = [{"from": "22:00", "to": "06:00", "price": 0.1}, {"from": "05:00", "to": "09:00", "price": 0.4}]
-    with pytest.raises(SetupError, match="22:00 and 05:00 overlap"):
-        async with running_house(tmp_path, tables(villa, energy={"price": 0.3, "rates": rates})):
+async def test_dated_prices_keep_past_costs(villa, tmp_path):
+    days = {"since": "2025-04-30", "until": "2025-05-02", "by": "day"}
+    [night] = NIGHT_RATE["rates"]
+    old = [each | {"dates": "2020-01-01 to 2025-04-30"} for each in (night, {"price": 0.3})]
+    async with running_house(tmp_path, tables(villa, energy=NIGHT_RATE)) as home:
+        replay(home, PUMP, "power", [("2025-04-30", 1000)])
+        await sum_up(home, "2025-05-02")
+        await home.reconfigure(tables(villa, energy={"price": 0.5, "rates": [*old, night | {"price": 0.2}]}))
+
+        for _ in ("from the hours", "from the days"):
+            assert column(await home.call("get_statistics", **days), "cost") == {"2025-04-30": 6, "2025-05-01": 10.2}
+            await sum_up(home, "2025-05-02")
+
+
+async def test_rates_go_by_the_weekday_and_the_first_that_fits_holds(villa, tmp_path, ask):
+    rates = [
+        {"dates": "05-01", "price": 0},
+        {"days": "weekend", "price": 0.2},
+        {"days": ["mon-fri"], "from": "22:00", "to": "06:00", "price": 0.1},
+    ]
+    async with running_house(tmp_path, tables(villa, energy={"price": 0.5, "rates": rates})) as home:
+        replay(home, PUMP, "power", [("2025-05-01", 1000)])
+
+        reply = await ask(home, since="2025-05-01", until="2025-05-06", by="day")
+
+    # From Thursday to Monday. A working day has 8 hours at 0.10 and 16 at 0.50.
+    assert list(column(reply, "cost").values()) == [0, 8.8, 4.8, 4.8, 8.8]
+
+
+@pytest.mark.parametrize(
+    ("rates", "complaint"),
+    [
+        ([{"from": "22:00", "to": "06:00"}, {"from": "05:00", "to": "09:00"}], "22:00 and 05:00 overlap"),
+        ([{"days": "weekend"}, {"days": "sun", "from": "05:00", "to": "09:00"}], "rate 2 never holds"),
+        ([{"from": "22:00", "to": "06:00"}, {"dates": "12-24", "from": "23:00", "to": "06:00"}], "rate 2 never holds"),
+        ([{"dates": "2025-01-01 to 2025-12-31"}, {"dates": "2025-06-01 to 2025-06-30"}], "rate 2 never holds"),
+        ([{"days": "someday"}], "is not a day"),
+        ([{"dates": "24-12"}], "is not a range of dates"),
+        ([{"days": "sun", "from": "22:00"}], "both `from` and `to`"),
+        ([{"from": "22:00", "to": "22:00"}], "ends when it begins"),
+        ([{}], "use `price` alone"),
+    ],
+)
+async def test_unclear_rates_are_refused(villa, tmp_path, rates, complaint):
+    energy = {"price": 0.3, "rates": [each | {"price": 0.1} for each in rates]}
+    with pytest.raises(SetupError, match=complaint):
+        async with running_house(tmp_path, tables(villa, energy=energy)):
             pass
 
 
