@@ -34,7 +34,7 @@ class HomeAssistantAdapter(Client):
 
     async def run(self) -> None:
         async with connected(self.settings) as connection, asyncio.TaskGroup() as tasks:
-            self._mirror = Mirror(self.link, connection, self._causes)
+            self._mirror = Mirror(self.link, connection, self._causes, self._codes)
             tasks.create_task(connection.until_lost())
             await self._mirror.run()
 
@@ -61,7 +61,7 @@ class HomeAssistantAdapter(Client):
             for entity in self.link.entities()
             if entity.kind in (Kind.ALARM, Kind.LOCK) and not entity.hidden
             if (record := self._record(entity.device.key)) and record.now.get("code_format")
-            if record.entity_id not in self.settings.codes
+            if self._codes.name_of(record) not in self.settings.codes
         ]
 
     def details(self, key: str) -> Mapping[str, Any]:

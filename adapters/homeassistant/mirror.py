@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from adapters.homeassistant.change_causes import Causes, Context
+from adapters.homeassistant.codes import Codes
 from adapters.homeassistant.domain_profile import DESCRIBING, UNAVAILABLE, HassState, text
 from adapters.homeassistant.domains import profile_of
 from adapters.homeassistant.domains.scenes_and_scripts import PRESS
@@ -66,7 +67,7 @@ class Mirror:
     Nothing is removed unless Home Assistant deleted it or it stays away, and what returns is no change that was seen.
     """
 
-    def __init__(self, link: Link, connection: Connection, causes: Causes) -> None:
+    def __init__(self, link: Link, connection: Connection, causes: Causes, codes: Codes) -> None:
         self.connection = connection
         self.by_id: dict[str, Record] = {}
         self.by_key: dict[str, Record] = {}
@@ -75,6 +76,7 @@ class Mirror:
         self.live = False
         self._link = link
         self._causes = causes
+        self._codes = codes
         self._layout = Layout()
         self._temperatures = Temperatures("°C", f"°{link.home.temperature_unit}")
         self._stale: set[str] = set()
@@ -274,6 +276,7 @@ class Mirror:
         if (earlier := self.by_key.get(record.key)) and earlier is not record:
             earlier.device = None
         self.by_key[record.key] = record
+        self._codes.note(record)
         self._removals.cancel(record.key)
 
     def _lose(self, record: Record, for_good: bool) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from adapters.homeassistant.change_causes import Causes
+from adapters.homeassistant.codes import Codes
 from adapters.homeassistant.domains.locks_and_alarms import JAMMED, LOCK_ENDS
 from adapters.homeassistant.entity_record import Record
 from adapters.homeassistant.mirror import Mirror
@@ -28,6 +29,7 @@ class Client(Adapter[HomeAssistantSettings], ABC):
         super().__init__(settings, link)
         self._mirror: Mirror | None = None
         self._causes = Causes()
+        self._codes = Codes(link, settings.codes)
 
     @property
     def mirror(self) -> Mirror:
@@ -46,7 +48,8 @@ class Client(Adapter[HomeAssistantSettings], ABC):
         if not (record and record.available):
             raise Rejected("It is unavailable in Home Assistant, which would ignore the command. Nothing was sent.")
         data = frame.data | {"entity_id": record.entity_id}
-        if record.domain in ("lock", "alarm_control_panel") and (code := self.settings.codes.get(record.entity_id)):
+        code = self.settings.codes.get(self._codes.name_of(record))
+        if code and record.domain in ("lock", "alarm_control_panel"):
             data["code"] = code.get_secret_value()
         if record.domain != "lock" or record.assumed:
             await self._call_on(record, frame.service, data)
@@ -63,7 +66,8 @@ class Client(Adapter[HomeAssistantSettings], ABC):
             secret = data.get("code") or (record.is_secret and data["value"])
             reason = str(error).replace(secret, BLANK) if secret else str(error)
             if record.now.get("code_format"):
-                reason = f'{reason.rstrip(".")}. Check "{record.entity_id}" under `codes` for {self.link.name}.'
+                name = self._codes.name_of(record)
+                reason = f'{reason.rstrip(".")}. Check "{name}" under `codes` for {self.link.name}.'
             raise Rejected(reason) from None
 
     async def _await_lock(self, record: Record, changed: asyncio.Event, ends: tuple[str, ...]) -> Verdict | None:

@@ -186,6 +186,28 @@ async def test_an_alarm_code_is_added_and_never_shown(hass, home, tmp_path):
     assert not re.search(r"(?<![\w.-])1234(?![\w-])", str(replies))
 
 
+async def test_a_code_follows_a_rename_even_while_the_hub_is_stopped(hass, owner, tmp_path):
+    names = [f"alarm_control_panel.{name}" for name in ("vault", "safe", "strongroom")]
+
+    async def rename(old, new):
+        await owner.ask("config/entity_registry/update", entity_id=old, new_entity_id=new)
+
+    async def takes_its_code(home, panel):
+        await home.shows(panel, available=True)
+        assert (await home.set(panel, mode="away"))["outcome"] == "confirmed"
+        assert (await home.confirmed(panel, mode="disarmed"))["outcome"] == "confirmed"
+        assert panel not in str(home.house.hub.controllers["ha"].adapter.questions())
+
+    async with running_home(tmp_path, hass, codes={names[0]: "2468"}) as home:
+        await rename(*names[:2])
+        await takes_its_code(home, names[1])
+    await rename(*names[1:])
+    async with running_home(tmp_path, hass, codes={names[0]: "2468"}) as home:
+        await takes_its_code(home, names[2])
+    async with running_home(tmp_path, hass) as home:
+        assert (await home.set(names[2], mode="away"))["outcome"] == "failed"
+
+
 async def test_a_password_is_written_and_never_read(home, owner):
     replies = [await home.set("input_text.wifi", value="hunter-two"), await home.get("input_text.wifi")]
     assert (replies[0]["outcome"], (await owner.state("input_text.wifi"))["state"]) == ("sent", "hunter-two")

@@ -27,6 +27,8 @@ cover:
   - platform: group
     name: All Openings
     entities: [cover.kitchen_window, cover.garage_door]
+alarm_control_panel:
+  - {platform: manual, name: Vault, unique_id: vault, code: "2468", arming_time: 0}
 
 template:
   - switch:
