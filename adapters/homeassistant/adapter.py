@@ -36,6 +36,7 @@ class HomeAssistantAdapter(Client):
         async with connected(self.settings) as connection, asyncio.TaskGroup() as tasks:
             self._mirror = Mirror(self.link, connection, self._causes, self._codes)
             tasks.create_task(connection.until_lost())
+            tasks.create_task(self._mirror.follow_dashboard())
             await self._mirror.run()
 
     def plan(self, entity: Entity, intent: Intent) -> Write:

@@ -13,6 +13,7 @@ from adapters.homeassistant.codes import Codes
 from adapters.homeassistant.domain_profile import DESCRIBING, UNAVAILABLE, HassState, text
 from adapters.homeassistant.domains import profile_of
 from adapters.homeassistant.domains.scenes_and_scripts import PRESS
+from adapters.homeassistant.energy_dashboard import read_meters
 from adapters.homeassistant.entity_record import Record, join_batteries
 from adapters.homeassistant.registries import Entry, Layout, read_entries
 from adapters.homeassistant.units import Temperatures
@@ -26,6 +27,7 @@ from hub.tasks import paced
 MISSING_FOR = 600.0
 """How long an entity may be missing before it is removed. An integration that is loading has none."""
 GATHER_FOR = 0.1
+DASHBOARD_EVERY = 30.0
 _UNITS = {"metric": "°C", "us_customary": "°F", "imperial": "°F"}
 _LAYOUT_EVENTS = ("device_registry_updated", "area_registry_updated", "floor_registry_updated")
 
@@ -101,6 +103,13 @@ class Mirror:
                 if record.changed:
                     record.changed.set()
 
+    async def follow_dashboard(self) -> None:
+        """Home Assistant sends no event when the Energy dashboard is edited."""
+        while True:
+            await asyncio.sleep(DASHBOARD_EVERY)
+            if self.live and await read_meters(self.connection) != self._layout.meters:
+                self._on_layout()
+
     def find(self, entity_id: str) -> Record | None:
         """Return an entity that the hub has."""
         record = self.by_id.get(entity_id)
@@ -148,7 +157,7 @@ class Mirror:
             record.deleted |= change["action"] == "remove"
             self._look_up(record.entity_id)
 
-    def _on_layout(self, _: Raw) -> None:
+    def _on_layout(self, _: Raw | None = None) -> None:
         self._layout_is_stale = True
         self._needs_reading.set()
 
@@ -303,7 +312,7 @@ class Mirror:
         """Join batteries to their devices, and return all whose description depends on another entity."""
         related, wrappers, by_device = set(), defaultdict(list), defaultdict(list)
         async for record in paced(list(self.by_key.values())):
-            if record.batteries or record.powers or record.is_group:
+            if record.batteries or record.powers or record.is_group or record.entity_id in self._layout.meters:
                 related.add(record)
             if entry := record.entry:
                 by_device[entry.device_id or entry.id].append(record)

@@ -75,6 +75,29 @@ async def test_the_energy_dashboard_says_which_meters_add_up(hass, owner, tmp_pa
     assert (whole["total"]["kwh"], part["total"]["kwh"]) == (10, 4)
 
 
+async def test_totals_follow_an_edit_of_the_energy_dashboard(hass, owner, tmp_path, monkeypatch):
+    async def read(**kwh):
+        for name, value in kwh.items():
+            await owner.write(f"sensor.{name}", str(value), device_class="energy", unit_of_measurement="kWh")
+
+    async def total_is(kwh):
+        return (await home.call("get_statistics", targets=meters, since="1h"))["total"]["kwh"] == kwh
+
+    monkeypatch.setattr("adapters.homeassistant.mirror.DASHBOARD_EVERY", 0.1)
+    await read(roof=100, barn=100, saw=100)
+    async with running_home(tmp_path, hass) as home:
+        meters = [await home.id(f"sensor.{name}") for name in ("roof", "barn", "saw")]
+        await read(roof=107, barn=104, saw=103)
+        await eventually(lambda: total_is(14))
+        sources = [{"type": "solar", "stat_energy_from": "sensor.roof"}]
+        devices = [{"stat_consumption": "sensor.saw", "included_in_stat": "sensor.barn"}]
+
+        await owner.ask("energy/save_prefs", energy_sources=sources, device_consumption=devices)
+        await eventually(lambda: total_is(4))
+        await owner.ask("energy/save_prefs", energy_sources=[], device_consumption=[])
+        await eventually(lambda: total_is(14))
+
+
 async def test_a_battery_joins_its_device_and_diagnostics_stay_out_of_lists(home, owner):
     await home.shows("sensor.outside_temperature", battery=12)
     assert str((await home.call("get_overview"))["problems"]["low_battery"]).count("Outside Temperature") == 1
