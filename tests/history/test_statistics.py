@@ -397,10 +397,12 @@ async def test_a_meter_that_is_not_in_kwh_is_left_out_and_noted(home, declared):
 
 async def test_the_manuals_energy_config_works(villa, tmp_path):
     manual = (Path(__file__).parents[2] / "docs/history.md").read_text()
-    config = "".join(re.findall(r"(?s)```toml\n(.*?)```", manual))
     for example, real in {"101-40": MAIN, "101-41": BED_CEILING, "101-42": SOCKET, "12-1": PUMP}.items():
-        config = config.replace(f"villa.{example}", real)
-    async with running_house(tmp_path, tables(villa, **tomllib.loads(config))) as home:
+        manual = manual.replace(f"villa.{example}", real)
+    config = {}
+    for block in re.findall(r"(?s)```toml\n(.*?)```", manual):
+        config |= {name: config.get(name, {}) | table for name, table in tomllib.loads(block).items()}
+    async with running_house(tmp_path, tables(villa, **config)) as home:
         for entity_id, kwh in {MAIN: 10, SOCKET: 3, PUMP: 2, BED_CEILING: 1}.items():
             meter(home, entity_id, 100, 100 + kwh)
 

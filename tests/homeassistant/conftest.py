@@ -1,3 +1,9 @@
+"""These tests run Home Assistant with its `demo` integration, in a network namespace that has only loopback.
+
+They need Linux, with root or unprivileged user namespaces. `.ci/install-home-assistant` installs it under
+`~/.cache/lintel`; `HASS` names another.
+"""
+
 import asyncio
 import shutil
 from concurrent.futures import ThreadPoolExecutor

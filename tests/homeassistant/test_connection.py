@@ -114,6 +114,7 @@ async def test_setup_and_the_manuals_command_add_it_and_doctor_and_get_docs_know
     command = re.search(r"^lintel (controller add .*)", page, re.M)[1]
     added = await lintel(*command.replace("http://homeassistant.local:8123", hass.url).split(), typed=f"{hass.token}\n")
     assert tomllib.loads(config.read_text())["homeassistant"]["ha"]["url"] == hass.url, added
+    assert f'key = "{tomllib.loads(config.read_text())["homeassistant"]["ha"]["key"]}"' in page
     checked = await lintel("doctor")
     assert re.search(r"ha\b.* \d{3} entities", checked), checked
     assert hass.token not in added + checked + config.read_text()
