@@ -230,9 +230,9 @@ class IndigoAdapter(ServerState):
 
     @classmethod
     def simulate(cls, folder: Path) -> AbstractAsyncContextManager[Mapping[str, Any]]:
-        from adapters.indigo.simulator.demo import lively_house
+        from adapters.indigo.simulator.demo import demo_house
 
-        return lively_house(folder)
+        return demo_house(folder)
 
     @classmethod
     async def capture(cls, settings: IndigoSettings, seconds: float, anonymiser: Anonymiser) -> Recording:

@@ -9,7 +9,7 @@ from typing import Any
 
 from adapters.larnitech.device import ADDRESS
 from adapters.larnitech.device_requests import Client
-from adapters.larnitech.frames import DETAILED, complaint, entries
+from adapters.larnitech.frames import DETAILED, entries, error_text
 from adapters.larnitech.operations import OPERATIONS
 from adapters.larnitech.project_file import PROJECT_WAIT, read_project
 from adapters.larnitech.settings import LarnitechSettings
@@ -67,9 +67,9 @@ class LarnitechAdapter(Client):
 
     @classmethod
     def simulate(cls, folder: Path) -> AbstractAsyncContextManager[Mapping[str, Any]]:
-        from adapters.larnitech.simulator.demo import lively_house
+        from adapters.larnitech.simulator.demo import demo_house
 
-        return lively_house()
+        return demo_house()
 
     @classmethod
     async def capture(cls, settings: LarnitechSettings, seconds: float, anonymiser: Anonymiser) -> Recording:
@@ -86,7 +86,7 @@ class LarnitechAdapter(Client):
     async def _synchronise(self) -> None:
         """Subscribe before the snapshot, so that no change falls between them."""
         await self._read_project()
-        if said := complaint(await self._request({"request": "status-subscribe", **DETAILED})):
+        if said := error_text(await self._request({"request": "status-subscribe", **DETAILED})):
             raise Offline(f"it refused to send events: {said}")
         await self._take_snapshot()
 
@@ -103,7 +103,7 @@ class LarnitechAdapter(Client):
         self._mirror.expect_snapshot()
         reply = await self._request({"request": "get-devices", **DETAILED}, self._mirror.on_snapshot)
         if not self._mirror.live:
-            raise Offline(f"it sent no devices: {complaint(reply) or 'the list was empty'}")
+            raise Offline(f"it sent no devices: {error_text(reply) or 'the list was empty'}")
 
     async def _keep_alive(self) -> None:
         """idle-close: it drops a client that asks nothing. The reply's timeout is also the test of life."""

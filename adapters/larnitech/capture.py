@@ -13,7 +13,7 @@ import msgspec
 
 from adapters.larnitech.device import ADDRESS, UNASSIGNED_AREA, UNUSED_NAME, Site, Status, Widget
 from adapters.larnitech.device_types import UNKNOWN, row_for
-from adapters.larnitech.frames import DETAILED, Message, complaint, entries
+from adapters.larnitech.frames import DETAILED, Message, entries, error_text
 from adapters.larnitech.project_file import PROJECT_WAIT, read_project
 from adapters.larnitech.settings import LarnitechSettings
 from adapters.larnitech.simulator import LarnitechSimulator
@@ -66,11 +66,11 @@ async def _record(settings: LarnitechSettings, seconds: float, anonymiser: Anony
             if with_project:
                 within = min(PROJECT_WAIT, settings.timeout)
                 project = read_project(await connection.request({"request": "logic-get"}, within=within))
-            if said := complaint(await connection.request({"request": "status-subscribe", **DETAILED})):
+            if said := error_text(await connection.request({"request": "status-subscribe", **DETAILED})):
                 recording.note(f"It refused to send events: {said}.")
             reply = await connection.request({"request": "get-devices", **DETAILED}, on_snapshot)
             if not records:
-                raise Offline(f"it sent no devices: {complaint(reply) or 'the list was empty'}")
+                raise Offline(f"it sent no devices: {error_text(reply) or 'the list was empty'}")
             with suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.shield(reading), seconds)
         finally:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from adapters.larnitech.device import Site, Widget
-from adapters.larnitech.frames import DETAILED, Message, complaint, entries
+from adapters.larnitech.frames import DETAILED, Message, entries, error_text
 from adapters.larnitech.mirror import Mirror
 from adapters.larnitech.settings import LarnitechSettings
 from adapters.larnitech.websocket import Connection, Handler
@@ -31,7 +31,7 @@ class Client(Adapter[LarnitechSettings]):
     async def send(self, frame: Any, caller: Caller) -> None:
         addr, status = frame["addr"], frame["status"]
         reply = await self._request({"request": "status-set", "addr": addr, "status": status})
-        if said := complaint(reply):
+        if said := error_text(reply):
             raise Rejected(f"The controller refused it: {said}.")
         if not any(entry["addr"] == addr and entry.get("success") is True for entry in entries(reply)):
             if "damaged" in reply:

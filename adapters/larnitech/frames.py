@@ -69,7 +69,7 @@ def entries(message: Message) -> list[Message]:
     return [entry for entry in devices if type(entry) is dict and type(entry.get("addr")) is str]
 
 
-def complaint(reply: Message) -> str | None:
+def error_text(reply: Message) -> str | None:
     """Return the controller's words if a reply is a failure, in any of the shapes that failures take."""
     for part in (reply, *entries(reply)[:1]):
         if error := part.get("error"):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from adapters.larnitech.device_requests import Client
-from adapters.larnitech.device_types import write_plans
+from adapters.larnitech.device_types import write_builders
 from hub.access import Caller, Scope
 from hub.arguments import about
 from hub.errors import ControllerError, Refused, Rejected, Unanswered
@@ -49,7 +49,7 @@ async def raw_write(
         await adapter.send({"addr": addr, "status": status}, caller)
     except (Rejected, Unanswered) as error:
         outcome, reason = Outcome.FAILED if isinstance(error, Rejected) else Outcome.UNCONFIRMED, str(error)
-    await asyncio.sleep(write_plans.SETTLE)
+    await asyncio.sleep(write_builders.SETTLE)
     after = None
     with suppress(ControllerError):
         await adapter.refresh(target)

@@ -11,7 +11,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidHandshake
 from websockets.frames import CloseCode
 
-from adapters.larnitech.frames import Message, complaint, parse
+from adapters.larnitech.frames import Message, error_text, parse
 from adapters.larnitech.settings import LarnitechSettings
 from hub.errors import KeyRefused, Offline, Unanswered
 
@@ -75,12 +75,12 @@ class Connection:
             await self._socket.send(msgspec.json.encode(body), text=True)
         if (reply := await pending.reply) is None:
             raise Unanswered(self._ended)
-        if name != "authorize" and "unauthorized" in (complaint(reply) or "").lower():
+        if name != "authorize" and "unauthorized" in (error_text(reply) or "").lower():
             self._end("it no longer accepts the key")  # The socket stays open, but nothing works on it.
         return reply
 
     async def authorize(self, key: str) -> None:
-        if said := complaint(await self.request({"request": "authorize", "key": key})):
+        if said := error_text(await self.request({"request": "authorize", "key": key})):
             raise KeyRefused(
                 f"it refused the key: {said}. Compare `key` with LT Setup > Security > Show API key. An API that is"
                 " switched off looks the same, so check LT Setup > General > API too"
@@ -100,7 +100,7 @@ class Connection:
     def _answer(self, reply: Message) -> None:
         if not (pending := self._pending):
             return
-        nameless = "response" not in reply and (complaint(reply) or reply.keys() & {"xml", "logic"})
+        nameless = "response" not in reply and (error_text(reply) or reply.keys() & {"xml", "logic"})
         if nameless or reply.get("response") == pending.name:
             if pending.apply:
                 pending.apply(reply)

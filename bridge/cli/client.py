@@ -13,7 +13,7 @@ import typer
 
 from bridge.cli.exit_codes import Status
 from bridge.cli.output import progress, say, show_details, show_json, show_table, warn, words
-from bridge.config.running_marker import data_dir_in_use
+from bridge.config.data_dir_marker import data_dir_in_use
 from bridge.single_instance import Running, find_running, is_claimed, wait_until
 from hub.errors import ControllerError, Refused, SetupError, Unanswered
 

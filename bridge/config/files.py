@@ -141,15 +141,15 @@ def _parse(file: Path, draft: str | None) -> dict[str, Any]:
         raise SetupError(f"{file} is not valid TOML: {error}. {_fix(text, str(error))}".rstrip()) from None
 
 
-def _fix(text: str, complaint: str) -> str:
+def _fix(text: str, error_text: str) -> str:
     """Never quotes the line, which may hold a key."""
-    spot = re.search(r"line (\d+), column (\d+)", complaint)
+    spot = re.search(r"line (\d+), column (\d+)", error_text)
     found = text.split("\n")[int(spot[1]) - 1][int(spot[2]) - 1 :][:1] if spot else ""
     if found == "`":
         return "Remove the lines of ``` that were copied with it."
     if found.isspace() and not found.isascii():
         return f"That is a {unicodedata.name(found, 'special space').lower()}. Type a plain space in its place."
-    return next((fix for start, fix in _FIXES.items() if complaint.startswith(start)), 'Write lines as key = "value".')
+    return next((fix for start, fix in _FIXES.items() if error_text.startswith(start)), 'Write lines as key = "value".')
 
 
 def _within(given: Any, location: Place, missing: bool) -> Place:

@@ -8,7 +8,7 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp.shared.exceptions import MCPError
 
 from bridge.mcp.tools import Context, caller_of
-from bridge.tools.platform_docs import preferences
+from bridge.tools.docs_and_notes import preferences
 from bridge.tools.toolbox import Toolbox, encode
 from hub.errors import Refused, look_up
 

@@ -10,11 +10,11 @@ from bridge.tools import (
     audit,
     commands,
     diagnostics,
+    docs_and_notes,
     entities,
     history,
     labels,
     overview,
-    platform_docs,
     platform_operations,
     presence_replay,
     problems,
@@ -35,7 +35,7 @@ class CoreTools(Interface):
         super().__init__(wiring, config)
         hub, toolbox = wiring.hub, wiring.toolbox
         toolbox.add_tools(toolbox, overview.TOOLS)
-        for module in (entities, commands, history, statistics, audit, labels, scenes, rules, alerts, platform_docs):
+        for module in (entities, commands, history, statistics, audit, labels, scenes, rules, alerts, docs_and_notes):
             toolbox.add_tools(hub, module.TOOLS)
         toolbox.add_tools(hub.variable_editor, variables.TOOLS)
         toolbox.add_tools(watch_changes.RecentChanges(hub), watch_changes.TOOLS)
@@ -43,8 +43,8 @@ class CoreTools(Interface):
 
         for module in (entities, timers_and_confirmations, history, inventory, labels, scenes, snapshots):
             toolbox.add_operations(hub, module.OPERATIONS)
-        for module in (rules, alerts, problems, platform_docs, diagnostics):
+        for module in (rules, alerts, problems, docs_and_notes, diagnostics):
             toolbox.add_operations(hub, module.OPERATIONS)
         toolbox.add_operations(hub.variable_editor, variables.OPERATIONS)
         toolbox.add_operations(hub.presence, presence_replay.OPERATIONS)
-        toolbox.overview += [partial(alerts.overview, hub), partial(platform_docs.preferences, hub)]
+        toolbox.overview += [partial(alerts.overview, hub), partial(docs_and_notes.preferences, hub)]

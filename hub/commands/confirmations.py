@@ -108,7 +108,7 @@ def _is_for(caller: Caller, pending: Pending) -> bool:
     return owner or (pending.caller.token_id, pending.caller.name) == (caller.token_id, caller.name)
 
 
-async def what_became_of(pending: Pending, caller: Caller) -> Reply:
+async def confirmation_result(pending: Pending, caller: Caller) -> Reply:
     """Answer a `confirm` that comes too late: with the other's reply, or a refusal that says what happened."""
     if pending.status == "expired":
         raise Refused("That confirmation has expired, and nothing was done. Send the command again.")

@@ -14,7 +14,7 @@ from msgspec import structs
 from hub.access import Caller, Scope, Source
 from hub.audit import Audit
 from hub.commands.authorisation import Inspection, Rights
-from hub.commands.confirmations import Confirmations, Prepared, Request, what_became_of
+from hub.commands.confirmations import Confirmations, Prepared, Request, confirmation_result
 from hub.commands.execution import Executor, Ignored
 from hub.commands.ongoing_effects import OngoingEffects
 from hub.commands.plan import Terms
@@ -187,7 +187,7 @@ class CommandService:
     async def confirm(self, caller: Caller, token: str) -> Reply:
         pending = self.confirmations.find(caller, token)
         if pending.status != "waiting":
-            return _shortened(await what_became_of(pending, caller), caller)
+            return _shortened(await confirmation_result(pending, caller), caller)
         self.confirmations.answer(pending, caller, "approved")
 
         def prepare(asker: Caller) -> Prepared:
@@ -213,7 +213,7 @@ class CommandService:
     async def decline(self, caller: Caller, token: str) -> Reply:
         pending = self.confirmations.find(caller, token)
         if pending.status != "waiting":
-            return _shortened(await what_became_of(pending, caller), caller)
+            return _shortened(await confirmation_result(pending, caller), caller)
         self.confirmations.answer(pending, caller, "declined")
         request = pending.request
         command = self._audit.begin(pending.caller, request.tool, request.arguments, pending.prepared.may_be_secret)

@@ -1,4 +1,4 @@
-"""Makes a read that pauses answer for the house as it is when the read ends."""
+"""Repeats a long read if the house changed in a way that matters while it paused."""
 
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar

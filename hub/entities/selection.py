@@ -13,7 +13,7 @@ from hub.conditions import SILENT, parse_condition
 from hub.entities.consistent_reads import read_consistently
 from hub.entities.naming import THIS_SITE
 from hub.entities.registry import Registry
-from hub.entities.sites import check_one_home, home_of, split_off_site
+from hub.entities.site_selection import check_one_home, home_of, split_off_site
 from hub.entities.sweeps import can_do, is_spared_by_label, is_worth_listing, reason_to_spare
 from hub.errors import Refused, look_up, suggest
 from hub.model import Entity, Intent, Kind

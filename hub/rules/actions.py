@@ -17,8 +17,8 @@ from hub.errors import LintelError, Refused
 from hub.model import Entity, Intent
 from hub.operations import Reply
 from hub.rules.bound_rule import BoundRule, Trigger
-from hub.rules.close_retries import OwedClosings, moves_of
-from hub.rules.condition_met import Timing
+from hub.rules.close_retries import CloseRetries, moves_of
+from hub.rules.condition_timing import Timing
 from hub.rules.context import RuleContext
 from hub.rules.decision_log import Verdict
 from hub.rules.rule import Rule
@@ -120,7 +120,7 @@ class ActionRunner:
         try:
             if (renewed := context.tokens.renew(caller)) is None:
                 raise Refused("Its author's token is no longer valid.")
-            owed = None if keep else OwedClosings(context, renewed, orders)
+            owed = None if keep else CloseRetries(context, renewed, orders)
             if steps.refusal:
                 raise steps.refusal
             if any(each.reason == CONNECTING for each in context.registry.controllers.values()):

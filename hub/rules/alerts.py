@@ -12,7 +12,7 @@ from hub.access import Caller
 from hub.errors import Refused
 from hub.notifications import Notice, Occasion
 from hub.rules.bound_rule import BoundRule, Trigger
-from hub.rules.condition_met import Match
+from hub.rules.condition_timing import Match
 from hub.rules.context import RuleContext
 from hub.rules.messages import compose
 from hub.rules.repository import reaches_within

@@ -13,7 +13,7 @@ from hub.conditions import SILENT, UNREADABLE, Read, Reference
 from hub.conditions.binding import AVAILABLE, NARROWING, NameBindings, TargetLost, read_field
 from hub.errors import Refused
 from hub.model import OWN, Change, Entity, Event, Kind, Value
-from hub.rules.condition_met import Match, judge
+from hub.rules.condition_timing import Match, judge
 from hub.rules.context import RuleContext
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, OUTAGE_FIELDS, STEP_KEYS, THIS_AREA, THIS_ENTITY, Rule
 from hub.supervisor import CONNECTING

@@ -28,7 +28,7 @@ def moves_of(context: RuleContext, caller: Caller, order: Order) -> Iterator[tup
             yield context.registry.everything[plan["id"]], intent
 
 
-class OwedClosings:
+class CloseRetries:
     """The safe moves of one run. Each that its command does not make becomes a timer, which is tried until it is made.
 
     They wait as timers while the command runs, so that a crash while a controller hangs loses none.

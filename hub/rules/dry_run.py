@@ -13,7 +13,7 @@ from hub.history.change_queries import read_changes
 from hub.model import Entity, Value
 from hub.operations import Reply
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
-from hub.rules.condition_met import Match, advance, judge
+from hub.rules.condition_timing import Match, advance, judge
 from hub.rules.context import RuleContext
 from hub.rules.rule import CONTROLLER_OFFLINE, EVENT, Rule
 from hub.rules.step_commands import check_steps

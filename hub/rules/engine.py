@@ -11,7 +11,7 @@ from hub.conditions.binding import AVAILABLE, TargetLost, knows_all_devices
 from hub.entities.registry import Status
 from hub.model import Change, Event
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
-from hub.rules.condition_met import Timing
+from hub.rules.condition_timing import Timing
 from hub.rules.context import RuleContext
 from hub.rules.evaluation import Evaluator
 from hub.rules.index import RuleIndex

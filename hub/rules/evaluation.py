@@ -9,7 +9,7 @@ from hub.notifications import Occasion
 from hub.rules.actions import ActionRunner
 from hub.rules.alerts import Alerts
 from hub.rules.bound_rule import BoundRule, Trigger
-from hub.rules.condition_met import LATE_AFTER, Match, Timing, advance
+from hub.rules.condition_timing import LATE_AFTER, Match, Timing, advance
 from hub.rules.context import RuleContext
 from hub.rules.decision_log import MAX_DECISIONS, Verdict
 from hub.rules.keep_leases import KeepLeases

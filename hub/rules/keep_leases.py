@@ -16,7 +16,7 @@ from hub.operations import Reply
 from hub.rules.actions import ActionRunner
 from hub.rules.bound_rule import BoundRule, Trigger
 from hub.rules.close_retries import moves_of
-from hub.rules.condition_met import Match, Timing
+from hub.rules.condition_timing import Match, Timing
 from hub.rules.context import RuleContext
 from hub.rules.decision_log import Verdict
 from hub.rules.rule import Rule

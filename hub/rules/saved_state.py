@@ -5,7 +5,7 @@ from msgspec import Struct
 from hub.conditions import UNREADABLE, Reference
 from hub.model import Value
 from hub.rules.bound_rule import BoundRule, Trigger
-from hub.rules.condition_met import Match
+from hub.rules.condition_timing import Match
 from hub.rules.rule import OUTAGE_FIELDS
 from hub.store import Store
 

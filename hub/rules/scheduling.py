@@ -3,7 +3,7 @@
 from functools import partial
 
 from hub.rules.bound_rule import BoundRule
-from hub.rules.condition_met import LATE_AFTER, Timing
+from hub.rules.condition_timing import LATE_AFTER, Timing
 from hub.rules.context import RuleContext
 from hub.rules.evaluation import Evaluator
 

@@ -1,4 +1,4 @@
-"""Reads: every match, best first."""
+"""Searches for a read: every match, best first."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial

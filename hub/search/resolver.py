@@ -1,4 +1,4 @@
-"""Writes: exactly what a phrase means, or a refusal. Every word must be explained, and no equal may be left over."""
+"""Resolves the target of a write: exactly what a phrase means, or a refusal if a word is unknown or several fit."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress

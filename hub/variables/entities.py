@@ -12,8 +12,8 @@ from hub.errors import look_up
 from hub.model import Device, Entity, Field, Intent, Kind, Outcome, Report, Value
 from hub.search import Search
 from hub.store import Store
-from hub.variables.calculator import Calculator
 from hub.variables.definition import PREFIX, VALUE, VariableSettings
+from hub.variables.recalculation import Calculator
 from hub.variables.repository import VariableRepository
 from hub.writes import Step, Verdict, Write
 

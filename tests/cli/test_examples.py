@@ -6,7 +6,6 @@ import re
 import shlex
 from pathlib import Path
 
-import pytest
 from mcp import Client, StdioServerParameters
 
 from bridge.single_instance import find_running

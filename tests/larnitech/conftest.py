@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from adapters.larnitech.device_types import write_plans
+from adapters.larnitech.device_types import write_builders
 from adapters.larnitech.simulator import LarnitechSimulator
 from tests.support.house import running_house
 
@@ -10,8 +10,8 @@ from tests.support.house import running_house
 @pytest.fixture
 def brisk(monkeypatch):
     """Shorten the hub's pauses. Those of the simulator in `villa` are shorter still."""
-    monkeypatch.setattr(write_plans, "SETTLE", 0.15)
-    monkeypatch.setattr(write_plans, "READ_BACK", 0.05)
+    monkeypatch.setattr(write_builders, "SETTLE", 0.15)
+    monkeypatch.setattr(write_builders, "READ_BACK", 0.05)
     monkeypatch.setattr("adapters.larnitech.adapter.SNAPSHOT_GAP", 0.05)
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from adapters.larnitech.device_types import write_plans
+from adapters.larnitech.device_types import write_builders
 from adapters.larnitech.simulator import LarnitechSimulator
 from tests.larnitech.samples import OFF, ON, PRESETS, A, B, C, conditioner, device, heating, naively, reads, sent, zone
 from tests.support.house import ToolError, running_house
@@ -48,10 +48,10 @@ async def test_idle_heating_is_on_and_comes_back_to_its_preset_even_after_a_rest
 
 async def test_two_frame_write_holds_up_its_own_device_and_nothing_else(villa, monkeypatch):
     sim, house = await villa(heating(), device("lamp", OFF, 2), device("leak-sensor", {"state": "ok"}, 3))
-    monkeypatch.setattr(write_plans, "SETTLE", 2)
+    monkeypatch.setattr(write_builders, "SETTLE", 2)
     writes = [asyncio.create_task(house.set(A, on=False))]
     await eventually(lambda: sim.writes)
-    monkeypatch.setattr(write_plans, "SETTLE", 0.1)
+    monkeypatch.setattr(write_builders, "SETTLE", 0.1)
     writes.append(asyncio.create_task(house.set(A, preset="Eco")))
     sim.push("1:3", {"state": "leakage"})
     assert await reads(house, C, leak=True)

@@ -15,7 +15,7 @@ async def act(house, action, **arguments):
 
 @pytest.mark.parametrize("events_first", [False, True])
 async def test_plain_relay_is_confirmed_by_its_event_alone(villa, events_first, monkeypatch):
-    monkeypatch.setattr("adapters.larnitech.device_types.write_plans.READ_BACK", 2)
+    monkeypatch.setattr("adapters.larnitech.device_types.write_builders.READ_BACK", 2)
     sim, house = await villa(device("lamp", OFF))
     sim.events_first = events_first
     sim.requests.clear()

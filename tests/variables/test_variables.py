@@ -7,7 +7,7 @@ import pytest
 
 from hub import tasks
 from hub.errors import SetupError
-from hub.variables import calculator
+from hub.variables import recalculation
 from tests.support.house import ToolError, running_house
 from tests.support.mqtt import Mosquitto, subscriber
 from tests.support.programs import eventually
@@ -189,7 +189,7 @@ async def test_a_rule_on_a_formula_sees_each_brief_pulse_and_none_that_never_was
 
     for lamp, on in ((CEILING, True), (CEILING, False), (SPOTS, True), (SPOTS, False)):
         registry.update(lamp, {**registry.entities[lamp].state, "on": on})
-    await home.hub.variables.calculator.catch_up()
+    await home.hub.variables.recalculation.catch_up()
 
     async def seen(name):
         return [each["to"] for each in (await home.call("get_history", target=name))["changes"]]
@@ -202,7 +202,7 @@ async def test_a_rule_on_a_formula_sees_each_brief_pulse_and_none_that_never_was
 @pytest.mark.parametrize("seed", range(3))
 async def test_under_any_changes_a_formula_ends_right_and_shows_every_turn_of_a_flag(home, monkeypatch, seed):
     monkeypatch.setattr(tasks, "MAX_TURN", 0)
-    monkeypatch.setattr(calculator, "MAX_REST", 0)
+    monkeypatch.setattr(recalculation, "MAX_REST", 0)
     formulas = {"Lit": f"{CEILING}.on", "Sum": f"{CEILING}.on + {THERMOMETER}.temperature"}
     ids = [(await home.call("save_variable", name=name, formula=formulas[name]))["id"] for name in formulas]
     registry, chance, turns, shown = home.hub.registry, random.Random(seed), [], []

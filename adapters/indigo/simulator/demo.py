@@ -18,7 +18,7 @@ _LOADS = {102: 1250, 103: 75}
 
 
 @asynccontextmanager
-async def lively_house(folder: Path) -> AsyncIterator[Mapping[str, Any]]:
+async def demo_house(folder: Path) -> AsyncIterator[Mapping[str, Any]]:
     async with IndigoSimulator() as house:
         Mac(house, folder / "indigo")
         living = asyncio.create_task(_live(house))

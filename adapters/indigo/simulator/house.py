@@ -10,7 +10,7 @@ from typing import Any
 import dictdiffer
 
 from adapters.indigo.object_types import DEVICE, FAMILIES, LOG_FEED, Family, Raw
-from adapters.indigo.simulator.commands import RULES, STEP_COMMANDS
+from adapters.indigo.simulator.command_specs import RULES, STEP_COMMANDS
 from adapters.indigo.sql_logger import STATE_KEYS
 from hub.signals import Signal
 
@@ -133,7 +133,7 @@ class House:
         if raw is None or RULES[message].needs not in raw:
             return {"objectId": "no such object, or not one for this command"}
         if raw.get("readOnly") or not RULES[message].valid(raw, given):
-            return {"value": "the variable is read-only" if raw.get("readOnly") else RULES[message].complaint}
+            return {"value": "the variable is read-only" if raw.get("readOnly") else RULES[message].error_text}
         if message.endswith(".execute"):
             self.execute(raw["id"])
         else:

@@ -8,12 +8,12 @@ from adapters.larnitech.device import Row, Widget
 from adapters.larnitech.device_types import (
     air_conditioners,
     climate_zones,
-    covers,
+    covers_and_valves,
+    heating_outputs,
     lights_relays_and_locks,
     meters,
     sensors,
     speakers,
-    valves_and_fancoils,
     virtual,
     wall_keys,
 )
@@ -39,8 +39,8 @@ _UNREAD = (
 )  # fmt: skip
 TYPES: dict[str, Row] = {
     **lights_relays_and_locks.ROWS,
-    **covers.ROWS,
-    **valves_and_fancoils.ROWS,
+    **covers_and_valves.ROWS,
+    **heating_outputs.ROWS,
     **air_conditioners.ROWS,
     **climate_zones.ROWS,
     **sensors.ROWS,

@@ -7,7 +7,7 @@ from typing import Any
 from adapters.larnitech.device import Fields, Row, Status, Widget
 from adapters.larnitech.device_types.lights_relays_and_locks import read_relay, relay_fields, suspension
 from adapters.larnitech.device_types.temperature_units import THERMOMETER, celsius, room_temperature, setpoint
-from adapters.larnitech.device_types.write_plans import differences, frames, on_off
+from adapters.larnitech.device_types.write_builders import differences, frames, on_off
 from adapters.larnitech.wire_values import degrees, mask, one_of
 from hub.fields import choice
 from hub.model import Intent, Kind, State, Value

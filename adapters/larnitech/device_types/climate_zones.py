@@ -3,9 +3,9 @@
 from typing import Any
 
 from adapters.larnitech.device import Fields, Row, Status, Widget
+from adapters.larnitech.device_types.heating_outputs import PPM, present_preset, presets
 from adapters.larnitech.device_types.temperature_units import THERMOMETER, celsius, room_temperature, setpoint
-from adapters.larnitech.device_types.valves_and_fancoils import PPM, present_preset, presets
-from adapters.larnitech.device_types.write_plans import LEVEL, differences, frames, on_off
+from adapters.larnitech.device_types.write_builders import LEVEL, differences, frames, on_off
 from adapters.larnitech.wire_values import ON_OFF, count, degrees, number, one_of, percent, word
 from hub.errors import Refused
 from hub.fields import PERCENT, SWITCHABLE, choice

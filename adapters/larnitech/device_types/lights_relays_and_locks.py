@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from adapters.larnitech.device import Fields, Row, Status, Widget
-from adapters.larnitech.device_types.write_plans import LEVEL, frames, on_off
+from adapters.larnitech.device_types.write_builders import LEVEL, frames, on_off
 from adapters.larnitech.wire_values import ON_OFF, level, percent, word
 from hub.colors import to_hex, to_rgb
 from hub.errors import Refused

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from adapters.larnitech.device import Row, Widget
+from adapters.larnitech.device_types.heating_outputs import PPM
 from adapters.larnitech.device_types.temperature_units import THERMOMETER
-from adapters.larnitech.device_types.valves_and_fancoils import PPM
 from adapters.larnitech.wire_values import count, degrees, number, percent, word
 from hub.fields import ENERGY, FLAG, NUMBER, PERCENT, POWER
 from hub.model import Field, Kind, Role, State, Value

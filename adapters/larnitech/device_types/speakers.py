@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from adapters.larnitech.device import Row, Status, Widget
-from adapters.larnitech.device_types.write_plans import LEVEL, differences, frames
+from adapters.larnitech.device_types.write_builders import LEVEL, differences, frames
 from adapters.larnitech.wire_values import level, number, text, without_login, word
 from hub.errors import Refused
 from hub.fields import NUMBER, STOP, SWITCHABLE, TEXT

@@ -74,7 +74,7 @@ _SWINGS = {"101:5": 0.6, "102:5": 120, "104:4": 9, "107:4": 1.5, "107:5": 12}
 
 
 @asynccontextmanager
-async def lively_house() -> AsyncIterator[dict[str, Any]]:
+async def demo_house() -> AsyncIterator[dict[str, Any]]:
     async with LarnitechSimulator(HOUSE, travel=6) as sim:
         sim.schemes, sim.pulse = _SCHEMES, 5
         sim.tasks.spawn(_drift(sim))

@@ -18,8 +18,8 @@ from bridge.cli.options import ConfigFile, one_of
 from bridge.cli.output import say, warn
 from bridge.cli.running.background_hub import own_command, warn_of_variables
 from bridge.config.atomic_write import save_text
+from bridge.config.data_dir_marker import data_dir_in_use
 from bridge.config.files import ConfigFiles, read_text
-from bridge.config.running_marker import data_dir_in_use
 from bridge.config.toml_edits import with_value
 from hub.access import Scope
 from hub.errors import Refused, SetupError, look_up

@@ -14,9 +14,9 @@ from bridge.cli.client import hub_if_running
 from bridge.cli.options import AsJson, ConfigFile
 from bridge.cli.output import say, show_list, warn, words
 from bridge.config.atomic_write import save_text
+from bridge.config.data_dir_marker import data_dir_in_use
 from bridge.config.files import ConfigFiles
 from bridge.config.installed_adapters import controller_platforms
-from bridge.config.running_marker import data_dir_in_use
 from bridge.single_instance import open_private
 from hub.access import Scope, Source
 from hub.errors import Refused, look_up

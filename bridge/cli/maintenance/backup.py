@@ -20,11 +20,11 @@ from bridge.cli.maintenance.restore_preparation import prepare
 from bridge.cli.options import ConfigFile, Yes, require_yes
 from bridge.cli.output import progress, say, warn, words
 from bridge.config.atomic_write import replacing
+from bridge.config.data_dir_marker import data_dir_in_use
 from bridge.config.editing import Draft
 from bridge.config.file_permissions import make_private
 from bridge.config.files import ConfigFiles, data_dir_of
 from bridge.config.paths import SECRETS, config_files
-from bridge.config.running_marker import data_dir_in_use
 from bridge.single_instance import find_running, pausing_hub, wait_until
 from hub.errors import SetupError, StoreError
 from hub.store import Store

@@ -21,11 +21,11 @@ from bridge.cli.maintenance.backup import check_store
 from bridge.cli.options import AsJson, ConfigFile
 from bridge.cli.output import progress, say, show_json, words
 from bridge.cli.running.port_check import is_taken
+from bridge.config.data_dir_marker import data_dir_in_use
 from bridge.config.editing import Draft
 from bridge.config.file_permissions import Use, how_to_forbid, others_may
 from bridge.config.files import ConfigFiles
 from bridge.config.loading import Config, load_config
-from bridge.config.running_marker import data_dir_in_use
 from hub.errors import LintelError, SetupError
 from hub.secrets import blank_text
 from hub.store.database import FILE_NAME

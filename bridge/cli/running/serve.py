@@ -35,8 +35,8 @@ def serve(config: Path, verbose: bool = False, log_file: Path | None = None, whi
 
 
 async def _serve(path: Path, while_used: bool) -> None:
+    from bridge.config.data_dir_marker import noted
     from bridge.config.loading import load_config
-    from bridge.config.running_marker import noted
 
     config = load_config(path)  # Before the slow imports, so that a mistake shows at once.
     from bridge.app import running

@@ -9,7 +9,7 @@ from bridge.cli.configure.tokens import local_token
 from bridge.cli.options import ConfigFile
 from bridge.cli.running.background_hub import using_hub
 from bridge.cli.running.serve import run_until_stopped
-from bridge.config.running_marker import data_dir_in_use
+from bridge.config.data_dir_marker import data_dir_in_use
 from bridge.logs import start_logging
 from bridge.single_instance import wait_until
 from hub.access import Scope

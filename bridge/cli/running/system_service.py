@@ -22,8 +22,8 @@ from bridge.cli.options import ConfigFile
 from bridge.cli.output import progress, say, warn
 from bridge.cli.running.background_hub import AS_MODULE, START_TIMEOUT, own_command, start_detached, warn_of_variables
 from bridge.config.atomic_write import save_text
+from bridge.config.data_dir_marker import data_dir_in_use
 from bridge.config.installed_adapters import controller_platforms
-from bridge.config.running_marker import data_dir_in_use
 from bridge.single_instance import find_running, is_claimed, stop_hub, wait_until
 from hub.errors import SetupError
 

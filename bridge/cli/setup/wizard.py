@@ -25,11 +25,11 @@ from bridge.cli.setup.discovery import discover
 from bridge.cli.setup.guard_review import review
 from bridge.cli.setup.location import ask_location
 from bridge.cli.setup.prompts import choose, continue_on_error
+from bridge.config.data_dir_marker import data_dir_in_use
 from bridge.config.editing import Draft
 from bridge.config.files import ConfigFiles
 from bridge.config.installed_adapters import controller_platforms, platforms
 from bridge.config.loading import CONTROLLER_NAME, TAKEN_NAMES
-from bridge.config.running_marker import data_dir_in_use
 from bridge.notify.settings import CHANNEL_TYPES
 from bridge.single_instance import is_claimed, wait_until
 from hub.text import fold

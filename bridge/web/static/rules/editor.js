@@ -1,6 +1,6 @@
 // The form for a rule. It can be saved only after its dry run has been shown. Keys that it has no field for are kept.
 
-import { devicePicker, entityOf, stepsEditor } from "../commands/steps.js";
+import { devicePicker, entityOf, stepsEditor } from "../commands/steps-editor.js";
 import { call } from "../hub-client/api.js";
 import { house } from "../hub-client/house-state.js";
 import { forPeople } from "../hub-client/rewording.js";

@@ -1,6 +1,6 @@
 // Starts a new rule from a recipe: choose one, choose its devices, then look it over in the form.
 
-import { devicePicker } from "../commands/steps.js";
+import { devicePicker } from "../commands/steps-editor.js";
 import { call, query } from "../hub-client/api.js";
 import { addressOf } from "../shell/address.js";
 import { editor, muted, row, rowList, whenLoaded } from "../ui/components.js";

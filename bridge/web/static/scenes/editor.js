@@ -1,6 +1,6 @@
 // Captures a room as a new scene, or changes or deletes one.
 
-import { isSettable, stepsEditor } from "../commands/steps.js";
+import { isSettable, stepsEditor } from "../commands/steps-editor.js";
 import { call, manage, query } from "../hub-client/api.js";
 import { compare, entitiesWhere, house, isOwn, nameOf, roomOf } from "../hub-client/house-state.js";
 import { go } from "../shell/address.js";

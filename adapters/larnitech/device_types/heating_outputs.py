@@ -11,7 +11,7 @@ import msgspec
 
 from adapters.larnitech.device import Fields, Row, Status, Widget
 from adapters.larnitech.device_types.temperature_units import THERMOMETER, celsius, room_temperature, setpoint
-from adapters.larnitech.device_types.write_plans import LEVEL, differences, frames, on_off
+from adapters.larnitech.device_types.write_builders import LEVEL, differences, frames, on_off
 from adapters.larnitech.wire_values import ON_OFF, count, degrees, level, one_of, text, word
 from hub.errors import Refused
 from hub.fields import FLAG, SWITCHABLE, choice

@@ -1,4 +1,4 @@
-"""Keeps derived variables current, at a cost that a flood of changes cannot raise."""
+"""Recalculates the variables that have formulas, and limits the time that this takes during a flood of changes."""
 
 import asyncio
 from collections.abc import Iterator

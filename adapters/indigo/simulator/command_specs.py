@@ -16,7 +16,7 @@ class Rule(NamedTuple):
     """An attribute that the object must have."""
     effect: Callable[[Raw, Raw], Raw]
     valid: Callable[[Raw, Raw], object] = lambda raw, given: True
-    complaint: str = ""
+    error_text: str = ""
 
 
 def _level(raw: Raw, level: int) -> Raw:
@@ -54,9 +54,9 @@ def _colors(raw: Raw, given: Raw) -> bool:
     return all(name in ranges and ranges[name][0] <= value <= ranges[name][1] for name, value in given.items())
 
 
-def _sets(attribute: str, valid: Callable[[object], bool], complaint: str) -> Rule:
+def _sets(attribute: str, valid: Callable[[object], bool], error_text: str) -> Rule:
     return Rule(
-        attribute, lambda _, given: {attribute: given["value"]}, lambda _, given: valid(given.get("value")), complaint
+        attribute, lambda _, given: {attribute: given["value"]}, lambda _, given: valid(given.get("value")), error_text
     )
 
 

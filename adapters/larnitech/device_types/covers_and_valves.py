@@ -3,7 +3,7 @@
 from typing import Any
 
 from adapters.larnitech.device import Fields, Row, Widget
-from adapters.larnitech.device_types.write_plans import LEVEL, frames
+from adapters.larnitech.device_types.write_builders import LEVEL, frames
 from adapters.larnitech.wire_values import number, word
 from hub.errors import Refused
 from hub.fields import FLAG, STOP, SWITCHABLE
