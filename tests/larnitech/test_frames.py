@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.larnitech.frames import complaint, entries, parse
+from adapters.larnitech.frames import entries, error_text, parse
 from adapters.larnitech.project_file import read_project
 
 LEVELS = st.lists(st.integers(0, 99999), min_size=2, max_size=6)
@@ -35,7 +35,7 @@ def statuses(frame):
 def test_anything_at_all_is_a_message_or_nothing(data):
     if (message := parse(data)) is not None:
         assert isinstance(message, dict)
-        assert isinstance(complaint(message), str | None)
+        assert isinstance(error_text(message), str | None)
         assert all(isinstance(entry["addr"], str) for entry in entries(message))
         assert read_project(message) in (None, {})
 
