@@ -189,7 +189,7 @@ async def test_a_rule_on_a_formula_sees_each_brief_pulse_and_none_that_never_was
 
     for lamp, on in ((CEILING, True), (CEILING, False), (SPOTS, True), (SPOTS, False)):
         registry.update(lamp, {**registry.entities[lamp].state, "on": on})
-    await home.hub.variables.recalculation.catch_up()
+    await home.hub.variables.calculator.catch_up()
 
     async def seen(name):
         return [each["to"] for each in (await home.call("get_history", target=name))["changes"]]
