@@ -68,6 +68,7 @@ class BoundRule:
         """The subjects for which its `keep` is in force, each with the owner of the leases."""
         self.in_window = True
         self.next_run: float | None = None
+        self.last_due = 0.0
         self.saved_at = 0.0
         """When it was put in force, unless that was by the hub's start."""
 

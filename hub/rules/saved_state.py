@@ -18,6 +18,7 @@ class _State(Struct, kw_only=True, omit_defaults=True):
     keeping: dict[str, str] = {}
     gaps: dict[str, float] = {}
     next_run: float | None = None
+    last_due: float = 0
     stopped_at: float = 0
     """0 while the hub runs, and so after a crash."""
 
@@ -53,6 +54,7 @@ class SavedState:
             keeping=bound.keeping,
             gaps=bound.gaps,
             next_run=bound.next_run,
+            last_due=bound.last_due,
             stopped_at=stopped_at,
         )
 

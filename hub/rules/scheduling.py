@@ -1,16 +1,23 @@
 """Has rules tested at their times: a window opens or closes, a schedule is due, or a device may have gone silent."""
 
+import asyncio
+from collections.abc import Iterator
 from functools import partial
 
-from hub.rules.bound_rule import BoundRule
+from hub.model import Entity, Intent
+from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
+from hub.rules.close_retries import moves_of
 from hub.rules.condition_timing import LATE_AFTER, Timing
 from hub.rules.context import RuleContext
 from hub.rules.evaluation import Evaluator
+from hub.rules.rule import is_aimed
+from hub.rules.step_commands import steps_for
 
 SMALL_CLOCK_STEP = 3 * 3600.0
 """As with cron, a clock that is set back by less repeats no run. More is a correction."""
 CATCH_UP_WITHIN = 900.0
 """Enough for a restart. Later, what a repeating run would switch off may be wanted on."""
+_MAX_RUNS_LOOKED_AT = 30
 _WINDOW, _SCHEDULE, _SILENCE = "window", "schedule", "silence"
 
 
@@ -22,14 +29,19 @@ class RuleScheduler:
         self._evaluator = evaluator
         self._scheduler = context.scheduler
         self._last_due: dict[str, float] = {}
+        self._scheduled: dict[str, BoundRule] = {}
 
     def add(self, bound: BoundRule, at_start: bool) -> None:
         """At the start, this also takes up a run that was due while the hub was stopped."""
-        schedule, home = bound.rule.schedule, self._context.home
-        planned = at_start and (state := self._evaluator.saved.by_rule.get(bound.rule.name)) and state.next_run
-        # The rule may have been edited while the hub was stopped.
-        if schedule and planned and schedule.next_run(planned - 1, home) == planned <= self._context.now():
-            self._context.tasks.spawn(self._run_missed(bound, planned))
+        name, home, now = bound.rule.name, self._context.home, self._context.now()
+        if schedule := bound.rule.schedule:
+            self._scheduled[name] = bound
+            if at_start and (state := self._evaluator.saved.by_rule.get(name)):
+                if state.last_due - now < SMALL_CLOCK_STEP:  # A computer may start with a clock that is behind.
+                    self._last_due[name] = state.last_due
+                # The rule may have been edited while the hub was stopped.
+                if (planned := state.next_run) and schedule.next_run(planned - 1, home) == planned <= now:
+                    self._take_up(bound, planned, at_start=True)
         self._plan_window(bound, retest=False)
         self._plan_run(bound)
         self._plan_silence_check(bound)
@@ -41,6 +53,7 @@ class RuleScheduler:
             self._plan_run(bound)
 
     def remove(self, bound: BoundRule) -> None:
+        self._scheduled.pop(bound.rule.name, None)
         for key in (_WINDOW, _SCHEDULE, _SILENCE):
             self._scheduler.cancel((bound, key))
 
@@ -61,33 +74,70 @@ class RuleScheduler:
 
     def _plan_run(self, bound: BoundRule) -> None:
         if schedule := bound.rule.schedule:
-            after = max(self._context.now(), self._last_due.get(bound.rule.name, 0))
-            bound.next_run = due = schedule.next_run(after, self._context.home)
+            bound.last_due = self._last_due.get(bound.rule.name, 0)
+            bound.next_run = due = schedule.next_run(max(self._context.now(), bound.last_due), self._context.home)
             self._scheduler.at((bound, _SCHEDULE), due, partial(self._run_due, bound, due or 0))
 
     def _run_due(self, bound: BoundRule, due: float) -> None:
-        self._last_due[bound.rule.name] = due
+        if self._context.now() - due < LATE_AFTER:
+            self._last_due[bound.rule.name] = due
+            self._context.tasks.spawn(self._evaluator.occur_at_time(bound, due, Timing.ON_TIME))
+        else:
+            self._take_up(bound, due, at_start=False)
         self._plan_run(bound)
         self._evaluator.saved.save(bound)
-        timing = Timing.ON_TIME if self._context.now() - due < LATE_AFTER else self._overdue(bound, due)
-        self._context.tasks.spawn(self._evaluator.occur_at_time(bound, due, timing))
 
-    async def _run_missed(self, bound: BoundRule, due: float) -> None:
-        await self._evaluator.runner.controllers_tried()
-        if (timing := self._overdue(bound, due)) is not Timing.UNSEEN:
-            await self._evaluator.occur_at_time(bound, due, timing)
+    def _take_up(self, bound: BoundRule, due: float, at_start: bool) -> None:
+        """Deal with the runs that have passed from `due` on."""
+        recent = max(self._runs_since(bound, max(due, self._context.now() - CATCH_UP_WITHIN)), default=None)
+        self._last_due[bound.rule.name] = recent or due
+        missed = recent or next(self._runs_since(bound, due), None)
+        self._context.tasks.spawn(self._run_missed(bound, due, missed, at_start))
 
-    def _overdue(self, bound: BoundRule, due: float) -> Timing:
+    async def _run_missed(self, bound: BoundRule, due: float, missed: float | None, at_start: bool) -> None:
         """A run on a set date has no next time, so it is always made. A repeating one only if it is recent."""
-        late_by, schedule = self._context.now() - due, bound.rule.schedule
+        if at_start:
+            await self._evaluator.runner.controllers_tried()
+        now, schedule = self._context.now(), bound.rule.schedule
         if not (schedule and schedule.repeats):
-            return Timing.after_gap(late_by)
-        if late_by < CATCH_UP_WITHIN:
-            return Timing.LATE
-        if bound.rule.steps:
-            failure = f"It missed its run at {self._context.stamp(due)}: the hub was stopped, or its clock was set."
-            self._evaluator.runner.report(bound.rule, failure, skipped=True)
-        return Timing.UNSEEN
+            await self._evaluator.occur_at_time(bound, due, Timing.after_gap(now - due))
+        elif missed and now - missed < CATCH_UP_WITHIN and not await self._is_overtaken(bound, missed):
+            await self._evaluator.occur_at_time(bound, missed, Timing.LATE)
+        elif missed and self._scheduled.get(bound.rule.name) is bound:
+            if bound.rule.steps:
+                at = self._context.stamp(missed)
+                failure = f"It missed its run at {at}: the hub was stopped, or its clock was set."
+                self._evaluator.runner.report(bound.rule, failure, skipped=True)
+            if not at_start:
+                await self._evaluator.occur_at_time(bound, missed, Timing.UNSEEN)
+
+    def _runs_since(self, bound: BoundRule, since: float) -> Iterator[float]:
+        """Yield the times, from one until now, at which a rule was due within its window."""
+        schedule, window, home, after = bound.rule.schedule, bound.rule.window, self._context.home, since - 1
+        for _ in range(_MAX_RUNS_LOOKED_AT):
+            if not (schedule and (at := schedule.next_run(after, home)) and at <= self._context.now()):
+                return
+            if window and not window.holds(at, home):
+                after = max(at, window.next_edge(at, home) - 1)
+            else:
+                yield (after := at)
+
+    async def _is_overtaken(self, bound: BoundRule, due: float) -> bool:
+        """Of "off at 4:00" and another rule's "on at 4:05", the off alone would leave the device off."""
+        later = [each for each in self._scheduled.values() if each.last_due > due and each is not bound]
+        own = {entity for entity, _ in self._moves(bound)} if later else set()
+        for other in later:
+            await asyncio.sleep(0)
+            if any(map(is_aimed, other.rule.then)):  # Its devices depend on what it would have found.
+                return True
+            started = {entity for entity, to in self._moves(other) if not self._context.guards.is_safe(entity, to)}
+            if started & own or (started and any(map(is_aimed, bound.rule.then))):
+                return True
+        return False
+
+    def _moves(self, bound: BoundRule) -> Iterator[tuple[Entity, Intent]]:
+        for order in steps_for(bound, "then", Trigger(HOUSE)).orders if bound.rule.then else ():
+            yield from moves_of(self._context, bound.author, order)
 
     def _plan_silence_check(self, bound: BoundRule, retest: bool = False) -> None:
         """Nothing announces a silence, nor a device that repeats itself, so these are looked for."""

@@ -159,6 +159,58 @@ async def test_a_daily_run_during_a_restart_starts_nothing_and_is_not_lost_in_si
             assert (home.writes, told in problem) == (writes, True)
 
 
+async def miss(virtual, how, seconds, *rules):
+    """Let some time pass unseen, and return the writes and the problems that follow."""
+    async with virtual.running(*rules) as home:
+        if how == "jump":
+            home.clock.jump(seconds)
+            await home.wait("1m")
+    if how == "restart":
+        await virtual.wait(seconds)
+        async with virtual.running(*rules):
+            pass
+    return virtual.writes, virtual.problems_told
+
+
+@pytest.mark.parametrize("how", ["restart", "jump"])
+@pytest.mark.parametrize(("hours", "missed"), [(3, []), (51, ["2026-03-16T12:05"])])
+@on_virtual_time()
+async def test_no_run_is_missed_on_a_day_when_the_rule_does_not_run(virtual, how, hours, missed):
+    rule = {"name": "Daily", "at": "12:05", "days": "weekdays", "then": STEPS}
+    writes, told = await miss(virtual, how, hours * 3600, rule)
+    assert (writes, [each.partition("its run at ")[2][:16] for each in told]) == ([], missed)
+
+
+@pytest.mark.parametrize("how", ["restart", "jump"])
+@on_virtual_time()
+async def test_the_last_of_several_missed_runs_is_made_if_it_is_recent(virtual, how):
+    rule = {"name": "Twice", "at": ["12:05", "14:00"], "then": STEPS[:1]}
+    assert await miss(virtual, how, 7500, rule) == ([SHUT], [])
+
+
+@pytest.mark.parametrize("how", ["restart", "jump"])
+@on_virtual_time()
+async def test_a_missed_off_is_not_made_once_another_rules_on_has_come_due(virtual, how):
+    off, on = ({"targets": "Washing Machine", "state": {"on": each}} for each in (False, True))
+    rules = {"name": "Off", "at": "12:05", "then": off}, {"name": "On", "at": "12:07", "then": on}
+    writes, told = await miss(virtual, how, 600, *rules, {"name": "Shut", "at": "12:05", "then": STEPS[:1]})
+    assert (writes, ["'Off': It missed its run" in each for each in told]) == ([SHUT], [True])
+
+
+@pytest.mark.parametrize("corrected_by", [600, 3600])
+@on_virtual_time()
+async def test_a_start_with_a_clock_that_is_behind_repeats_no_run(virtual, corrected_by):
+    rule = {"name": "Daily", "at": "12:05", "then": STEPS}
+    async with virtual.running(rule) as home:
+        await home.wait("6m")
+        await home.change("Water Main", open=True)
+    virtual.clock.jump(-300)  # As on a computer without a battery for its clock.
+    async with virtual.running(rule) as home:
+        home.clock.jump(corrected_by)
+        await home.wait("1m")
+        assert (home.writes, home.problems_told) == ([SHUT, LIGHT], [])
+
+
 @on_virtual_time()
 async def test_a_run_in_twenty_minutes_keeps_its_time_through_an_edit_and_a_restart(virtual):
     async with virtual.running() as home:
