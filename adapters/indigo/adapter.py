@@ -20,7 +20,6 @@ from adapters.indigo.devices.catalogue import encode
 from adapters.indigo.devices.thermostats import lacks_unit
 from adapters.indigo.event_log import follow_log
 from adapters.indigo.feeds import Feed, keep_trying, read_one, read_undisplayed
-from adapters.indigo.mirror import IndigoObject
 from adapters.indigo.object_details import ZWAVE, details_of
 from adapters.indigo.object_types import ACTION_GROUP, DEVICE, FAMILIES, Family, Raw
 from adapters.indigo.operations import OPERATIONS
@@ -47,6 +46,8 @@ _RELATIONS = {
     "watches": "watched_by", "tests": "tested_by", "acts_on": "controlled_by", "acts_through_a_group": "controlled_by",
     "mentions": "mentioned_by",
 }  # fmt: skip
+_DIRECTIONS = "on", "locked"
+"""The fields that decide which triggers a write sets off."""
 
 
 class IndigoAdapter(ServerState):
@@ -143,9 +144,10 @@ class IndigoAdapter(ServerState):
         runs = not stops_short and run_by(obj)
         reach = self.automations.reach(obj) if runs else Reach()
         frame: Raw = {"object": obj.key} | ({"proof": _digest(reach)} if runs and not reach.opaque else {})
-        if known := self._trigger_guards(obj):
-            frame["trigger_guards"] = known
-        if not stops_short and (further := self.automations.guarded_by_triggers(obj, intent)):
+        frame |= {name: intent.state[name] for name in _DIRECTIONS if name in intent.state}
+        if further := self.automations.guarded_by_triggers(obj, intent):
+            frame["trigger_guards"] = list(map(_digest, further))
+        if further and not stops_short:
             reach = Reach(reach.moves + further, reach.opaque, certain=False)
         return Write(
             steps=tuple(Step(frame | {"message": f"indigo.{name}", "parameters": given}) for name, given in commands),
@@ -174,13 +176,11 @@ class IndigoAdapter(ServerState):
         elif self.companion.configured:
             await self.automations.reload_if_old(self.settings.intervals.poll)
         # Compared with the plan, since anything may have read the contents while this write waited.
-        if set(self._trigger_guards(obj)).difference(frame.get("trigger_guards", ())):
+        intent = Intent({name: frame[name] for name in _DIRECTIONS if name in frame})
+        if set(map(_digest, self.automations.guarded_by_triggers(obj, intent))) - set(frame.get("trigger_guards", ())):
             raise Rejected("A trigger that it sets off has changed, and makes a guarded move. Send the command again.")
         parameters = {"parameters": frame["parameters"]} if frame["parameters"] else {}
         await self.web.command(frame["message"], objectId=obj.raw["id"], **parameters)
-
-    def _trigger_guards(self, obj: IndigoObject) -> list[str]:
-        return list(map(_digest, self.automations.guarded_by_triggers(obj, Intent())))
 
     def offered(self) -> Mapping[str, Bound]:
         return {**self._provided.bound_to(self), **super().offered()}

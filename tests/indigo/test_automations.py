@@ -294,6 +294,19 @@ async def test_a_planned_write_is_not_sent_once_another_has_read_its_new_trigger
         assert [command["objectId"] for command in sim.commands] == [801]
 
 
+async def test_a_write_is_not_sent_once_a_known_trigger_watches_its_direction(tmp_path):
+    def watch_for_off(sim, _):
+        sim.feeds.remove("trigger-feed")
+        sim.records[40]["DeviceStateChange"] = 111
+
+    objects = [*family_house(), make.trigger(40, "Buzz in", 506, step(501, "unlock"))]
+    async with companion_house(tmp_path, objects, watch_for_off) as (sim, _, house):
+        sim.add(make.trigger(40, "Buzz in", 506, step(501, "unlock")))
+        steps = [{"targets": ["Movie Time"], "action": "activate"}, {"targets": ["Porch Light"], "state": {"on": True}}]
+        await house.call("run_batch", steps=steps)
+        assert [command["objectId"] for command in sim.commands] == [801]
+
+
 async def test_a_virtual_device_does_not_go_by_old_contents_of_triggers(tmp_path):
     virtual = {"pluginId": VIRTUAL_DEVICES, "props": {"executionType": "actionGroup", "onActionGroup": "801"}}
     objects = [*family_house(), make.relay(10, "Cinema", **virtual)]
