@@ -1,6 +1,7 @@
 """Answers questions about many entities at once: energy, time on, counts, and lowest, mean and highest."""
 
 import sqlite3
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -69,6 +70,7 @@ class Statistics:
         self._price = tariff.settings.price if meters and meters.priced else None
         self._notes = meters.notes if meters else []
         self._type, self._unit = self._measure()
+        self._uncovered = dict(self._find_uncovered(meters)) if meters else {}
 
     def reply(self) -> Reply:
         """Return `field`, `total`, the `rows`, largest first or in order of time, and how many `more` there are."""
@@ -92,6 +94,35 @@ class Statistics:
         stale = {each for each in self._question.removed if each.temperature_unit([field]) not in units}
         numbers = ((each, self._recorder.series_of(each.id).get(field)) for each in self._entities if each not in stale)
         return ((entity, Series(number, entity.id, field)) for entity, number in numbers if number)
+
+    def _find_uncovered(self, meters: Meters) -> Iterator[tuple[float, list[Entity]]]:
+        """Yield when a main meter or sub-meter was removed, and the devices that count for themselves from then on."""
+        question, counted, above = self._question, set(meters.total), set(meters.included.values())
+        went = {removal.at for each, removal in question.removed.items() if each in meters.mains or each.id in above}
+        for at in sorted(each for each in went if each < question.span[1]):
+            gone = {each for each, removal in question.removed.items() if removal.at <= at}
+            left = [each for each in self._entities if each not in gone]
+            visible = question.visible and [each for each in question.visible if each not in gone]
+            total = Meters(self._recorder, self._tariff.settings, left, visible, question.removed).total
+            yield at, [each for each in total if each in self._series and each not in counted]
+            counted.update(total)
+
+    def _add_uncovered(self, bounds: Sequence[float], by_series: bool) -> defaultdict[int, Figures]:
+        """As `_add_up`, but only kWh and cost: `covered` still shows the gap that the removed meter left."""
+        sums: defaultdict[int, Figures] = defaultdict(Figures)
+        for at, entities in self._uncovered.items():
+            if at < bounds[-1]:
+                first = bisect_right(bounds, start := max(at, bounds[0]))
+                for key, figures in self._add_up(entities, [start, *bounds[first:]], by_series).items():
+                    extra = sums[key if by_series else key + first - 1]
+                    extra.total, extra.cost = extra.total + figures.total, extra.cost + figures.cost
+        return sums
+
+    def _add_up_total(self, bounds: Sequence[float]) -> dict[int, Figures]:
+        sums = self._add_up(self._total, bounds, by_series=False)
+        for index, figures in self._add_uncovered(bounds, by_series=False).items():
+            sums[index].add(figures)
+        return sums
 
     def _measure(self) -> tuple[str, str | None]:
         """Return the field's type and unit, which all the entities must share."""
@@ -117,9 +148,9 @@ class Statistics:
                 raise Refused(f"That makes more than {MAX_SPANS:,} rows. Choose a longer `by` or a shorter time.")
             bounds.append(min(end, end_of(question.by, bounds[-1], zone)))
         shown = bounds[question.page.start : question.page.stop + 1]
-        found = self._add_up(self._total, shown, by_series=False) if shown[1:] else {}
+        found = self._add_up_total(shown) if shown[1:] else {}
         # Whole days and months are added up far sooner than their hours.
-        whole = found if shown == bounds else self._add_up(self._total, question.span, by_series=False)
+        whole = found if shown == bounds else self._add_up_total(question.span)
         rows = [
             {"name": (at := stamp(start, zone))[: _NAME_LENGTH[question.by]].replace("T", " "), "from": at}
             | self._show(found[index], len(self._total) * (stop - start))
@@ -131,12 +162,14 @@ class Statistics:
         found = self._add_up(self._series, self._question.span, by_series=True)
         mains, included = (self._meters.mains, self._meters.included) if self._meters else ([], {})
         devices = [entity for entity in self._series if entity not in mains]
+        extra = self._add_uncovered(self._question.span, by_series=True)
+        uncovered = {each: extra[self._series[each].number] for some in self._uncovered.values() for each in some}
 
         def total(entities: Iterable[Entity]) -> Figures:
             return _sum(found[self._series[entity].number] for entity in entities)
 
-        def show(entities: Collection[Entity]) -> Reply:
-            return self._show(total(entities), len(entities) * self._seconds)
+        def show(entities: Collection[Entity], *more: Figures) -> Reply:
+            return self._show(_sum((total(entities), *more)), len(entities) * self._seconds)
 
         if self._question.by == "entity":
             rows = [
@@ -149,18 +182,24 @@ class Statistics:
         else:
             areas: defaultdict[str | None, list[Entity]] = defaultdict(list)
             for each in devices:
-                if each not in included:
+                if each not in included or each in uncovered:
                     areas[each.area_key].append(each)
-            rows = [{"name": members[0].area or NO_AREA} | show(members) for members in areas.values()]
+            rows = [
+                {"name": members[0].area or NO_AREA}
+                | show([e for e in members if e not in included], *(uncovered[e] for e in members if e in included))
+                for members in areas.values()
+            ]
         if (rest := total(mains)).covered:
             sites = {each.site for each in mains}
             metered = total(each for each in devices if each.site in sites and each not in included)
+            rest.add(_sum(uncovered[each] for each in uncovered if each.site in sites and each not in included))
             rest.total, rest.cost = rest.total - metered.total, rest.cost - metered.cost
             if rest.total < 0:
                 rest.total = rest.cost = 0
                 self._notes.append(_ABOVE_MAIN_METER)
             rows.append({"name": UNMETERED, "unmetered": True} | self._show(rest, len(mains) * self._seconds))
-        return total(self._total), sorted(rows, key=_size, reverse=True)[self._question.page], len(rows)
+        whole = _sum((total(self._total), *uncovered.values()))
+        return whole, sorted(rows, key=_size, reverse=True)[self._question.page], len(rows)
 
     def _add_up(self, entities: Iterable[Entity], bounds: Sequence[float], by_series: bool) -> dict[int, Figures]:
         sums: defaultdict[int, Figures] = defaultdict(Figures)

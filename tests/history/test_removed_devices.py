@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from hub.history import rollups
 from hub.model import Report
-from tests.history.records import replay, sum_up
+from tests.history.records import at, replay, sum_up
 from tests.history.test_statistics import MAIN, MAY_1, column, meter
 from tests.support.house import ToolError, running_house
 from tests.support.programs import eventually
@@ -139,3 +139,21 @@ async def test_a_removed_thermometer_counts_unless_the_unit_has_changed_since(vi
 
     async with running_house(tmp_path, tables(villa, hub={"temperature_unit": "F"})) as home:
         assert "Thermometer" not in str(await home.call("get_statistics", field="temperature", **MAY_1))
+
+
+@pytest.mark.parametrize(
+    ("energy", "areas"),
+    [({"main_meter": SOCKET}, {"Kitchen": 9, "Unmetered": 1}), ({"sub_meters": {SOCKET: [PUMP]}}, {"Kitchen": 10})],
+)
+async def test_what_a_removed_meter_stood_for_counts_from_then_on(home, villa, monkeypatch, energy, areas):
+    await home.reconfigure(tables(villa, energy=energy))
+    meter(home, SOCKET, 100, 103)
+    meter(home, PUMP, 100, 102, 102, 102, 109)
+    with monkeypatch.context() as patch:
+        patch.setattr(home.hub.registry, "clock", lambda: at("2025-05-01T02:30"))
+        home.hub.registry.remove(SOCKET)
+
+    assert [await total(home, by=by) for by in ("entity", "area", "hour", "day")] == [3 + 7] * 4
+    assert column(await home.call("get_statistics", by="area", **MAY_1), "kwh") == areas
+    hours = await home.call("get_statistics", by="hour", **MAY_1)
+    assert [row["kwh"] for row in hours["rows"] if row.get("kwh")] == [3, 7]
