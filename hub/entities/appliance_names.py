@@ -8,13 +8,13 @@ from hub.search.tokenizer import wording
 from hub.text import fold
 
 # In every language of `search/words`. A `*` stands for the start of a compound.
-_WORDS = fold("""*fridge refrigerator freezer *kühlschrank kuehlschrank gefrierschrank gefriertruhe tiefkühltruhe nevera
-    frigo frigorífico frigorifero congelador congélateur congelatore réfrigérateur *koelkast *vriezer lodówka zamrażarka
-    холодильник морозилка морозильник морозильна морозильная
+_WORDS = fold("""*fridge fridges refrigerator refrigerators freezer freezers *kühlschrank kuehlschrank gefrierschrank
+    gefriertruhe tiefkühltruhe nevera frigo frigorífico frigorifero congelador congélateur congelatore réfrigérateur
+    *koelkast *vriezer lodówka zamrażarka холодильник морозилка морозильник морозильна морозильная
     boiler immersion furnace *heater heaters heating radiator radiators towel *heizung *heizkörper warmwasser *kessel
     caldera calentador calefacción radiador chaudière chauffe chauffage radiateur caldaia scaldabagno riscaldamento
     termosifone *ketel *verwarming kachel bojler kocioł ogrzewanie grzejnik бойлер котёл водонагреватель водонагрівач
-    отопление обогрев обогреватель опалення обігрів обігрівач
+    отопление обогрев обогреватель опалення обігрів обігрівач heated подогрев підігрів полотенцесушитель
     *pump pumps *pumpe bomba pompa pompe *pomp насос помпа
     oven kettle cooker stove *ofen wasserkocher horno bouilloire forno bollitore waterkoker piekarnik czajnik духовка
     чайник *washer washing dryer *spülmaschine geschirrspüler waschmaschine *trockner lavavajillas lavadora vaisselle
@@ -23,7 +23,10 @@ _WORDS = fold("""*fridge refrigerator freezer *kühlschrank kuehlschrank gefrier
     wallbox""").split()
 _WHOLE = frozenset(word.lstrip("*") for word in _WORDS)
 _ENDINGS = tuple(word[1:] for word in _WORDS if word.startswith("*"))
-_SUSPECT = re.compile("|".join(_WHOLE))
+_HEATING = re.compile(fold(r"\b(ceiling|spot|strip) heat(er|ers|ing)\b|\b(warm floor|тёплый пол|тепла підлога)\b"))
+"""Words that mean a heater together, though one of them is a light's or means nothing alone."""
+_SUSPECT = re.compile("|".join((*_WHOLE, _HEATING.pattern)))
+_JOINED = re.compile(r"[/+&]| and ", re.IGNORECASE)
 _PLACES = {"room", "house", "cupboard", "closet", "shed"}
 
 
@@ -37,6 +40,11 @@ def feeds_appliance(device: Device, own_name: str | None) -> bool:
 def _names_an_appliance(name: str) -> bool:
     if not _SUSPECT.search(fold(name)):  # So that most names cost one search.
         return False
+    # "Fridge and Lights" feeds both, but "Oven and Hob Lights" names two lights.
+    if len(parts := _JOINED.split(name)) > 1 and all(len(part.split()) == 1 for part in parts):
+        return any(map(_names_an_appliance, parts))
+    if _HEATING.search(fold(name)):
+        name = _HEATING.sub("heater", fold(name))
     words = wording(name).split()
     said = (word for word, after in zip(words, [*words[1:], ""], strict=True) if after not in _PLACES)
     return any(word in _WHOLE or word.endswith(_ENDINGS) for word in said) and not names_a_light(name)

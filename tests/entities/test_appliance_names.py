@@ -6,11 +6,12 @@ from tests.support.house import running_house
 
 APPLIANCES = [
     "Fridge", "GarageFreezer", "Boiler", "Boiler Room Pump", "Living Room Heater", "Poolpumpe", "Kühlschrank", "Router",
-    "Chauffe-eau", "Lodówka", "Котёл", "Насос 2", "Washing machine",
+    "Chauffe-eau", "Lodówka", "Котёл", "Насос 2", "Washing machine", "Freezers", "Ceiling heater", "Heated floor",
+    "Тёплый пол", "Fridge and Lights", "Fridge/Light",
 ]  # fmt: skip
 LIGHTS = [
     "Ceiling", "Fridge Light", "Boiler Room", "Pump House", "Oven spots", "Heizungsraum", "Aquariumlicht", "Boven",
-    "Pumpkin", "Свет котёл", "Observer",
+    "Pumpkin", "Свет котёл", "Observer", "Ceiling by the boiler", "Oven and Hob Lights",
 ]  # fmt: skip
 
 
