@@ -111,6 +111,13 @@ class Tokens:
         update = "UPDATE tokens SET hash = ?, refresh_hash = ?, hash_expires = ? WHERE refresh_hash = ? RETURNING id"
         return issued if await self._store.execute(update, (*issued.columns, digest(refresh_secret))) else None
 
+    async def reissue(self, name: str, scope: Scope) -> str | None:
+        """Replace the secret of a token with this scope and no limits, if there is one. Its rules and timers stay."""
+        update = """UPDATE tokens SET hash = ? WHERE name = ? AND scope = ? AND areas = '[]' AND controllers = '[]'
+            AND expires IS NULL AND client IS NULL RETURNING id"""
+        secret = new_secret()
+        return secret if await self._store.execute(update, (digest(secret), name, scope)) else None
+
     def find_grant(self, secret: str) -> Grant | None:
         """Find a grant by either of its secrets, expired or not. This admits nobody."""
         query = "SELECT id, client, scope FROM tokens WHERE (hash = :it OR refresh_hash = :it) AND client IS NOT NULL"

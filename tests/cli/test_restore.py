@@ -9,7 +9,7 @@ from hub.access import Scope, Source
 from hub.store import Store
 from hub.tokens import Tokens
 from tests.cli.terminal import Terminal
-from tests.support.house import running_house, spawned_house, write_config
+from tests.support.house import connect, running_house, spawned_house, write_config
 from tests.support.programs import eventually
 from tests.support.pushover import PushoverStandIn
 from tests.support.villa import CEILING, LOCK, SOCKET, tables, written
@@ -172,3 +172,21 @@ async def test_a_relock_that_only_the_backup_has_moves_nothing_and_is_told(linte
             assert f"Front Door ({LOCK}), Ceiling ({CEILING})" in phone.messages[0]["message"]
             assert not (await house.query("hub", "list_timers"))["timers"]
     assert not villa.writes
+
+
+async def test_the_rules_of_this_computers_own_token_go_on_after_a_move_to_a_new_one(lintel, villa, tmp_path, file):
+    async def page_secret(terminal):
+        return (await terminal("open")).stdout.strip().partition("#token=")[2]
+
+    async with spawned_house(tmp_path, tables(villa)) as house:
+        old = await page_secret(lintel)
+        async with connect(house.url, old) as page:
+            await page.call("save_rule", name="Wet floor", when="leak")
+    await lintel("backup", file)
+    await (new := Terminal(tmp_path / "new"))("restore", file)
+    (new.folder / "admin.token").write_text(house.token)
+
+    async with spawned_house(new.folder, tables(villa)) as house:
+        assert works(new.folder, await page_secret(new)) and not works(new.folder, old)
+    async with running_house(new.folder, tables(villa)) as house:
+        assert (await house.state("Rule: Wet floor"))["enabled"]

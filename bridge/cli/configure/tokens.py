@@ -96,9 +96,11 @@ def local_token(data_dir: Path, purpose: str, scope: Scope) -> str:
         lock_descriptor(lock.fileno())
         secret = file.read_text(encoding="ascii", errors="replace") if file.exists() else ""
         if not tokens.authenticate(secret, Source.CLI):
-            if any(each["name"] == name for each in tokens.all()):
+            # A backup has the token but not its file, and to revoke it would stop its rules.
+            reissued = asyncio.run(tokens.reissue(name, scope))
+            if not reissued and any(each["name"] == name for each in tokens.all()):
                 asyncio.run(tokens.revoke(name))
-            save_text(file, secret := asyncio.run(tokens.add(name, scope)), private=True)
+            save_text(file, secret := reissued or asyncio.run(tokens.add(name, scope)), private=True)
     return secret
 
 
