@@ -25,7 +25,7 @@ _WHOLE = frozenset(word.lstrip("*") for word in _WORDS)
 _ENDINGS = tuple(word[1:] for word in _WORDS if word.startswith("*"))
 _HEATING = re.compile(fold(r"\b(ceiling|spot|strip) heat(er|ers|ing)\b|\b(warm floor|тёплый пол|тепла підлога)\b"))
 """Words that mean a heater together, though one of them is a light's or means nothing alone."""
-_SUSPECT = re.compile("|".join((*_WHOLE, _HEATING.pattern)))
+_SUSPECT = re.compile("|".join((*_WHOLE, *fold("warm тёплый тепла").split())))
 _JOINED = re.compile(r"[/+&]| and ", re.IGNORECASE)
 _PLACES = {"room", "house", "cupboard", "closet", "shed"}
 
@@ -43,8 +43,8 @@ def _names_an_appliance(name: str) -> bool:
     # "Fridge and Lights" feeds both, but "Oven and Hob Lights" names two lights.
     if len(parts := _JOINED.split(name)) > 1 and all(len(part.split()) == 1 for part in parts):
         return any(map(_names_an_appliance, parts))
-    if _HEATING.search(fold(name)):
-        name = _HEATING.sub("heater", fold(name))
+    if _HEATING.search(wording(name)):
+        name = _HEATING.sub("heater", wording(name))
     words = wording(name).split()
     said = (word for word, after in zip(words, [*words[1:], ""], strict=True) if after not in _PLACES)
     return any(word in _WHOLE or word.endswith(_ENDINGS) for word in said) and not names_a_light(name)
