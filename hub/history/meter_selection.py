@@ -99,11 +99,22 @@ class Meters:
         return [each for each in mains if each.site in shared and each in self.series]
 
     def _included(self) -> dict[Entity, str]:
-        listed = dict(pair for each in self._removed.values() for pair in each.included.items())
-        listed |= self._settings.included
         meters = {each.id for each in self.series if not self._is_main(each)}
-        pairs = ((each, listed.get(each.id) or meter_above(each)) for each in self.series)
-        return {each: meter for each, meter in pairs if meter in meters and not self._is_main(each)}
+        former = [pair for each in self._removed.values() for pair in each.included.items()]
+        above = dict(former)
+        above |= {each.id: meter_above(each) for each in (*self._removed, *self.series) if each.device.included_in}
+        above |= {device: meter for device, meter in former if meter in meters} | self._settings.included
+
+        def counted_by(entity_id: str) -> str | None:
+            """Past a sub-meter that is gone or not selected, the next one up still counts the device."""
+            passed = {entity_id}
+            while (meter := above.get(entity_id)) and meter not in passed:
+                if meter in meters:
+                    return meter
+                passed.add(entity_id := meter)
+            return None
+
+        return {each: meter for each in self.series if each.id in meters and (meter := counted_by(each.id))}
 
     def _explain(self, visible: Sequence[Entity] | None, several: bool) -> None:
         if several and self.priced and (devices := sum(not self._is_main(each) for each in self.total)):

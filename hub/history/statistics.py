@@ -23,6 +23,7 @@ from hub.times import end_of, stamp
 from hub.units import tidy
 
 By = Literal["entity", "area", "hour", "day", "month"]
+_Since = dict[float, list[Entity]]
 
 USUAL_FIELDS = METER, "on", "open", "temperature", "motion", "event"
 MAX_SPANS = 10_000
@@ -70,7 +71,12 @@ class Statistics:
         self._price = tariff.settings.price if meters and meters.priced else None
         self._notes = meters.notes if meters else []
         self._type, self._unit = self._measure()
-        self._uncovered = dict(self._find_uncovered(meters)) if meters else {}
+        self._uncovered: _Since = {}
+        """The devices that join the total when a meter is removed."""
+        self._released: _Since = {}
+        """Those that no sub-meter counts from then on, though a main meter may."""
+        if meters:
+            self._follow_removals(meters)
 
     def reply(self) -> Reply:
         """Return `field`, `total`, the `rows`, largest first or in order of time, and how many `more` there are."""
@@ -95,22 +101,28 @@ class Statistics:
         numbers = ((each, self._recorder.series_of(each.id).get(field)) for each in self._entities if each not in stale)
         return ((entity, Series(number, entity.id, field)) for entity, number in numbers if number)
 
-    def _find_uncovered(self, meters: Meters) -> Iterator[tuple[float, list[Entity]]]:
-        """Yield when a main meter or sub-meter was removed, and the devices that count for themselves from then on."""
-        question, counted, above = self._question, set(meters.total), set(meters.included.values())
+    def _follow_removals(self, meters: Meters) -> None:
+        """Find when a main meter or sub-meter was removed, and the devices that count for themselves from then on."""
+        question, counted, behind = self._question, set(meters.total), set(meters.included)
+        above = {
+            *meters.included.values(),
+            *(one for each in question.removed.values() for one in each.included.values()),
+        }
         went = {removal.at for each, removal in question.removed.items() if each in meters.mains or each.id in above}
         for at in sorted(each for each in went if each < question.span[1]):
             gone = {each for each, removal in question.removed.items() if removal.at <= at}
             left = [each for each in self._entities if each not in gone]
             visible = question.visible and [each for each in question.visible if each not in gone]
-            total = Meters(self._recorder, self._tariff.settings, left, visible, question.removed).total
-            yield at, [each for each in total if each in self._series and each not in counted]
-            counted.update(total)
+            then = Meters(self._recorder, self._tariff.settings, left, visible, question.removed)
+            self._uncovered[at] = [each for each in then.total if each in self._series and each not in counted]
+            self._released[at] = [each for each in then.series if each in behind and each not in then.included]
+            counted.update(then.total)
+            behind.difference_update(self._released[at])
 
-    def _add_uncovered(self, bounds: Sequence[float], by_series: bool) -> defaultdict[int, Figures]:
+    def _add_since(self, since: _Since, bounds: Sequence[float], by_series: bool) -> defaultdict[int, Figures]:
         """As `_add_up`, but only kWh and cost: `covered` still shows the gap that the removed meter left."""
         sums: defaultdict[int, Figures] = defaultdict(Figures)
-        for at, entities in self._uncovered.items():
+        for at, entities in since.items():
             if at < bounds[-1]:
                 first = bisect_right(bounds, start := max(at, bounds[0]))
                 for key, figures in self._add_up(entities, [start, *bounds[first:]], by_series).items():
@@ -120,9 +132,13 @@ class Statistics:
 
     def _add_up_total(self, bounds: Sequence[float]) -> dict[int, Figures]:
         sums = self._add_up(self._total, bounds, by_series=False)
-        for index, figures in self._add_uncovered(bounds, by_series=False).items():
+        for index, figures in self._add_since(self._uncovered, bounds, by_series=False).items():
             sums[index].add(figures)
         return sums
+
+    def _add_each_since(self, since: _Since) -> dict[Entity, Figures]:
+        sums = self._add_since(since, self._question.span, by_series=True)
+        return {each: sums[self._series[each].number] for some in since.values() for each in some}
 
     def _measure(self) -> tuple[str, str | None]:
         """Return the field's type and unit, which all the entities must share."""
@@ -162,8 +178,7 @@ class Statistics:
         found = self._add_up(self._series, self._question.span, by_series=True)
         mains, included = (self._meters.mains, self._meters.included) if self._meters else ([], {})
         devices = [entity for entity in self._series if entity not in mains]
-        extra = self._add_uncovered(self._question.span, by_series=True)
-        uncovered = {each: extra[self._series[each].number] for some in self._uncovered.values() for each in some}
+        uncovered, released = self._add_each_since(self._uncovered), self._add_each_since(self._released)
 
         def total(entities: Iterable[Entity]) -> Figures:
             return _sum(found[self._series[entity].number] for entity in entities)
@@ -182,17 +197,18 @@ class Statistics:
         else:
             areas: defaultdict[str | None, list[Entity]] = defaultdict(list)
             for each in devices:
-                if each not in included or each in uncovered:
+                if each not in included or each in released:
                     areas[each.area_key].append(each)
             rows = [
                 {"name": members[0].area or NO_AREA}
-                | show([e for e in members if e not in included], *(uncovered[e] for e in members if e in included))
+                | show([e for e in members if e not in included], *(released[e] for e in members if e in included))
                 for members in areas.values()
             ]
         if (rest := total(mains)).covered:
             sites = {each.site for each in mains}
             metered = total(each for each in devices if each.site in sites and each not in included)
-            rest.add(_sum(uncovered[each] for each in uncovered if each.site in sites and each not in included))
+            metered.add(_sum(released[each] for each in released if each.site in sites))
+            rest.add(_sum(uncovered[each] for each in uncovered if each.site in sites))
             rest.total, rest.cost = rest.total - metered.total, rest.cost - metered.cost
             if rest.total < 0:
                 rest.total = rest.cost = 0

@@ -157,3 +157,55 @@ async def test_what_a_removed_meter_stood_for_counts_from_then_on(home, villa, m
     assert column(await home.call("get_statistics", by="area", **MAY_1), "kwh") == areas
     hours = await home.call("get_statistics", by="hour", **MAY_1)
     assert [row["kwh"] for row in hours["rows"] if row.get("kwh")] == [3, 7]
+
+
+def remove_at(home, monkeypatch, entity_id, time):
+    with monkeypatch.context() as patch:
+        patch.setattr(home.hub.registry, "clock", lambda: at(f"2025-05-01T{time}"))
+        home.hub.registry.remove(entity_id)
+
+
+def put_behind(home, entity_id, meter_id):
+    entity = home.hub.registry.entities[entity_id]
+    device = replace(entity.device, included_in=meter_id.partition(".")[2])
+    home.hub.registry.report("villa", Report(device, entity.state))
+
+
+@pytest.mark.parametrize("marked_by", ["config", "platform"])
+async def test_a_device_behind_two_sub_meters_counts_once_after_the_inner_has_gone(home, villa, monkeypatch, marked_by):
+    if marked_by == "config":
+        await home.reconfigure(tables(villa, energy={"sub_meters": {SPOTS: [SOCKET], SOCKET: [PUMP]}}))
+    else:
+        put_behind(home, SOCKET, SPOTS)
+        put_behind(home, PUMP, SOCKET)
+    meter(home, SPOTS, 100, 104, 104, 104, 112)
+    meter(home, SOCKET, 100, 103)
+    meter(home, PUMP, 100, 102, 102, 102, 109)
+    remove_at(home, monkeypatch, SOCKET, "02:30")
+
+    assert [await total(home, by=by) for by in ("entity", "area", "hour")] == [12] * 3
+
+
+async def test_a_device_behind_a_replaced_sub_meter_counts_once(home, monkeypatch):
+    put_behind(home, PUMP, SOCKET)
+    meter(home, SOCKET, 100, 103)
+    meter(home, PUMP, 100, 102, 102, 102, 109, 109, 109, 110)
+    remove_at(home, monkeypatch, SOCKET, "02:30")
+    put_behind(home, PUMP, SPOTS)
+    meter(home, SPOTS, 0, 0, 0, 0, 8)
+
+    assert await total(home, until="2025-05-01T05:00") == 3 + 8
+    remove_at(home, monkeypatch, SPOTS, "05:30")
+    assert await total(home) == 3 + 8 + 1
+
+
+async def test_an_area_has_the_devices_behind_a_removed_sub_meter_also_under_a_main_meter(home, villa, monkeypatch):
+    await home.reconfigure(tables(villa, energy={"main_meter": MAIN, "sub_meters": {SOCKET: [PUMP]}}))
+    meter(home, MAIN, 100, 104, 104, 104, 112)
+    meter(home, SOCKET, 100, 103)
+    meter(home, PUMP, 100, 102, 102, 102, 109)
+    remove_at(home, monkeypatch, SOCKET, "02:30")
+
+    reply = await home.call("get_statistics", by="area", **MAY_1)
+
+    assert (reply["total"]["kwh"], column(reply, "kwh")) == (12, {"Kitchen": 3 + 7, "Unmetered": 2})
