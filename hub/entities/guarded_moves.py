@@ -1,6 +1,6 @@
 """Which moves are guarded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from hub.entities.registry import Registry
@@ -28,7 +28,12 @@ def towards_rest(entity: Entity, intent: Intent | None) -> bool:
         return intent.action in entity.device.actions and entity.device.actions[intent.action].harmless
     if entity.device.kind is Kind.ALARM:
         return all(name == "mode" and value != DISARMED for name, value in intent.state.items())
-    return all(name in _AT_REST and _AT_REST[name] == value for name, value in intent.state.items())
+    return is_at_rest(intent.state)
+
+
+def is_at_rest(state: Mapping[str, object]) -> bool:
+    """Say whether each of these fields is off, closed or locked."""
+    return all(name in _AT_REST and _AT_REST[name] == value for name, value in state.items())
 
 
 def is_guarded(entity: Entity, intent: Intent | None) -> bool:

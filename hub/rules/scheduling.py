@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from functools import partial
 
+from hub.entities.guarded_moves import is_at_rest
 from hub.model import Entity, Intent
 from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
 from hub.rules.close_retries import moves_of
@@ -29,6 +30,8 @@ class RuleScheduler:
         self._evaluator = evaluator
         self._scheduler = context.scheduler
         self._last_due: dict[str, float] = {}
+        self._due_before_set_back: dict[str, float] = {}
+        """A clock that is far behind may be put right again, and then jumps over runs that were made."""
         self._scheduled: dict[str, BoundRule] = {}
 
     def add(self, bound: BoundRule, at_start: bool) -> None:
@@ -39,6 +42,8 @@ class RuleScheduler:
             if at_start and (state := self._evaluator.saved.by_rule.get(name)):
                 if state.last_due - now < SMALL_CLOCK_STEP:  # A computer may start with a clock that is behind.
                     self._last_due[name] = state.last_due
+                else:
+                    self._due_before_set_back[name] = state.last_due
                 # The rule may have been edited while the hub was stopped.
                 if (planned := state.next_run) and schedule.next_run(planned - 1, home) == planned <= now:
                     self._take_up(bound, planned, at_start=True)
@@ -59,6 +64,7 @@ class RuleScheduler:
 
     def follow_clock(self, jump: float) -> None:
         if jump < -SMALL_CLOCK_STEP:
+            self._due_before_set_back |= self._last_due
             self._last_due.clear()
 
     def _plan_window(self, bound: BoundRule, due: float | None = None, retest: bool = True) -> None:
@@ -89,6 +95,10 @@ class RuleScheduler:
 
     def _take_up(self, bound: BoundRule, due: float, at_start: bool) -> None:
         """Deal with the runs that have passed from `due` on."""
+        if due <= (made := self._due_before_set_back.get(bound.rule.name, 0)) <= self._context.now():
+            self._last_due[bound.rule.name] = made
+            if not (due := next(self._runs_since(bound, made + 1), 0)):
+                return
         recent = max(self._runs_since(bound, max(due, self._context.now() - CATCH_UP_WITHIN)), default=None)
         self._last_due[bound.rule.name] = recent or due
         missed = recent or next(self._runs_since(bound, due), None)
@@ -128,7 +138,10 @@ class RuleScheduler:
         own = {entity for entity, _ in self._moves(bound)} if later else set()
         for other in later:
             await asyncio.sleep(0)
-            if any(map(is_aimed, other.rule.then)):  # Its devices depend on what it would have found.
+            if not any(self._runs_since(other, due + 1)):  # Its time came outside its window.
+                continue
+            # The devices of such a step depend on what it would have found.
+            if any(step.action or not is_at_rest(step.state) for step in other.rule.then if is_aimed(step)):
                 return True
             started = {entity for entity, to in self._moves(other) if not self._context.guards.is_safe(entity, to)}
             if started & own or (started and any(map(is_aimed, bound.rule.then))):

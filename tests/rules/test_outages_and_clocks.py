@@ -197,6 +197,35 @@ async def test_a_missed_off_is_not_made_once_another_rules_on_has_come_due(virtu
     assert (writes, ["'Off': It missed its run" in each for each in told]) == ([SHUT], [True])
 
 
+@pytest.mark.parametrize("how", ["restart", "jump"])
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"days": "weekdays", "then": {"targets": "Water Main", "state": {"open": True}}},
+        {"when": "on", "kind": "light", "then": {"targets": "{id}", "state": {"on": False}}},
+    ],
+    ids=["not today", "only switches off"],
+)
+@on_virtual_time()
+async def test_a_missed_close_is_made_if_a_later_rule_would_have_started_nothing(virtual, how, other):
+    rules = {"name": "Shut", "at": "12:05", "then": STEPS[:1]}, {"name": "Other", "at": "12:07"} | other
+    assert await miss(virtual, how, 600, *rules) == ([SHUT], [])
+
+
+@pytest.mark.parametrize("behind_by", [4 * 3600, 30 * 86400])
+@on_virtual_time()
+async def test_a_start_with_a_clock_that_is_far_behind_repeats_no_run_once_it_is_set(virtual, behind_by):
+    rule = {"name": "Daily", "at": "12:05", "then": STEPS}
+    async with virtual.running(rule) as home:
+        await home.wait("6m")
+        await home.change("Water Main", open=True)
+    virtual.clock.jump(-behind_by)
+    async with virtual.running(rule) as home:
+        home.clock.jump(behind_by)
+        await home.wait("1m")
+        assert (home.writes, home.problems_told) == ([SHUT, LIGHT], [])
+
+
 @pytest.mark.parametrize("corrected_by", [600, 3600])
 @on_virtual_time()
 async def test_a_start_with_a_clock_that_is_behind_repeats_no_run(virtual, corrected_by):
