@@ -26,7 +26,7 @@ _ENDINGS = tuple(word[1:] for word in _WORDS if word.startswith("*"))
 _HEATING = re.compile(fold(r"\b(ceiling|spot|strip) heat(er|ers|ing)\b|\b(warm floor|тёплый пол|тепла підлога)\b"))
 """Words that mean a heater together, though one of them is a light's or means nothing alone."""
 _SUSPECT = re.compile("|".join((*_WHOLE, *fold("warm тёплый тепла").split())))
-_JOINED = re.compile(r"[/+&]| and ", re.IGNORECASE)
+_JOINED = re.compile(r"[/+&]|[ _-]and[ _-]", re.IGNORECASE)
 _PLACES = {"room", "house", "cupboard", "closet", "shed"}
 
 
@@ -40,11 +40,15 @@ def feeds_appliance(device: Device, own_name: str | None) -> bool:
 def _names_an_appliance(name: str) -> bool:
     if not _SUSPECT.search(fold(name)):  # So that most names cost one search.
         return False
-    # "Fridge and Lights" feeds both, but "Oven and Hob Lights" names two lights.
-    if len(parts := _JOINED.split(name)) > 1 and all(len(part.split()) == 1 for part in parts):
+    if len(parts := _JOINED.split(name)) > 1 and not _share_a_light_word(parts):
         return any(map(_names_an_appliance, parts))
     if _HEATING.search(wording(name)):
         name = _HEATING.sub("heater", wording(name))
     words = wording(name).split()
     said = (word for word, after in zip(words, [*words[1:], ""], strict=True) if after not in _PLACES)
     return any(word in _WHOLE or word.endswith(_ENDINGS) for word in said) and not names_a_light(name)
+
+
+def _share_a_light_word(parts: list[str]) -> bool:
+    """Two lights are meant by "Oven and Hob Lights" or "Licht Ofen/Herd". "Kitchen Fridge and Lights" feeds both."""
+    return any(map(names_a_light, (*wording(parts[0]).split()[:-1], *wording(parts[-1]).split()[1:])))

@@ -8,8 +8,10 @@ APPLIANCES = [
     "Fridge", "GarageFreezer", "Boiler", "Boiler Room Pump", "Living Room Heater", "Poolpumpe", "Kühlschrank", "Router",
     "Chauffe-eau", "Lodówka", "Котёл", "Насос 2", "Washing machine", "Freezers", "Ceiling heater", "Heated floor",
     "Тёплый пол", "Fridge and Lights", "Fridge/Light", "Ceiling_Heater", "CeilingHeater 2", "Warm-floor",
+    "Boiler_and_Lights", "Kitchen Fridge and Lights", "Garage Lights & Freezer",
 ]  # fmt: skip
 LIGHTS = [
+    "Licht Ofen/Herd", "Stove_and_Hob_Lights_2", "Kitchen Light Hob/Oven",
     "Ceiling", "Fridge Light", "Boiler Room", "Pump House", "Oven spots", "Heizungsraum", "Aquariumlicht", "Boven",
     "Pumpkin", "Свет котёл", "Observer", "Ceiling by the boiler", "Oven and Hob Lights",
 ]  # fmt: skip
@@ -25,6 +27,7 @@ async def test_everything_off_and_all_lights_spare_it_until_the_owner_says_that_
             for target in ("all lights", "everything"):
                 reply = await house.call("set_state", targets=[target], state={"on": False})
                 assert {each["name"] for each in reply["results"]} == {*LIGHTS, "Aquarium"}
-            *named, _rest = reply["left_out"]
-            assert named and {each["name"] for each in named} <= set(APPLIANCES)
+            *named, rest = reply["left_out"]
+            assert len(named) + rest["more"] == len(APPLIANCES)
+            assert {each["name"] for each in named} <= set(APPLIANCES)
             assert (await house.set("Fridge", on=False))["outcome"] == "confirmed"
