@@ -24,6 +24,7 @@ MAX_QUERY_LENGTH = 300
 _MAX_PLACE_WORDS = 6
 _MAX_RIVALS = 100  # Words that so many share single out nothing, and reading every name is slow.
 _SAMPLE = 30
+_COLUMNS = "name", "kind", "tags", "place"
 _GENERIC = {*Kind, "blind"}
 _SEVERAL = "fits several entities. Give an id, add the area, or use the plural or 'all' for all of them."
 _SEVERAL_AREAS = "fits entities in several areas. Add the area, or say 'all'."
@@ -89,6 +90,8 @@ class Resolver:
         if phrase.says_all and (only_a_place or not phrase.words):
             entities = self._within(placed[0].areas if placed else (), primary)
             return Resolution(entities, "everything") if entities else None
+        if not placed and not self._holding(_Reading((), phrase.words), _COLUMNS, accept, most=1):
+            return None  # Thousands may have the words and none be accepted, and each step below would try them all.
         if found := self._described(text, phrase, placed, primary):
             return found
         found = self._described(text, phrase, placed, accept)
