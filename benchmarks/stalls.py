@@ -1,4 +1,4 @@
-"""The longest that each tool, a rename, a reload and a republish hold the loop, in ms of its thread's CPU time."""
+"""The longest that each tool, a reload, a republish and a connection hold the loop, in ms of its CPU time."""
 
 import asyncio
 import json
@@ -50,6 +50,7 @@ def wide_calls(turn):
         "get_overview, limited": ((ONE_CONTROLLER, TWO_ROOMS)[turn % 2], "get_overview", {}),
         "get_entity, many": (OWNER, "get_entity", {"target": ("light", "temperature", "lights")[turn]}),
         "refuse a vague target": preview(("light", "spots", "lights that are on")[turn]),
+        "refuse what cannot move": preview(("sensors", "sensor", "motion sensors")[turn]),
         "refuse an area": find(area=f"Ofice {turn}"),
         "list_areas": operate("query_platform", "list_areas"),
         "list_guarded": operate("query_platform", "list_guarded"),
@@ -76,7 +77,7 @@ async def longest_turn(figures, name, settle=0.05):
     watching.cancel()
 
 
-async def measure(size, sim, broker, folder):
+async def measure(size, sim, far, broker, folder):
     lamps = [each for each in sim.records.values() if each["type"] == "lamp" and "sub-type" not in each]
     tables, figures = {"larnitech": {"home": sim.table()}, "mqtt": broker.table()}, {"entities": size}
     async with (
@@ -89,8 +90,8 @@ async def measure(size, sim, broker, folder):
                 answer = await app.wiring.toolbox.answer(caller, tool, arguments)
             assert bool(answer.error) == name.startswith("refuse"), answer.text
 
-        await eventually(lambda: app.wiring.hub.registry.controllers["home"].online, 60)
-        await asyncio.sleep(6 + size / 2000)
+        async with longest_turn(figures, "connect", 6 + size / 2000):
+            await eventually(lambda: app.wiring.hub.registry.controllers["home"].online, 60)
         group = {"name": "Many", "members": [each["name"] for each in lamps[:200]]}
         await call("save_group", OWNER, "save_group", group)
         for turn in range(3):
@@ -101,9 +102,17 @@ async def measure(size, sim, broker, folder):
         async with longest_turn(figures, "reload", 3 + size / 5000):
             write_config(folder, tables | {"areas": {"Office": {"floor": "Upstairs"}}})
             await app.reload()
+        for target in ("all lights", "everything"):
+            await call(target, OWNER, "set_state", {"targets": [target], "state": {"on": True}, "preview": True})
         await broker.kill()
         async with longest_turn(figures, "republish", 5 + size / 2500):
             await broker.start()
+        async with longest_turn(figures, "reconnect", 8 + size / 2500):
+            far.call_soon_threadsafe(sim.drop_clients)
+        labels = {each: {"tags": ["listed"]} for each in app.wiring.hub.registry.entities}
+        write_config(folder, tables | {"entities": labels})
+        async with longest_turn(figures, "reload, a table for each entity", 3 + size / 2500):
+            await app.reload()
     return figures
 
 
@@ -117,7 +126,7 @@ async def main(sizes):
             await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(sim.start(), far))
             with tempfile.TemporaryDirectory() as name:
                 async with Mosquitto(Path(name)) as broker:
-                    print(json.dumps(await measure(size, sim, broker, Path(name))), flush=True)
+                    print(json.dumps(await measure(size, sim, far, broker, Path(name))), flush=True)
             await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(sim.stop(), far))
     finally:
         far.call_soon_threadsafe(far.stop)
