@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from bridge.web.sessions import Sessions
 from hub.access import Scope, Source
 from hub.store import Store
 from hub.tokens import Tokens
@@ -72,6 +73,27 @@ async def test_a_new_machine_keeps_the_tokens_and_says_that_it_cannot_know_of_re
         await new("token", "revoke", "phone")
     assert "no record of these tokens: phone, tablet." in (await new("restore", file, "--yes")).stderr
     assert all(works(new.folder, secret) for secret in secrets)
+
+
+@pytest.mark.parametrize("since", ["nothing", "signed in", "damaged"])
+async def test_a_browser_that_signed_out_stays_so(lintel, tmp_path, file, since):
+    secret = await new_secret(lintel, "family")
+    with closing(Store(tmp_path / "data")) as store:
+        caller, sessions = Tokens(store).authenticate(secret, Source.WEB), Sessions(Tokens(store), store)
+        borrowed, own = await sessions.open(caller), await sessions.open(caller)
+        await lintel("backup", file)
+        await sessions.close(borrowed)
+        if since == "signed in":
+            await sessions.open(caller)
+    if since == "damaged":
+        (tmp_path / "data/lintel.db").write_bytes(b"rubbish" * 1000)
+
+    said = (await lintel("restore", file, "--yes")).stderr
+    with closing(Store(tmp_path / "data")) as store:
+        sessions = Sessions(Tokens(store), store)
+        assert sessions.caller(borrowed) is None
+        assert (sessions.caller(own) is None) == (since == "damaged")
+    assert ("sign in again" in said) == (since != "nothing")
 
 
 async def test_going_back_too_far_revokes_nothing(lintel, tmp_path, file):

@@ -34,12 +34,14 @@ _OWED = """WITH readable AS (SELECT * FROM documents WHERE json_valid(body))
     SELECT body ->> 'entity_id', body FROM readable WHERE collection = 'timers' AND body ->> 'entity_id' IS NOT NULL
     UNION ALL SELECT value, '' FROM readable, json_each(body, '$.opened') WHERE collection = 'guarded_runs'"""
 _TOKENS = "SELECT id, created, name, hash, refresh_hash, hash_expires FROM tokens"
+_SESSIONS = "SELECT key FROM documents WHERE collection = 'page_sessions'"
 
 
 async def prepare(staged: Path, data_dir: Path) -> list[str]:
     """Edit the staged store by the one that it replaces, whose hub has stopped. Return what to tell the owner."""
     with closing(Store(staged.parent)) as store:
-        return [*await _settle_tokens(store, data_dir), *await _settle_timers(store, data_dir)]
+        steps = _settle_tokens, _settle_sessions, _settle_timers
+        return [note for step in steps for note in await step(store, data_dir)]
 
 
 async def _settle_tokens(store: Store, data_dir: Path) -> list[str]:
@@ -69,6 +71,16 @@ async def _settle_tokens(store: Store, data_dir: Path) -> list[str]:
          "that you revoked on another machine."),
     ]  # fmt: skip
     return [text for names, text in notes if names]
+
+
+async def _settle_sessions(store: Store, data_dir: Path) -> list[str]:
+    """Signing out leaves no record, so a browser stays signed in only if both stores have its session."""
+    backed_up, current = set(store.read(_SESSIONS)), set(_read_replaced(data_dir, "documents", _SESSIONS) or ())
+    for key in backed_up - current:
+        await store.execute("DELETE FROM documents WHERE collection = 'page_sessions' AND key = ?", key)
+    newer, unknown = current - backed_up, backed_up and not current
+    text = "Some browsers may have to sign in again: run `lintel open`, and make family members' links under Health."
+    return [text] if newer or unknown else []
 
 
 async def _settle_timers(store: Store, data_dir: Path) -> list[str]:
