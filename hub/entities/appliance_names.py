@@ -40,7 +40,7 @@ def feeds_appliance(device: Device, own_name: str | None) -> bool:
 def _names_an_appliance(name: str) -> bool:
     if not _SUSPECT.search(fold(name)):  # So that most names cost one search.
         return False
-    if len(parts := _JOINED.split(name)) > 1 and not _share_a_light_word(parts):
+    if len(parts := _JOINED.split(name)) > 1 and ("+" in name or not _share_a_light_word(parts)):
         return any(map(_names_an_appliance, parts))
     if _HEATING.search(wording(name)):
         name = _HEATING.sub("heater", wording(name))
@@ -51,4 +51,7 @@ def _names_an_appliance(name: str) -> bool:
 
 def _share_a_light_word(parts: list[str]) -> bool:
     """Two lights are meant by "Oven and Hob Lights" or "Licht Ofen/Herd". "Kitchen Fridge and Lights" feeds both."""
-    return any(map(names_a_light, (*wording(parts[0]).split()[:-1], *wording(parts[-1]).split()[1:])))
+    first, last = (_HEATING.sub("heater", wording(part)).split() for part in (parts[0], parts[-1]))
+    first = [word for word in first if not word.isdigit()]
+    leads = any(map(names_a_light, first[:-1])) and not names_a_light(first[-1])
+    return leads or any(map(names_a_light, last[1:]))

@@ -8,7 +8,9 @@ APPLIANCES = [
     "Fridge", "GarageFreezer", "Boiler", "Boiler Room Pump", "Living Room Heater", "Poolpumpe", "Kühlschrank", "Router",
     "Chauffe-eau", "Lodówka", "Котёл", "Насос 2", "Washing machine", "Freezers", "Ceiling heater", "Heated floor",
     "Тёплый пол", "Fridge and Lights", "Fridge/Light", "Ceiling_Heater", "CeilingHeater 2", "Warm-floor",
-    "Boiler_and_Lights", "Kitchen Fridge and Lights", "Garage Lights & Freezer",
+    "Boiler_and_Lights", "Kitchen Fridge and Lights", "Garage Lights & Freezer", "Light1+Fridge", "Lights2/Freezer",
+    "Freezer+GarageLights", "CeilingLight+Freezer", "Ceiling_Light/Boiler", "Ceiling Heater and Lights",
+    "Ceiling Light and Freezer", "Garage Lights 2 & Freezer", "LED Strip + Aquarium Pump",
 ]  # fmt: skip
 LIGHTS = [
     "Licht Ofen/Herd", "Stove_and_Hob_Lights_2", "Kitchen Light Hob/Oven",
