@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from hub.access import Caller
 from hub.commands.requested_changes import Order
 from hub.conditions import SILENT, UNREADABLE, Read, Reference
@@ -31,6 +33,19 @@ class Trigger(NamedTuple):
     def chain(self) -> tuple[str, ...]:
         """The rules whose commands led to it."""
         return self.source.cause.chain if isinstance(self.source, Change) and self.source.cause else ()
+
+
+class PastRuns(Struct, omit_defaults=True):
+    """The times of a rule's schedule that have come. 0 stands for none."""
+
+    last_due: float = 0
+    last_made: float = 0
+    made_before_set_back: float = 0
+    """A clock that is far behind may be put right again, and then jumps over runs that were made."""
+
+    def set_back(self) -> None:
+        self.made_before_set_back = self.last_made or self.made_before_set_back
+        self.last_due = self.last_made = 0
 
 
 class BoundRule:
@@ -68,7 +83,7 @@ class BoundRule:
         """The subjects for which its `keep` is in force, each with the owner of the leases."""
         self.in_window = True
         self.next_run: float | None = None
-        self.last_due = 0.0
+        self.past_runs = PastRuns()
         self.saved_at = 0.0
         """When it was put in force, unless that was by the hub's start."""
 

@@ -1,10 +1,10 @@
 """What each rule knew of its condition, kept so that a restart neither repeats nor loses anything."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from hub.conditions import UNREADABLE, Reference
 from hub.model import Value
-from hub.rules.bound_rule import BoundRule, Trigger
+from hub.rules.bound_rule import BoundRule, PastRuns, Trigger
 from hub.rules.condition_timing import Match
 from hub.rules.rule import OUTAGE_FIELDS
 from hub.store import Store
@@ -18,7 +18,7 @@ class _State(Struct, kw_only=True, omit_defaults=True):
     keeping: dict[str, str] = {}
     gaps: dict[str, float] = {}
     next_run: float | None = None
-    last_due: float = 0
+    past_runs: PastRuns = field(default_factory=PastRuns)
     stopped_at: float = 0
     """0 while the hub runs, and so after a crash."""
 
@@ -54,7 +54,7 @@ class SavedState:
             keeping=bound.keeping,
             gaps=bound.gaps,
             next_run=bound.next_run,
-            last_due=bound.last_due,
+            past_runs=bound.past_runs,
             stopped_at=stopped_at,
         )
 

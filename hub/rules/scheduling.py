@@ -6,7 +6,7 @@ from functools import partial
 
 from hub.entities.guarded_moves import is_at_rest
 from hub.model import Entity, Intent
-from hub.rules.bound_rule import HOUSE, BoundRule, Trigger
+from hub.rules.bound_rule import HOUSE, BoundRule, PastRuns, Trigger
 from hub.rules.close_retries import moves_of
 from hub.rules.condition_timing import LATE_AFTER, Timing
 from hub.rules.context import RuleContext
@@ -29,9 +29,8 @@ class RuleScheduler:
         self._context = context
         self._evaluator = evaluator
         self._scheduler = context.scheduler
-        self._last_due: dict[str, float] = {}
-        self._due_before_set_back: dict[str, float] = {}
-        """A clock that is far behind may be put right again, and then jumps over runs that were made."""
+        self._past_runs: dict[str, PastRuns] = {}
+        """By name, so that they outlast an edit."""
         self._scheduled: dict[str, BoundRule] = {}
 
     def add(self, bound: BoundRule, at_start: bool) -> None:
@@ -39,11 +38,11 @@ class RuleScheduler:
         name, home, now = bound.rule.name, self._context.home, self._context.now()
         if schedule := bound.rule.schedule:
             self._scheduled[name] = bound
-            if at_start and (state := self._evaluator.saved.by_rule.get(name)):
-                if state.last_due - now < SMALL_CLOCK_STEP:  # A computer may start with a clock that is behind.
-                    self._last_due[name] = state.last_due
-                else:
-                    self._due_before_set_back[name] = state.last_due
+            state = self._evaluator.saved.by_rule.get(name) if at_start else None
+            bound.past_runs = self._past_runs.setdefault(name, state.past_runs if state else PastRuns())
+            if state:
+                if bound.past_runs.last_due - now >= SMALL_CLOCK_STEP:  # A computer may start with its clock behind.
+                    bound.past_runs.set_back()
                 # The rule may have been edited while the hub was stopped.
                 if (planned := state.next_run) and schedule.next_run(planned - 1, home) == planned <= now:
                     self._take_up(bound, planned, at_start=True)
@@ -63,9 +62,12 @@ class RuleScheduler:
             self._scheduler.cancel((bound, key))
 
     def follow_clock(self, jump: float) -> None:
-        if jump < -SMALL_CLOCK_STEP:
-            self._due_before_set_back |= self._last_due
-            self._last_due.clear()
+        now = self._context.now()
+        for past in self._past_runs.values():
+            if jump < -SMALL_CLOCK_STEP:
+                past.set_back()
+            elif now - jump < past.made_before_set_back <= now:
+                past.last_due = past.last_made = past.made_before_set_back
 
     def _plan_window(self, bound: BoundRule, due: float | None = None, retest: bool = True) -> None:
         if window := bound.rule.window:
@@ -80,13 +82,14 @@ class RuleScheduler:
 
     def _plan_run(self, bound: BoundRule) -> None:
         if schedule := bound.rule.schedule:
-            bound.last_due = self._last_due.get(bound.rule.name, 0)
-            bound.next_run = due = schedule.next_run(max(self._context.now(), bound.last_due), self._context.home)
+            after = max(self._context.now(), bound.past_runs.last_due)
+            bound.next_run = due = schedule.next_run(after, self._context.home)
             self._scheduler.at((bound, _SCHEDULE), due, partial(self._run_due, bound, due or 0))
 
     def _run_due(self, bound: BoundRule, due: float) -> None:
-        if self._context.now() - due < LATE_AFTER:
-            self._last_due[bound.rule.name] = due
+        past = bound.past_runs
+        if due > past.last_due and self._context.now() - due < LATE_AFTER:
+            past.last_due = past.last_made = due
             self._context.tasks.spawn(self._evaluator.occur_at_time(bound, due, Timing.ON_TIME))
         else:
             self._take_up(bound, due, at_start=False)
@@ -95,12 +98,15 @@ class RuleScheduler:
 
     def _take_up(self, bound: BoundRule, due: float, at_start: bool) -> None:
         """Deal with the runs that have passed from `due` on."""
-        if due <= (made := self._due_before_set_back.get(bound.rule.name, 0)) <= self._context.now():
-            self._last_due[bound.rule.name] = made
+        past = bound.past_runs
+        if due <= (made := past.made_before_set_back) <= self._context.now():
+            past.last_due = past.last_made = made
             if not (due := next(self._runs_since(bound, made + 1), 0)):
                 return
         recent = max(self._runs_since(bound, max(due, self._context.now() - CATCH_UP_WITHIN)), default=None)
-        self._last_due[bound.rule.name] = recent or due
+        past.last_due = recent or due
+        if recent or not (bound.rule.schedule and bound.rule.schedule.repeats):
+            past.last_made = past.last_due
         missed = recent or next(self._runs_since(bound, due), None)
         self._context.tasks.spawn(self._run_missed(bound, due, missed, at_start))
 
@@ -134,7 +140,7 @@ class RuleScheduler:
 
     async def _is_overtaken(self, bound: BoundRule, due: float) -> bool:
         """Of "off at 4:00" and another rule's "on at 4:05", the off alone would leave the device off."""
-        later = [each for each in self._scheduled.values() if each.last_due > due and each is not bound]
+        later = [each for each in self._scheduled.values() if each.past_runs.last_due > due and each is not bound]
         own = {entity for entity, _ in self._moves(bound)} if later else set()
         for other in later:
             await asyncio.sleep(0)

@@ -1,6 +1,7 @@
 """What began during an outage or a restart is acted on, as far as that is still safe."""
 
 import random
+from unittest.mock import patch
 
 import pytest
 from msgspec.structs import replace
@@ -224,6 +225,60 @@ async def test_a_start_with_a_clock_that_is_far_behind_repeats_no_run_once_it_is
         home.clock.jump(behind_by)
         await home.wait("1m")
         assert (home.writes, home.problems_told) == ([SHUT, LIGHT], [])
+
+
+@pytest.mark.parametrize("set_while_stopped", [False, True])
+@on_virtual_time()
+async def test_a_second_start_with_the_clock_far_behind_repeats_no_run(virtual, set_while_stopped):
+    rule = {"name": "Daily", "at": "12:05", "then": STEPS}
+    async with virtual.running(rule) as home:
+        await home.wait("6m")
+        await home.change("Water Main", open=True)
+    virtual.clock.jump(-4 * 3600)
+    async with virtual.running(rule):
+        pass
+    virtual.clock.jump(4 * 3600 * set_while_stopped)
+    async with virtual.running(rule) as home:
+        home.clock.jump(4 * 3600 * (not set_while_stopped))
+        await home.wait("1m")
+        assert (home.writes, home.problems_told) == ([SHUT, LIGHT], [])
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@on_virtual_time()
+async def test_a_clock_that_is_put_right_just_after_a_run_does_not_repeat_it(virtual, restart):
+    async def put_right(home):
+        await home.wait(10)
+        home.clock.jump(4 * 3600)
+        await home.wait("2m")
+
+    rule = {"name": "Daily", "at": "12:05", "then": STEPS}
+    with patch("hub.scheduler.CLOCK_CHECK", 1):
+        async with virtual.running(rule) as home:
+            await home.wait("5m")
+            await home.change("Water Main", open=True)
+            await home.change("Hall Light", on=False)
+            if not restart:
+                home.clock.jump(-4 * 3600)
+                await put_right(home)
+        if restart:
+            virtual.clock.jump(-4 * 3600)
+            async with virtual.running(rule) as home:
+                await put_right(home)
+    assert virtual.writes == [SHUT, LIGHT]
+
+
+@on_virtual_time()
+async def test_a_run_that_was_skipped_while_the_clock_was_ahead_is_still_owed(virtual):
+    async with virtual.running({"name": "Shut", "at": "18:00", "then": STEPS[:1]}) as home:
+        for jump in (8 * 3600, -8 * 3600):
+            home.clock.jump(jump)
+            await home.wait("1m")
+        await home.wait("355m")
+        assert home.writes == []
+        home.clock.jump(360)
+        await home.wait("2m")
+        assert home.writes == [SHUT]
 
 
 @pytest.mark.parametrize("corrected_by", [600, 3600])
