@@ -46,6 +46,7 @@ async def get_statistics(
         entities=entities,
         visible=visible,
         removed=removed,
+        meters_above=hub.history.removed.meters_above(),
         temperature_unit=hub.home.temperature_unit,
         field=field,
         span=(start, end),

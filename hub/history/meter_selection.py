@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from hub.history.aggregates import METER
 from hub.history.recorder import Recorder
-from hub.history.removed_entities import Removal, meter_above
+from hub.history.removed_entities import Removal
 from hub.history.series_queries import Series
 from hub.history.tariff import EnergySettings
 from hub.model import Entity, Kind, Role
@@ -30,6 +30,7 @@ class Meters:
         entities: Sequence[Entity],
         visible: Sequence[Entity] | None,
         removed: Mapping[Entity, Removal],
+        meters_above: Mapping[str, str],
     ) -> None:
         """`visible` is the whole house, or None for a caller who may see only a part of it."""
         self._recorder = recorder
@@ -48,7 +49,7 @@ class Meters:
         self.priced = not any(entity.role in _NOT_CONSUMPTION for entity in self.series)
         self.mains = self._main_meters(entities, visible)
         """The main meters that stand for all the others of their site."""
-        self.included = self._included()
+        self.included = self._included(meters_above)
         """Devices that another meter of the selection counts too, with that meter's id."""
         sites = _sites(self.mains)
         self.total = self.mains + [each for each in self.series if each.site not in sites and each not in self.included]
@@ -98,21 +99,21 @@ class Meters:
         self._leave_out(too_wide, "main meter(s) left out, since they also count the other entities.")
         return [each for each in mains if each.site in shared and each in self.series]
 
-    def _included(self) -> dict[Entity, str]:
+    def _included(self, meters_above: Mapping[str, str]) -> dict[Entity, str]:
         meters = {each.id for each in self.series if not self._is_main(each)}
         former = [pair for each in self._removed.values() for pair in each.included.items()]
-        above = dict(former)
-        above |= {each.id: meter_above(each) for each in (*self._removed, *self.series) if each.device.included_in}
-        above |= {device: meter for device, meter in former if meter in meters} | self._settings.included
+        above = {**dict(former), **meters_above}
+        earlier = {device: meter for device, meter in former if meter in meters}
+        above |= earlier | self._settings.included
 
         def counted_by(entity_id: str) -> str | None:
             """Past a sub-meter that is gone or not selected, the next one up still counts the device."""
-            passed = {entity_id}
-            while (meter := above.get(entity_id)) and meter not in passed:
+            passed = {below := entity_id}
+            while (meter := above.get(below)) and meter not in passed:
                 if meter in meters:
                     return meter
-                passed.add(entity_id := meter)
-            return None
+                passed.add(below := meter)
+            return earlier.get(entity_id)  # Its present meter may have begun only later.
 
         return {each: meter for each in self.series if each.id in meters and (meter := counted_by(each.id))}
 

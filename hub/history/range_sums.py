@@ -38,6 +38,8 @@ _TOTALS = """SELECT json_group_object(CAST(id AS TEXT), json_array(
     covered, total, low, high, count, coalesce(price * total, cost)
 )) FROM parts CROSS JOIN field_totals ON period = id AND field = :field"""
 _OTHERS = "SELECT json_group_array(id) FROM series WHERE field = :field AND id NOT IN chosen"
+_FIRST_HOUR = f"""SELECT since FROM periods CROSS JOIN statistics ON period = id AND series = ?
+    WHERE level = {HOUR} AND until > ? AND until <= ? AND (covered OR total) ORDER BY until LIMIT 1"""
 
 
 def add_up(
@@ -75,6 +77,13 @@ def add_up(
                 figures.cost = figures.total * price(edges[index], edges[index + 1]) if priced else 0
                 sums[series[place].number if by_series else bisect_right(bounds, edges[index]) - 1].add(figures)
     return sums
+
+
+def counts_from(connection: sqlite3.Connection, meter: Series, start: float) -> float:
+    """Return when a meter began, or `start` if earlier. Its long-term figures may go back beyond its history."""
+    if (first := first_change(connection, [meter.number])) > start:
+        (first,) = connection.execute(_FIRST_HOUR, (meter.number, start, first)).fetchone() or (first,)
+    return max(first, start)
 
 
 def _choose(connection: sqlite3.Connection, series: list[int], parts: list[_Part]) -> None:

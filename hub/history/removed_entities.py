@@ -1,6 +1,7 @@
 """Remembers what removed entities were, so that sums over the past still include them."""
 
 from collections.abc import Callable, Container
+from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -61,6 +62,16 @@ class RemovedEntities:
             found[entity] = removal
         return found
 
+    def meters_above(self) -> dict[str, str]:
+        """Return, by an entity's id, the meter that its platform puts above it. Also for hidden and removed ones."""
+        removed = (
+            Entity(entity_id.partition(".")[0], removal.device, removal.state, removal.at)
+            for entity_id, removal in self._removals.items()
+            if removal.device.included_in
+        )
+        entities = chain(removed, self._registry.everything.values())
+        return {each.id: _meter_above(each) for each in entities if each.device.included_in}
+
     def _described(self, entity: Entity) -> None:
         if entity.id in self._removals:
             del self._removals[entity.id]
@@ -72,7 +83,7 @@ class RemovedEntities:
         if configured and not entity.hidden and self._recorder.series_of(entity.id):
             energy = self._energy()
             behind = (each for each in self._behind_meters.values() if each.device.included_in == entity.device.key)
-            included = {each.id: meter_above(each) for each in behind} | energy.included
+            included = {each.id: _meter_above(each) for each in behind} | energy.included
             self._removals[entity.id] = Removal(
                 at=self._registry.clock(),
                 device=replace(entity.device, name=entity.name, area=entity.area, role=entity.role, actions={}),
@@ -86,6 +97,6 @@ class RemovedEntities:
         self._behind_meters.pop(entity.id, None)
 
 
-def meter_above(entity: Entity) -> str:
+def _meter_above(entity: Entity) -> str:
     """Return the id of the meter that, by its platform, counts this entity too."""
     return f"{entity.controller}.{entity.device.included_in}"

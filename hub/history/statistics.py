@@ -1,7 +1,7 @@
 """Answers questions about many entities at once: energy, time on, counts, and lowest, mean and highest."""
 
 import sqlite3
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from typing import Literal
 from hub.errors import Refused, suggest
 from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, share
 from hub.history.meter_selection import Meters, meters_of
-from hub.history.range_sums import add_up
+from hub.history.range_sums import add_up, counts_from
 from hub.history.recorder import Recorder
 from hub.history.removed_entities import Removal
 from hub.history.series_queries import Series
@@ -23,7 +23,7 @@ from hub.times import end_of, stamp
 from hub.units import tidy
 
 By = Literal["entity", "area", "hour", "day", "month"]
-_Since = dict[float, list[Entity]]
+_During = dict[Span, list[Entity]]
 
 USUAL_FIELDS = METER, "on", "open", "temperature", "motion", "event"
 MAX_SPANS = 10_000
@@ -42,6 +42,8 @@ class Question:
     visible: Sequence[Entity] | None
     removed: Mapping[Entity, Removal]
     """Those among them that have gone since the span began."""
+    meters_above: Mapping[str, str]
+    """By an entity's id, the meter that its platform says counts it too."""
     temperature_unit: str
     field: str | None
     span: Span
@@ -62,21 +64,19 @@ class Statistics:
         # A group's state is its members', so it would count them twice.
         self._entities = [e for e in question.entities if e.device.kind is not Kind.GROUP] or question.entities
         self._field = question.field or next((name for name in USUAL_FIELDS if any(self._recorded(name))), METER)
-        meters = None
-        if self._field == METER:
-            meters = Meters(recorder, tariff.settings, self._entities, question.visible, question.removed)
+        meters = self._sort_meters(self._entities, question.visible) if self._field == METER else None
         self._meters = meters
         self._series = meters.series if meters else dict(self._recorded(self._field))
         self._total = meters.total if meters else list(self._series)
         self._price = tariff.settings.price if meters and meters.priced else None
         self._notes = meters.notes if meters else []
         self._type, self._unit = self._measure()
-        self._uncovered: _Since = {}
-        """The devices that join the total when a meter is removed."""
-        self._released: _Since = {}
-        """Those that no sub-meter counts from then on, though a main meter may."""
+        self._uncovered: _During = {}
+        """The devices that join the total before a meter began, or after it was removed."""
+        self._released: _During = {}
+        """Those that no sub-meter counts then, though a main meter may."""
         if meters:
-            self._follow_removals(meters)
+            self._follow_meters(connection, meters)
 
     def reply(self) -> Reply:
         """Return `field`, `total`, the `rows`, largest first or in order of time, and how many `more` there are."""
@@ -101,44 +101,54 @@ class Statistics:
         numbers = ((each, self._recorder.series_of(each.id).get(field)) for each in self._entities if each not in stale)
         return ((entity, Series(number, entity.id, field)) for entity, number in numbers if number)
 
-    def _follow_removals(self, meters: Meters) -> None:
-        """Find when a main meter or sub-meter was removed, and the devices that count for themselves from then on."""
-        question, counted, behind = self._question, set(meters.total), set(meters.included)
+    def _sort_meters(self, entities: Sequence[Entity], visible: Sequence[Entity] | None) -> Meters:
+        question = self._question
+        return Meters(self._recorder, self._tariff.settings, entities, visible, question.removed, question.meters_above)
+
+    def _follow_meters(self, connection: sqlite3.Connection, meters: Meters) -> None:
+        """Find when a main meter or sub-meter was not there, and the devices that count for themselves then."""
+        question, counted, (start, end) = self._question, set(meters.total), self._question.span
         above = {
-            *meters.included.values(),
+            *(each.id for each in meters.mains),
+            *self._tariff.settings.sub_meters,
+            *question.meters_above.values(),
             *(one for each in question.removed.values() for one in each.included.values()),
         }
-        went = {removal.at for each, removal in question.removed.items() if each in meters.mains or each.id in above}
-        for at in sorted(each for each in went if each < question.span[1]):
-            gone = {each for each, removal in question.removed.items() if removal.at <= at}
-            left = [each for each in self._entities if each not in gone]
-            visible = question.visible and [each for each in question.visible if each not in gone]
-            then = Meters(self._recorder, self._tariff.settings, left, visible, question.removed)
-            self._uncovered[at] = [each for each in then.total if each in self._series and each not in counted]
-            self._released[at] = [each for each in then.series if each in behind and each not in then.included]
-            counted.update(then.total)
-            behind.difference_update(self._released[at])
+        firsts = {each: counts_from(connection, one, start) for each, one in self._series.items() if each.id in above}
+        # To the minute, so that all the meters of a new hub begin together.
+        began = {each: max(start, first // 60 * 60) if first < end else end for each, first in firsts.items()}
+        went = {removal.at for each, removal in question.removed.items() if each.id in above}
+        for since, until in pairwise(sorted(each for each in {start, end, *went, *began.values()} if each <= end)):
+            absent = {each for each, removal in question.removed.items() if removal.at <= since}
+            if absent := absent | {each for each, first in began.items() if first > since}:
+                left = [each for each in self._entities if each not in absent]
+                then = self._sort_meters(left, question.visible and [e for e in question.visible if e not in absent])
+                self._uncovered[since, until] = [e for e in then.total if e in self._series and e not in counted]
+                self._released[since, until] = [
+                    e for e in meters.included if e in then.series and e not in then.included
+                ]
 
-    def _add_since(self, since: _Since, bounds: Sequence[float], by_series: bool) -> defaultdict[int, Figures]:
-        """As `_add_up`, but only kWh and cost: `covered` still shows the gap that the removed meter left."""
+    def _add_during(self, during: _During, bounds: Sequence[float], by_series: bool) -> defaultdict[int, Figures]:
+        """As `_add_up`, but only kWh and cost: `covered` still shows the gap that the absent meter left."""
         sums: defaultdict[int, Figures] = defaultdict(Figures)
-        for at, entities in since.items():
-            if at < bounds[-1]:
-                first = bisect_right(bounds, start := max(at, bounds[0]))
-                for key, figures in self._add_up(entities, [start, *bounds[first:]], by_series).items():
+        for (since, until), entities in during.items():
+            if (start := max(since, bounds[0])) < (end := min(until, bounds[-1])):
+                first = bisect_right(bounds, start)
+                edges = [start, *bounds[first : bisect_left(bounds, end)], end]
+                for key, figures in self._add_up(entities, edges, by_series).items():
                     extra = sums[key if by_series else key + first - 1]
                     extra.total, extra.cost = extra.total + figures.total, extra.cost + figures.cost
         return sums
 
     def _add_up_total(self, bounds: Sequence[float]) -> dict[int, Figures]:
         sums = self._add_up(self._total, bounds, by_series=False)
-        for index, figures in self._add_since(self._uncovered, bounds, by_series=False).items():
+        for index, figures in self._add_during(self._uncovered, bounds, by_series=False).items():
             sums[index].add(figures)
         return sums
 
-    def _add_each_since(self, since: _Since) -> dict[Entity, Figures]:
-        sums = self._add_since(since, self._question.span, by_series=True)
-        return {each: sums[self._series[each].number] for some in since.values() for each in some}
+    def _add_each_during(self, during: _During) -> dict[Entity, Figures]:
+        sums = self._add_during(during, self._question.span, by_series=True)
+        return {each: sums[self._series[each].number] for some in during.values() for each in some}
 
     def _measure(self) -> tuple[str, str | None]:
         """Return the field's type and unit, which all the entities must share."""
@@ -178,7 +188,7 @@ class Statistics:
         found = self._add_up(self._series, self._question.span, by_series=True)
         mains, included = (self._meters.mains, self._meters.included) if self._meters else ([], {})
         devices = [entity for entity in self._series if entity not in mains]
-        uncovered, released = self._add_each_since(self._uncovered), self._add_each_since(self._released)
+        uncovered, released = self._add_each_during(self._uncovered), self._add_each_during(self._released)
 
         def total(entities: Iterable[Entity]) -> Figures:
             return _sum(found[self._series[entity].number] for entity in entities)

@@ -209,3 +209,57 @@ async def test_an_area_has_the_devices_behind_a_removed_sub_meter_also_under_a_m
     reply = await home.call("get_statistics", by="area", **MAY_1)
 
     assert (reply["total"]["kwh"], column(reply, "kwh")) == (12, {"Kitchen": 3 + 7, "Unmetered": 2})
+
+
+async def test_a_period_after_the_inner_sub_meter_has_gone_counts_its_devices_once(home, monkeypatch):
+    put_behind(home, SOCKET, SPOTS)
+    put_behind(home, PUMP, SOCKET)
+    meter(home, SPOTS, 100, 104, 104, 104, 112)
+    meter(home, SOCKET, 100, 103)
+    meter(home, PUMP, 100, 102, 102, 102, 109)
+    remove_at(home, monkeypatch, SOCKET, "02:30")
+    parts = {}, {"until": "2025-05-01T03:00"}, {"since": "2025-05-01T03:00"}
+    assert [await total(home, **each) for each in parts] == [12, 4, 8]
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+async def test_a_platforms_chain_of_meters_holds_without_the_middle_one(home, villa, hidden):
+    put_behind(home, SOCKET, SPOTS)
+    put_behind(home, PUMP, SOCKET)
+    used(home, {SPOTS: 12, SOCKET: 10, PUMP: 9})
+    await home.reconfigure(tables(villa, entities={SOCKET: {"hidden": hidden}}))
+    assert await total(home, **{} if hidden else {"targets": [SPOTS, PUMP]}) == 12
+
+
+@pytest.mark.parametrize("marked_by", ["config", "platform"])
+async def test_a_sub_meter_that_replaces_another_later_changes_nothing_before(home, villa, monkeypatch, marked_by):
+    async def mark(sub_meter):
+        if marked_by == "config":
+            await home.reconfigure(tables(villa, energy={"sub_meters": {sub_meter: [PUMP]}}))
+        else:
+            put_behind(home, PUMP, sub_meter)
+
+    await mark(SOCKET)
+    meter(home, SOCKET, 100, 103)
+    meter(home, PUMP, 100, 102, 102, 102, 109)
+    remove_at(home, monkeypatch, SOCKET, "02:30")
+    await mark(SPOTS)
+    replay(home, SPOTS, "energy", [("2025-06-01", 0), ("2025-06-02", 5)])
+    assert (await total(home), await total(home, until="2025-06-03")) == (10, 15)
+
+
+@pytest.mark.parametrize("kept", ["history", "both", "long-term figures"])
+@pytest.mark.parametrize("energy", [{"main_meter": MAIN}, {"sub_meters": {MAIN: [PUMP]}}], ids=["main", "sub"])
+async def test_devices_count_until_the_first_reading_of_the_meter_above_them(home, villa, energy, kept):
+    await home.reconfigure(tables(villa, energy=energy))
+    meter(home, PUMP, 100, 101, 103, 106, 110)
+    replay(home, MAIN, "energy", [("2025-05-01T02:00", 0), ("2025-05-01T03:00", 5), ("2025-05-01T04:00", 20)])
+    if kept != "history":
+        await sum_up(home, "2025-05-02")
+    if kept == "long-term figures":
+        await home.hub.store.execute("DELETE FROM history WHERE at < ?", (at("2025-05-01T04:00") * 1e6,))
+
+    assert await total(home) == 23
+    for by in ("area", "hour", "day"):
+        reply = await home.call("get_statistics", by=by, **MAY_1)
+        assert (reply["total"]["kwh"], sum(row.get("kwh", 0) for row in reply["rows"])) == (23, 23)
