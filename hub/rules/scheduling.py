@@ -43,6 +43,8 @@ class RuleScheduler:
             if state:
                 if bound.past_runs.last_due - now >= SMALL_CLOCK_STEP:  # A computer may start with its clock behind.
                     bound.past_runs.set_back()
+                elif 0 <= now - state.stopped_at < SMALL_CLOCK_STEP and bound.past_runs.made_before_set_back <= now:
+                    bound.past_runs.made_before_set_back = 0  # So short a stop was no correction of the clock.
                 # The rule may have been edited while the hub was stopped.
                 if (planned := state.next_run) and schedule.next_run(planned - 1, home) == planned <= now:
                     self._take_up(bound, planned, at_start=True)

@@ -281,6 +281,22 @@ async def test_a_run_that_was_skipped_while_the_clock_was_ahead_is_still_owed(vi
         assert home.writes == [SHUT]
 
 
+@on_virtual_time()
+async def test_a_short_restart_catches_up_on_a_run_that_a_clock_which_was_ahead_had_made(virtual):
+    rule = {"name": "Shut", "at": "18:00", "then": STEPS[:1]}
+    async with virtual.running(rule) as home:
+        home.clock.jump(5 * 3600)
+        await home.wait("62m")
+        home.clock.jump(-5 * 3600)
+        await home.wait("1m")
+        await home.change("Water Main", open=True)
+        await home.wait("295m")
+    virtual.clock.jump(240)
+    async with virtual.running(rule) as home:
+        await home.wait("2m")
+        assert (home.writes, home.problems_told) == ([SHUT, SHUT], [])
+
+
 @pytest.mark.parametrize("corrected_by", [600, 3600])
 @on_virtual_time()
 async def test_a_start_with_a_clock_that_is_behind_repeats_no_run(virtual, corrected_by):
