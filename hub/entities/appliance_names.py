@@ -40,6 +40,7 @@ def feeds_appliance(device: Device, own_name: str | None) -> bool:
 def _names_an_appliance(name: str) -> bool:
     if not _SUSPECT.search(fold(name)):  # So that most names cost one search.
         return False
+    # A plus mostly joins two loads, and a light that is left on does less harm than a freezer that is switched off.
     if len(parts := _JOINED.split(name)) > 1 and ("+" in name or not _share_a_light_word(parts)):
         return any(map(_names_an_appliance, parts))
     if _HEATING.search(wording(name)):
