@@ -50,7 +50,7 @@ class Meters:
         self.mains = self._main_meters(entities, visible)
         """The main meters that stand for all the others of their site."""
         self.included = self._included(meters_above)
-        """Devices that another meter of the selection counts too, with that meter's id."""
+        """Devices that other meters of the selection count too, with those meters, the nearest first."""
         sites = _sites(self.mains)
         self.total = self.mains + [each for each in self.series if each.site not in sites and each not in self.included]
         """The meters that add up to the total."""
@@ -99,23 +99,21 @@ class Meters:
         self._leave_out(too_wide, "main meter(s) left out, since they also count the other entities.")
         return [each for each in mains if each.site in shared and each in self.series]
 
-    def _included(self, meters_above: Mapping[str, str]) -> dict[Entity, str]:
-        meters = {each.id for each in self.series if not self._is_main(each)}
+    def _included(self, meters_above: Mapping[str, str]) -> dict[Entity, list[Entity]]:
+        meters = {each.id: each for each in self.series if not self._is_main(each)}
         former = [pair for each in self._removed.values() for pair in each.included.items()]
-        above = {**dict(former), **meters_above}
-        earlier = {device: meter for device, meter in former if meter in meters}
-        above |= earlier | self._settings.included
+        above: defaultdict[str, list[str]] = defaultdict(list)
+        for device, meter in (*self._settings.included.items(), *former, *meters_above.items()):
+            above[device].append(meter)
 
-        def counted_by(entity_id: str) -> str | None:
+        def counted_by(entity_id: str) -> list[Entity]:
             """Past a sub-meter that is gone or not selected, the next one up still counts the device."""
-            passed = {below := entity_id}
-            while (meter := above.get(below)) and meter not in passed:
-                if meter in meters:
-                    return meter
-                passed.add(below := meter)
-            return earlier.get(entity_id)  # Its present meter may have begun only later.
+            found = [entity_id]
+            for each in found:
+                found += [meter for meter in dict.fromkeys(above.get(each, ())) if meter not in found]
+            return [meters[each] for each in found[1:] if each in meters]
 
-        return {each: meter for each in self.series if each.id in meters and (meter := counted_by(each.id))}
+        return {each: found for each in meters.values() if each.id in above and (found := counted_by(each.id))}
 
     def _explain(self, visible: Sequence[Entity] | None, several: bool) -> None:
         if several and self.priced and (devices := sum(not self._is_main(each) for each in self.total)):

@@ -39,7 +39,7 @@ _TOTALS = """SELECT json_group_object(CAST(id AS TEXT), json_array(
 )) FROM parts CROSS JOIN field_totals ON period = id AND field = :field"""
 _OTHERS = "SELECT json_group_array(id) FROM series WHERE field = :field AND id NOT IN chosen"
 _FIRST_HOUR = f"""SELECT since FROM periods CROSS JOIN statistics ON period = id AND series = ?
-    WHERE level = {HOUR} AND until > ? AND until <= ? AND (covered OR total) ORDER BY until LIMIT 1"""
+    WHERE level = {HOUR} AND until > ? AND until <= ? + 3600 AND (covered OR total) ORDER BY until LIMIT 1"""
 
 
 def add_up(
@@ -80,9 +80,10 @@ def add_up(
 
 
 def counts_from(connection: sqlite3.Connection, meter: Series, start: float) -> float:
-    """Return when a meter began, or `start` if earlier. Its long-term figures may go back beyond its history."""
+    """Return when a meter began, or `start` if earlier. Once summed up, to the hour: history is thinned and dropped."""
     if (first := first_change(connection, [meter.number])) > start:
-        (first,) = connection.execute(_FIRST_HOUR, (meter.number, start, first)).fetchone() or (first,)
+        (hour,) = connection.execute(_FIRST_HOUR, (meter.number, start, first)).fetchone() or (first,)
+        first = min(first, hour)
     return max(first, start)
 
 

@@ -5,12 +5,12 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
+from functools import cache, partial
+from itertools import chain, pairwise
 from typing import Literal
 
 from hub.errors import Refused, suggest
-from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, share
+from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, merge, share
 from hub.history.meter_selection import Meters, meters_of
 from hub.history.range_sums import add_up, counts_from
 from hub.history.recorder import Recorder
@@ -31,6 +31,7 @@ NO_AREA, UNMETERED = "No area", "Unmetered"
 _ABOVE_MAIN_METER = (
     "The devices add up to more than the main meter: solar power, an unmarked sub-meter, or readings at other moments."
 )
+_WITHOUT_MAIN_METER = "For the time without a main meter, the total adds up devices, and is not the whole home's use."
 _NAME_LENGTH = {"hour": len("2026-03-14T18:00"), "day": len("2026-03-14"), "month": len("2026-03")}
 
 
@@ -64,16 +65,19 @@ class Statistics:
         # A group's state is its members', so it would count them twice.
         self._entities = [e for e in question.entities if e.device.kind is not Kind.GROUP] or question.entities
         self._field = question.field or next((name for name in USUAL_FIELDS if any(self._recorded(name))), METER)
-        meters = self._sort_meters(self._entities, question.visible) if self._field == METER else None
+        meters = None
+        if self._field == METER:
+            house = question.visible, question.removed, question.meters_above
+            meters = Meters(recorder, tariff.settings, self._entities, *house)
         self._meters = meters
         self._series = meters.series if meters else dict(self._recorded(self._field))
         self._total = meters.total if meters else list(self._series)
         self._price = tariff.settings.price if meters and meters.priced else None
         self._notes = meters.notes if meters else []
         self._type, self._unit = self._measure()
-        self._uncovered: _During = {}
+        self._uncovered: _During = defaultdict(list)
         """The devices that join the total before a meter began, or after it was removed."""
-        self._released: _During = {}
+        self._released: _During = defaultdict(list)
         """Those that no sub-meter counts then, though a main meter may."""
         if meters:
             self._follow_meters(connection, meters)
@@ -101,32 +105,34 @@ class Statistics:
         numbers = ((each, self._recorder.series_of(each.id).get(field)) for each in self._entities if each not in stale)
         return ((entity, Series(number, entity.id, field)) for entity, number in numbers if number)
 
-    def _sort_meters(self, entities: Sequence[Entity], visible: Sequence[Entity] | None) -> Meters:
-        question = self._question
-        return Meters(self._recorder, self._tariff.settings, entities, visible, question.removed, question.meters_above)
-
     def _follow_meters(self, connection: sqlite3.Connection, meters: Meters) -> None:
         """Find when a main meter or sub-meter was not there, and the devices that count for themselves then."""
-        question, counted, (start, end) = self._question, set(meters.total), self._question.span
-        above = {
-            *(each.id for each in meters.mains),
-            *self._tariff.settings.sub_meters,
-            *question.meters_above.values(),
-            *(one for each in question.removed.values() for one in each.included.values()),
-        }
-        firsts = {each: counts_from(connection, one, start) for each, one in self._series.items() if each.id in above}
-        # To the minute, so that all the meters of a new hub begin together.
-        began = {each: max(start, first // 60 * 60) if first < end else end for each, first in firsts.items()}
-        went = {removal.at for each, removal in question.removed.items() if each.id in above}
-        for since, until in pairwise(sorted(each for each in {start, end, *went, *began.values()} if each <= end)):
-            absent = {each for each, removal in question.removed.items() if removal.at <= since}
-            if absent := absent | {each for each, first in began.items() if first > since}:
-                left = [each for each in self._entities if each not in absent]
-                then = self._sort_meters(left, question.visible and [e for e in question.visible if e not in absent])
-                self._uncovered[since, until] = [e for e in then.total if e in self._series and e not in counted]
-                self._released[since, until] = [
-                    e for e in meters.included if e in then.series and e not in then.included
-                ]
+        removed, (start, end) = self._question.removed, self._question.span
+
+        @cache
+        def presence(meter: Entity) -> Span:
+            until = min(end, removed[meter].at) if meter in removed else end
+            return min(until, counts_from(connection, self._series[meter], start)), until
+
+        @cache
+        def without(*some: Entity) -> list[Span]:
+            edges = [
+                start,
+                *chain(*merge((since, until) for since, until in map(presence, some) if since < until)),
+                end,
+            ]
+            return [(since, until) for since, until in zip(edges[::2], edges[1::2], strict=True) if since < until]
+
+        mains = {one.site: [each for each in meters.mains if each.site == one.site] for one in meters.mains}
+        if any(without(*some) for some in mains.values()):
+            self._notes.append(_WITHOUT_MAIN_METER)
+        counted = set(meters.total)
+        for each in self._series:
+            above = meters.included.get(each, ())
+            for span in without(*above) if above else ():
+                self._released[span].append(each)
+            for span in without(*above, *mains.get(each.site, ())) if each not in counted else ():
+                self._uncovered[span].append(each)
 
     def _add_during(self, during: _During, bounds: Sequence[float], by_series: bool) -> defaultdict[int, Figures]:
         """As `_add_up`, but only kWh and cost: `covered` still shows the gap that the absent meter left."""
@@ -200,7 +206,7 @@ class Statistics:
             rows = [
                 {"name": each.name, "id": each.id, "area": each.area}
                 | show([each])
-                | ({"included_in": included[each]} if each in included else {})
+                | ({"included_in": included[each][0].id} if each in included else {})
                 | ({"removed": True} if each in self._question.removed else {})
                 for each in devices
             ]

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from hub.history import rollups
+from hub.history.retention import Retention
 from hub.model import Report
 from tests.history.records import at, replay, sum_up
 from tests.history.test_statistics import MAIN, MAY_1, column, meter
@@ -263,3 +264,37 @@ async def test_devices_count_until_the_first_reading_of_the_meter_above_them(hom
     for by in ("area", "hour", "day"):
         reply = await home.call("get_statistics", by=by, **MAY_1)
         assert (reply["total"]["kwh"], sum(row.get("kwh", 0) for row in reply["rows"])) == (23, 23)
+
+
+async def test_the_removal_of_one_sub_meter_takes_nothing_from_the_devices_of_another(home, villa, monkeypatch):
+    await home.reconfigure(tables(villa, energy={"sub_meters": {SOCKET: [PUMP], SPOTS: [BED_CEILING]}}))
+    used(home, {SOCKET: 1, SPOTS: 0, BED_CEILING: 0})
+    meter(home, PUMP, 0, 1, 3, 5, 12, 14)
+    remove_at(home, monkeypatch, SOCKET, "01:00")
+    remove_at(home, monkeypatch, SPOTS, "03:30")
+    await sum_up(home, "2025-05-02")
+    await home.hub.store.execute("DELETE FROM history WHERE at < ?", (at("2025-05-01T05:00") * 1e6,))
+    assert await total(home) == 14
+
+
+async def test_a_total_from_before_the_main_meter_says_that_it_is_not_the_whole_home(home, villa):
+    await home.reconfigure(tables(villa, energy={"main_meter": MAIN}, entities={SPOTS: {"role": "main_meter"}}))
+    used(home, {SPOTS: 10, PUMP: 4})
+    replay(home, MAIN, "energy", [("2025-06-01", 0), ("2025-06-02", 50)])
+    before = await home.call("get_statistics", **MAY_1)
+    after = await home.call("get_statistics", since="2025-06-01", until="2025-06-02")
+    assert [(each["total"]["kwh"], "not the whole" in each["note"]) for each in (before, after)] == [
+        (4, True),
+        (50, False),
+    ]
+
+
+async def test_thinning_a_main_meters_first_hour_counts_nothing_twice(home, villa):
+    await home.reconfigure(tables(villa, energy={"main_meter": MAIN}))
+    watts = {"02:00": 6000, "02:50": 6001, "02:55": 5999, "03:00": 0}
+    replay(home, MAIN, "power", [(f"2025-05-01T{time}", each) for time, each in watts.items()])
+    replay(home, PUMP, "power", [("2025-05-01T02:00", 5000), ("2025-05-01T03:00", 0)])
+    await sum_up(home, "2025-05-02")
+    await home.hub.store.execute("DELETE FROM documents WHERE collection = 'retention'")
+    await Retention(home.hub.store, lambda: home.hub.home).prune(at("2025-06-01"))
+    assert await total(home) == 6
