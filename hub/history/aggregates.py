@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from msgspec import Struct
@@ -133,6 +133,18 @@ def merge(spans: Iterable[Span]) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
+
+
+def remainder(spans: Iterable[Span], taken: Iterable[Span]) -> list[Span]:
+    """Return what is left of the spans. Each taken one must lie within a span, and overlap no other."""
+    # So their edges in order take turns at opening and closing what is left.
+    edges = sorted(chain(*spans, *taken))
+    return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
+
+
+def edges_within(bounds: Sequence[float], start: float, end: float) -> list[float]:
+    """Return a span's start and end, with the bounds that lie between them."""
+    return [start, *bounds[bisect_right(bounds, start) : bisect_left(bounds, end)], end]
 
 
 def share(covered: float, seconds: float) -> float:

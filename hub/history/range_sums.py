@@ -4,14 +4,14 @@ These functions run on a scan's thread.
 """
 
 import sqlite3
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from hub.errors import Refused
-from hub.history.aggregates import Figures, Record, Span, merge, summarise
+from hub.history.aggregates import Figures, Record, Span, edges_within, merge, remainder, summarise
 from hub.history.recorder import Recorder
 from hub.history.rollups import DAY, ENERGY_FIELDS, HOUR, HOURLY_FIELDS, MONTH, SUMS, Period
 from hub.history.series_queries import Series, as_json, fetch, first_change, read_records
@@ -65,7 +65,7 @@ def add_up(
         for period, figures in _by_period(connection, field, numbers, parts).items():
             sums[buckets[period]].add(figures)
     for start, end in merge(rest):
-        edges = [start, *bounds[bisect_right(bounds, start) : bisect_left(bounds, end)], end]
+        edges = edges_within(bounds, start, end)
         if priced:
             recorded = min(end, first_change(connection, numbers))
             edges = sorted({*edges, *tariff.hours(max(start, recorded), end)})
@@ -122,7 +122,5 @@ def _fit(connection: sqlite3.Connection, field: str, spans: list[Span], tariff: 
     for level in (MONTH, DAY, HOUR) if field in HOURLY_FIELDS else (MONTH, DAY):
         found = fetch(connection, _PERIODS, list[Period], spans=spans, level=level, tariff=tariff)
         periods += found
-        # Each period lies within a span, so their edges in order take turns at opening and closing what is left.
-        edges = sorted(chain(*spans, *(period[1:] for period in found)))
-        spans = [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
+        spans = remainder(spans, (period[1:] for period in found))
     return periods, spans

@@ -1,16 +1,16 @@
 """Answers questions about many entities at once: energy, time on, counts, and lowest, mean and highest."""
 
 import sqlite3
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Literal
 
 from hub.errors import Refused, suggest
-from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, merge, share
+from hub.history.aggregates import METER, WATT_SECONDS_PER_KWH, Figures, Span, edges_within, merge, remainder, share
 from hub.history.meter_selection import Meters, meters_of
 from hub.history.range_sums import add_up, counts_from
 from hub.history.recorder import Recorder
@@ -67,8 +67,9 @@ class Statistics:
         self._field = question.field or next((name for name in USUAL_FIELDS if any(self._recorded(name))), METER)
         meters = None
         if self._field == METER:
-            house = question.visible, question.removed, question.meters_above
-            meters = Meters(recorder, tariff.settings, self._entities, *house)
+            meters = Meters(
+                recorder, tariff.settings, self._entities, question.visible, question.removed, question.meters_above
+            )
         self._meters = meters
         self._series = meters.series if meters else dict(self._recorded(self._field))
         self._total = meters.total if meters else list(self._series)
@@ -116,12 +117,8 @@ class Statistics:
 
         @cache
         def without(*some: Entity) -> list[Span]:
-            edges = [
-                start,
-                *chain(*merge((since, until) for since, until in map(presence, some) if since < until)),
-                end,
-            ]
-            return [(since, until) for since, until in zip(edges[::2], edges[1::2], strict=True) if since < until]
+            present = merge((since, until) for since, until in map(presence, some) if since < until)
+            return remainder([(start, end)], present)
 
         mains = {one.site: [each for each in meters.mains if each.site == one.site] for one in meters.mains}
         if any(without(*some) for some in mains.values()):
@@ -140,7 +137,7 @@ class Statistics:
         for (since, until), entities in during.items():
             if (start := max(since, bounds[0])) < (end := min(until, bounds[-1])):
                 first = bisect_right(bounds, start)
-                edges = [start, *bounds[first : bisect_left(bounds, end)], end]
+                edges = edges_within(bounds, start, end)
                 for key, figures in self._add_up(entities, edges, by_series).items():
                     extra = sums[key if by_series else key + first - 1]
                     extra.total, extra.cost = extra.total + figures.total, extra.cost + figures.cost
