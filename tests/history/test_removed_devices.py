@@ -166,6 +166,13 @@ def remove_at(home, monkeypatch, entity_id, time):
         home.hub.registry.remove(entity_id)
 
 
+def read_three_meters_and_remove_the_middle(home, monkeypatch):
+    meter(home, SPOTS, 100, 104, 104, 104, 112)
+    meter(home, SOCKET, 100, 103)
+    meter(home, PUMP, 100, 102, 102, 102, 109)
+    remove_at(home, monkeypatch, SOCKET, "02:30")
+
+
 def put_behind(home, entity_id, meter_id):
     entity = home.hub.registry.entities[entity_id]
     device = replace(entity.device, included_in=meter_id.partition(".")[2])
@@ -179,10 +186,7 @@ async def test_a_device_behind_two_sub_meters_counts_once_after_the_inner_has_go
     else:
         put_behind(home, SOCKET, SPOTS)
         put_behind(home, PUMP, SOCKET)
-    meter(home, SPOTS, 100, 104, 104, 104, 112)
-    meter(home, SOCKET, 100, 103)
-    meter(home, PUMP, 100, 102, 102, 102, 109)
-    remove_at(home, monkeypatch, SOCKET, "02:30")
+    read_three_meters_and_remove_the_middle(home, monkeypatch)
 
     assert [await total(home, by=by) for by in ("entity", "area", "hour")] == [12] * 3
 
@@ -215,10 +219,7 @@ async def test_an_area_has_the_devices_behind_a_removed_sub_meter_also_under_a_m
 async def test_a_period_after_the_inner_sub_meter_has_gone_counts_its_devices_once(home, monkeypatch):
     put_behind(home, SOCKET, SPOTS)
     put_behind(home, PUMP, SOCKET)
-    meter(home, SPOTS, 100, 104, 104, 104, 112)
-    meter(home, SOCKET, 100, 103)
-    meter(home, PUMP, 100, 102, 102, 102, 109)
-    remove_at(home, monkeypatch, SOCKET, "02:30")
+    read_three_meters_and_remove_the_middle(home, monkeypatch)
     parts = {}, {"until": "2025-05-01T03:00"}, {"since": "2025-05-01T03:00"}
     assert [await total(home, **each) for each in parts] == [12, 4, 8]
 

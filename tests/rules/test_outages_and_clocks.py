@@ -213,13 +213,18 @@ async def test_a_missed_close_is_made_if_a_later_rule_would_have_started_nothing
     assert await miss(virtual, how, 600, *rules) == ([SHUT], [])
 
 
-@pytest.mark.parametrize("behind_by", [4 * 3600, 30 * 86400])
-@on_virtual_time()
-async def test_a_start_with_a_clock_that_is_far_behind_repeats_no_run_once_it_is_set(virtual, behind_by):
+async def run_once_and_reopen_by_hand(virtual):
     rule = {"name": "Daily", "at": "12:05", "then": STEPS}
     async with virtual.running(rule) as home:
         await home.wait("6m")
         await home.change("Water Main", open=True)
+    return rule
+
+
+@pytest.mark.parametrize("behind_by", [4 * 3600, 30 * 86400])
+@on_virtual_time()
+async def test_a_start_with_a_clock_that_is_far_behind_repeats_no_run_once_it_is_set(virtual, behind_by):
+    rule = await run_once_and_reopen_by_hand(virtual)
     virtual.clock.jump(-behind_by)
     async with virtual.running(rule) as home:
         home.clock.jump(behind_by)
@@ -230,10 +235,7 @@ async def test_a_start_with_a_clock_that_is_far_behind_repeats_no_run_once_it_is
 @pytest.mark.parametrize("set_while_stopped", [False, True])
 @on_virtual_time()
 async def test_a_second_start_with_the_clock_far_behind_repeats_no_run(virtual, set_while_stopped):
-    rule = {"name": "Daily", "at": "12:05", "then": STEPS}
-    async with virtual.running(rule) as home:
-        await home.wait("6m")
-        await home.change("Water Main", open=True)
+    rule = await run_once_and_reopen_by_hand(virtual)
     virtual.clock.jump(-4 * 3600)
     async with virtual.running(rule):
         pass
@@ -300,10 +302,7 @@ async def test_a_short_restart_catches_up_on_a_run_that_a_clock_which_was_ahead_
 @pytest.mark.parametrize("corrected_by", [600, 3600])
 @on_virtual_time()
 async def test_a_start_with_a_clock_that_is_behind_repeats_no_run(virtual, corrected_by):
-    rule = {"name": "Daily", "at": "12:05", "then": STEPS}
-    async with virtual.running(rule) as home:
-        await home.wait("6m")
-        await home.change("Water Main", open=True)
+    rule = await run_once_and_reopen_by_hand(virtual)
     virtual.clock.jump(-300)  # As on a computer without a battery for its clock.
     async with virtual.running(rule) as home:
         home.clock.jump(corrected_by)
